@@ -32,7 +32,9 @@ type Table struct {
 	RowID       *Column
 	ForeignKeys []*ForeignKey
 	Referrers   []*ForeignKey // the foreign keys, here or elsewhere, that name this table
-	Triggers    []string
+	// HiddenReferrers, unless "", says why Referrers may lack a foreign key, and which GRANT mends that.
+	HiddenReferrers string
+	Triggers        []string
 	// OnConflict follows INSERT or UPDATE, to keep the table from settling a clash by deleting a row.
 	OnConflict string
 
