@@ -85,6 +85,7 @@ func (a *App) apply(m *manifest.Manifest) {
 	if m.HasUsers() {
 		a.hadUsers.Store(true)
 	}
+	a.pools.Resize(m.Settings.PoolSize)
 	store := state.New(m, &a.pools)
 	a.current.Store(&loaded{
 		limits: a.limitsOf(m, store), Gateway: gateway.New(m, &a.pools, store, a.Log).WithFuncs(a.opts.Funcs),

@@ -2,24 +2,23 @@ package dialect
 
 import (
 	"context"
-	"database/sql"
 	"database/sql/driver"
 	"errors"
 	"fmt"
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/postern/postern/internal/manifest"
 )
 
-// DB is a pool of connections to one database.
+// DB is a pool of connections to one database, as one User has it.
 type DB struct {
 	Dialect
-	pool    *sql.DB
-	readers *sql.DB // for ReadOnly
-	// writer queues this process's writes where the database takes one at a time, which is faster
-	// and fairer than its busy handler.
-	writer  chan struct{}
-	catalog atomic.Pointer[checkedCatalog]
+	user    User
+	queue   *queue
+	pool    *pool
+	catalog *atomic.Pointer[checkedCatalog]
 }
 
 // Open checks a DSN and returns its pool. It does not connect.
@@ -28,14 +27,24 @@ func Open(dsn string) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	db := &DB{Dialect: d, pool: sql.OpenDB(connector{d}), readers: openReaders(d)}
-	db.pool.SetMaxOpenConns(d.Traits().maxConns)
-	db.pool.SetMaxIdleConns(d.Traits().maxConns)
-	db.pool.SetConnMaxIdleTime(time.Minute)
-	if d.Traits().oneWriter {
-		db.writer = make(chan struct{}, 1)
+	db := &DB{
+		Dialect: d, queue: &queue{users: map[User]*userQueue{}}, pool: &pool{connector: connector{d}},
+		catalog: new(atomic.Pointer[checkedCatalog]),
 	}
+	db.resize(manifest.DefaultPoolSize)
 	return db, nil
+}
+
+func (db *DB) resize(size int) {
+	db.pool.resize(size)
+	db.queue.resize(size)
+}
+
+// For returns the same pool, in which work waits its turn as that user's.
+func (db *DB) For(user User) *DB {
+	theirs := *db
+	theirs.user = user
+	return &theirs
 }
 
 func dialectOf(dsn string) (Dialect, error) {
@@ -52,52 +61,62 @@ func dialectOf(dsn string) (Dialect, error) {
 	return nil, fmt.Errorf("there is no driver for %s:// databases", scheme)
 }
 
-// Close closes the pool. Connections in use close when their work ends.
-func (db *DB) Close() error { return errors.Join(db.pool.Close(), db.readers.Close()) }
+// Close closes the idle connections, and from then on each one when its work ends. Work that is under way
+// or that waits is still done. The error is always nil.
+func (db *DB) Close() error {
+	db.pool.close()
+	return nil
+}
+
+// purpose is what a connection is lent for.
+type purpose uint8
+
+const (
+	toRead purpose = iota
+	toWrite
+	toReadOnly
+)
 
 // With runs work on one connection, outside any transaction.
 func (db *DB) With(ctx context.Context, work func(*Conn) error) error {
-	return db.lend(ctx, db.pool, work)
+	return db.lend(ctx, toRead, work)
 }
 
-func (db *DB) lend(ctx context.Context, pool *sql.DB, work func(*Conn) error) error {
-	held, err := pool.Conn(ctx)
-	if err != nil {
-		return db.fault(ctx, err)
-	}
-	defer held.Close()
-	// Raw skips database/sql's per-row locking and per-query goroutine. After a panic it drops the
-	// connection, which ends any transaction.
-	rawErr := held.Raw(func(raw any) error {
-		c := &Conn{DB: db, link: raw.(*pooled).link}
-		if err = work(c); c.broken || c.spent {
-			return driver.ErrBadConn
-		}
-		return nil
-	})
-	if err == nil && !errors.Is(rawErr, driver.ErrBadConn) {
-		return rawErr
-	}
-	return err
+// Autocommit is With for work that writes.
+func (db *DB) Autocommit(ctx context.Context, work func(*Conn) error) error {
+	return db.lend(ctx, toWrite, work)
 }
 
 // Write runs work in a transaction that holds its locks from the start, and commits if it returns nil.
 func (db *DB) Write(ctx context.Context, work func(*Conn) error) error {
-	if db.writer != nil {
-		select {
-		case db.writer <- struct{}{}:
-			defer func() { <-db.writer }()
-		case <-ctx.Done():
-			return db.fault(ctx, ctx.Err())
-		}
-	}
-	return db.With(ctx, func(c *Conn) error { return c.transact(ctx, db.Traits().begin, work) })
+	return db.lend(ctx, toWrite, func(c *Conn) error { return c.transact(ctx, db.Traits().begin, work) })
 }
 
-// connector lets database/sql pool a dialect's connections.
-type connector struct{ d Dialect }
+// lend has writes wait without a connection where the database takes one at a time, which is faster and
+// fairer than its busy handler.
+func (db *DB) lend(ctx context.Context, to purpose, work func(*Conn) error) error {
+	turn, err := db.queue.enter(ctx, db.user, to == toWrite && db.Traits().oneWriter)
+	if errors.Is(err, ErrQueueFull) {
+		return err
+	} else if err != nil {
+		return db.fault(ctx, err)
+	}
+	defer db.queue.leave(turn)
+	var conn *pooled
+	reusable := false // after a panic the connection is closed, which ends any transaction
+	defer func() { db.pool.put(conn, reusable) }()
+	conn, err = db.pool.get(ctx, to == toReadOnly && hasReadOnlyMode(db.Dialect))
+	if err != nil {
+		return db.fault(ctx, err)
+	}
+	c := &Conn{DB: db, link: conn.link}
+	err = work(c)
+	reusable = !c.broken && !c.spent
+	return err
+}
 
-func (c connector) Driver() driver.Driver { return nil }
+// connector opens a dialect's connections.
+type connector struct{ d Dialect }
 
 func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 	conn, err := c.open(ctx)
@@ -126,6 +145,10 @@ type pooled struct {
 	driver.Conn
 	link link
 	file *sqliteFile
+	// readOnly is its mode, and born what it was before Postern first set one.
+	readOnly  bool
+	born      birthMode
+	idleSince time.Time
 }
 
 // ResetSession lets the driver notice, before reuse, that the server has gone.

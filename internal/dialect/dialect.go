@@ -87,7 +87,6 @@ type Traits struct {
 	ddlCommits     bool   // CREATE TABLE ends the open transaction
 	oneWriter      bool
 	numberedParams bool
-	maxConns       int
 	// lockOwnTables makes other transactions wait before they, too, create Postern's tables.
 	lockOwnTables string
 	// The types and options of Postern's own tables.

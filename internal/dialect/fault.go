@@ -72,7 +72,4 @@ func (db *DB) fault(ctx context.Context, err error) *Fault {
 
 // dropIdle closes the idle connections. One that was made to a read-only file, or to a server that has
 // since become a replica, stays read-only whatever its DSN now leads to.
-func (db *DB) dropIdle() {
-	db.pool.SetMaxIdleConns(0)
-	db.pool.SetMaxIdleConns(db.Traits().maxConns)
-}
+func (db *DB) dropIdle() { db.pool.closeIdle(func(int) bool { return true }) }

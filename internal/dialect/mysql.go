@@ -31,7 +31,6 @@ var mysqlTraits = Traits{
 	NoColumns:   " () VALUES ()",
 	NoReturning: true,
 	begin:       "START TRANSACTION",
-	maxConns:    10,
 	ddlCommits:  true,
 	// Each server reads only its own comment. The binary collation that they share ignores trailing spaces.
 	shortText:    fmt.Sprintf("VARCHAR(%d) /*!80017 COLLATE utf8mb4_0900_bin */ /*M! COLLATE utf8mb4_nopad_bin */", MaxShortText),

@@ -9,6 +9,7 @@ import (
 type Pools struct {
 	mu   sync.Mutex
 	open map[string]*DB
+	size int // 0 for the default
 }
 
 // Get returns the DB of a DSN.
@@ -25,8 +26,21 @@ func (p *Pools) Get(dsn string) (*DB, error) {
 	if p.open == nil {
 		p.open = map[string]*DB{}
 	}
+	if p.size > 0 {
+		db.resize(p.size)
+	}
 	p.open[dsn] = db
 	return db, nil
+}
+
+// Resize sets the most connections that each DB may have, which must be at least 2.
+func (p *Pools) Resize(size int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.size = size
+	for _, db := range p.open {
+		db.resize(size)
+	}
 }
 
 // CloseExcept closes every DB but those of the given DSNs.

@@ -31,7 +31,6 @@ var postgresTraits = Traits{
 	checkDeferred:  "SET CONSTRAINTS ALL IMMEDIATE",
 	begin:          "BEGIN ISOLATION LEVEL READ COMMITTED",
 	numberedParams: true,
-	maxConns:       10,
 	shortText:      `TEXT COLLATE "C"`,
 	longText:       "TEXT",
 	lockOwnTables:  "SELECT pg_advisory_xact_lock(31647739056321134)", // "postern" in ASCII

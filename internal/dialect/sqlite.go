@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -31,7 +30,6 @@ var sqliteTraits = Traits{
 	begin:        "BEGIN IMMEDIATE",
 	NoDefault:    true,
 	oneWriter:    true,
-	maxConns:     min(max(runtime.NumCPU(), 4), 8), // its work is done by this process's own cores
 	shortText:    "TEXT",
 	longText:     "TEXT",
 	tableOptions: " WITHOUT ROWID",

@@ -144,6 +144,7 @@ var descriptions = map[string]string{
 	"Settings.max_limit":                "The most rows in one result.",
 	"Settings.max_result_bytes":         "The most bytes in one result.",
 	"Settings.approval_ttl_seconds":     "How long a person has to approve a write.",
+	"Settings.pool_size":                "The most connections that one process opens to one database.",
 	"Settings.query_timeout_seconds":    "How long a call may spend in the database.",
 	"Settings.state":                    "The DSN of Postern's state database. ${VAR} expands.",
 	"Settings.token_ttl_days":           "How long a token lasts.",

@@ -142,6 +142,7 @@ type Settings struct {
 	MaxLimit              int      `json:"max_limit"`
 	MaxResultBytes        int      `json:"max_result_bytes"`
 	QueryTimeoutSeconds   int      `json:"query_timeout_seconds"`
+	PoolSize              int      `json:"pool_size"`
 	State                 string   `json:"state"` // resolved like a connection
 	TokenTTLDays          int      `json:"token_ttl_days"`
 	PublicBaseURL         string   `json:"public_base_url"`

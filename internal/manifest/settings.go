@@ -10,6 +10,9 @@ import (
 	"github.com/postern/postern/internal/names"
 )
 
+// DefaultPoolSize is the most connections to one database, unless a manifest says otherwise.
+const DefaultPoolSize = 10
+
 func defaultSettings() Settings {
 	return Settings{
 		AdminProgram:        "ProgramForm",
@@ -21,6 +24,7 @@ func defaultSettings() Settings {
 		MaxLimit:            500,
 		MaxResultBytes:      25000,
 		QueryTimeoutSeconds: 30,
+		PoolSize:            DefaultPoolSize,
 		State:               ".postern/state.db",
 		TokenTTLDays:        365,
 	}
@@ -31,6 +35,7 @@ var ranges = map[string][2]int{
 	"max_limit":             {1, 100_000},
 	"max_result_bytes":      {1000, 64 << 20},
 	"query_timeout_seconds": {1, 3600},
+	"pool_size":             {2, 1000},
 	"approval_ttl_seconds":  {1, 30 * 24 * 3600},
 	"token_ttl_days":        {1, 36500},
 	"rate_limit_per_minute": {0, 1_000_000},

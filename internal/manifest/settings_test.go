@@ -11,7 +11,7 @@ func TestSettingsLayers(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := Settings{AdminProgram: "ProgramForm", Approval: ApprovalConfirm, Audit: AuditStrict, Surface: SurfaceTyped, StructuredResults: true,
-		MaxLimit: 500, MaxResultBytes: 25000, QueryTimeoutSeconds: 30, State: abs(t, ".postern/state.db"), TokenTTLDays: 365, ApprovalTTLSeconds: 3600}
+		MaxLimit: 500, MaxResultBytes: 25000, QueryTimeoutSeconds: 30, PoolSize: 10, State: abs(t, ".postern/state.db"), TokenTTLDays: 365, ApprovalTTLSeconds: 3600}
 	equal(t, "defaults", m.Settings, want)
 	equal(t, "finding", m.Finding(SeverityWarning, "scope", "Hm.", "").String(), "warning: scope: Hm.")
 

@@ -105,12 +105,17 @@ func (s *Store) read(ctx context.Context, work func(*dialect.Conn) error) error 
 
 // write runs work outside a transaction, after creating the store if need be.
 func (s *Store) write(ctx context.Context, work func(*dialect.Conn) error) error {
+	return s.created(ctx, (*dialect.DB).Autocommit, work)
+}
+
+// created runs work on a connection from lend, after creating the store if need be.
+func (s *Store) created(ctx context.Context, lend func(*dialect.DB, context.Context, func(*dialect.Conn) error) error, work func(*dialect.Conn) error) error {
 	db, err := s.pools.Get(s.dsn)
 	if err == nil && (!s.ready.Load() || s.isMissing()) {
 		_, err = s.Create(ctx)
 	}
 	if err == nil {
-		err = db.With(ctx, work)
+		err = lend(db, ctx, work)
 	}
 	s.ready.Store(err == nil) // after a failure, it may have been removed
 	if dialect.Is(err, dialect.Forbidden) {
@@ -139,7 +144,7 @@ func (s *Store) Create(ctx context.Context) (created []string, err error) {
 	if created, err = db.Ensure(ctx, Tables...); err != nil || stamped {
 		return created, err
 	}
-	err = db.With(ctx, func(c *dialect.Conn) error {
+	err = db.Autocommit(ctx, func(c *dialect.Conn) error {
 		_, err := c.Exec(ctx, dialect.NewSQL(c, "INSERT INTO postern_state (format) VALUES (").Bind(value.Int(format)).Add(")"))
 		return err
 	})

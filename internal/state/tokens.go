@@ -102,7 +102,7 @@ func (s *Store) readUpgraded(ctx context.Context, work func(*dialect.Conn) error
 	if _, err := os.Stat(s.path); s.path != "" && errors.Is(err, os.ErrNotExist) {
 		return nil
 	}
-	return s.write(ctx, work)
+	return s.created(ctx, (*dialect.DB).With, work)
 }
 
 func first[T any](all []T, err error) (*T, error) {
