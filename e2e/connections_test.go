@@ -18,6 +18,7 @@ type relay struct {
 	t            *testing.T
 	addr, server string
 	accepted     atomic.Int64
+	carried      atomic.Int64  // bytes, in both directions
 	arrived      chan struct{} // has a value after a connection comes in
 	// fuse, while positive, counts down the packets in both directions. The last is lost, and the relay closes.
 	fuse atomic.Int64
@@ -98,6 +99,7 @@ type fused struct {
 }
 
 func (f fused) Write(packet []byte) (int, error) {
+	f.carried.Add(int64(len(packet)))
 	if f.fuse.Add(-1) == 0 {
 		f.close()
 		return 0, net.ErrClosed

@@ -191,7 +191,9 @@ func TestIncludeAtScale(t *testing.T) {
 			wantExactly(t, "children", row.Get("node_by_up"), `[{"id":`+string(row.Get("up_id"))+`}]`)
 		}
 		db.Exec(`UPDATE node SET body = '` + strings.Repeat("x", 60_000) + `' WHERE id > 800`)
-		s.Refused("list", `{"limit": 300, "include": ["node_by_up"], "columns": ["id"]}`, "too large", "include_limit")
+		wireEqual(t, "rows that fit", s.OK("list", `{"limit": 300, "include": ["node_by_up"], "columns": ["id"]}`).Get("rows").Len(), 3)
+		db.Exec(`UPDATE node SET up_id = 1 + id % 3 WHERE id > 800`)
+		s.Refused("list", `{"limit": 3, "include": ["node_by_up"], "include_limit": 100, "columns": ["id"]}`, "too large", "include_limit")
 	})
 }
 

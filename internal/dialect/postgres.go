@@ -21,6 +21,8 @@ type postgresDialect struct {
 	stamp atomic.Value
 	// lostAt is when a connection last broke, in Unix nanoseconds.
 	lostAt atomic.Int64
+	// inUTF8 is set once the database is known to keep its text in UTF-8.
+	inUTF8 atomic.Bool
 }
 
 var postgresTraits = Traits{
@@ -93,5 +95,6 @@ const pgSettings = `SET DateStyle = ISO; SET IntervalStyle = postgres; SET extra
 
 func (d *postgresDialect) newLink(ctx context.Context, conn driver.Conn) (link, error) {
 	wire := conn.(*stdlib.Conn).Conn().PgConn()
+	d.inUTF8.Store(wire.ParameterStatus("server_encoding") == "UTF8")
 	return &postgresLink{d: d, conn: wire, statements: map[string]string{}}, wire.Exec(ctx, pgSettings).Close()
 }

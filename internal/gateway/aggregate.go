@@ -195,12 +195,9 @@ func (sum *summary) order(text string) (order, error) {
 	return o, nil
 }
 
-func (sum *summary) statement(o order) *dialect.SQL {
+func (sum *summary) statement(sh shape, o order) *dialect.SQL {
 	c := sum.c
-	s := c.sql("SELECT ")
-	for i, f := range sum.figures() {
-		s.Join(i, ", ").Add(c.conn.Read(f.Operand))
-	}
+	s := c.selectList(c.sql("SELECT "), sh.operands())
 	for _, f := range sum.metrics {
 		if f.divisor != "" {
 			s.Add(", ", f.divisor)
@@ -231,15 +228,16 @@ func (sum *summary) page(o order, limit int, table bool) (Page, error) {
 		}
 		sh.fields = append(sh.fields, &out)
 	}
-	p := newPager(sh, limit, c.budget())
-	err := c.conn.Query(c.ctx, sum.statement(o).Limit(limit+1, 0), func(row []value.Value) error {
-		divisors := row[len(figures):]
-		for i, f := range figures {
-			if f.divisor != "" {
-				row[i], divisors = f.Type.Mean(row[i], divisors[0].Int()), divisors[1:]
+	p, err := c.fill(sh, limit, c.budget(), func(p *pager) error {
+		return c.conn.Query(c.ctx, sum.statement(p.shape, o).Limit(p.limit+1, 0), func(row []value.Value) error {
+			divisors := row[len(figures):]
+			for i, f := range figures {
+				if f.divisor != "" {
+					row[i], divisors = f.Type.Mean(row[i], divisors[0].Int()), divisors[1:]
+				}
 			}
-		}
-		return p.take(row)
+			return p.take(row)
+		})
 	})
 	if err != nil {
 		return Page{}, err
@@ -247,6 +245,5 @@ func (sum *summary) page(o order, limit int, table bool) (Page, error) {
 	if p.Notes = c.notes; p.more {
 		p.Truncated, p.Notes = true, append(p.Notes, "There are more groups. Raise limit, or narrow the question.")
 	}
-	err = p.finish()
-	return p.Page, err
+	return p.Page, nil
 }

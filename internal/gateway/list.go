@@ -60,11 +60,29 @@ func (c *call) limit(asked int) int {
 // page reads up to limit rows from a place, and counts the matches.
 func (sel *selection) page(sh shape, o order, at cursor, limit int) (Page, error) {
 	c := sel.c
-	p := newPager(sh, limit, c.budget())
-	operands := sh.operands()
+	p, err := c.fill(sh, limit, c.budget(), func(p *pager) error { return sel.offer(p, o, at) })
+	if err != nil {
+		return Page{}, err
+	}
+	if p.Total, p.Notes = p.count, c.notes; p.more {
+		p.NextCursor = at.next(p.last, p.count)
+	}
+	if p.more || at.After != nil || at.Skip > 0 {
+		total, err := sel.count()
+		if err != nil {
+			return Page{}, err
+		}
+		p.Total, p.TotalCapped = min(total, maxTotal), total > maxTotal
+	}
+	return p.Page, nil
+}
+
+// offer gives the pager the rows from a place, until it is full.
+func (sel *selection) offer(p *pager, o order, at cursor) error {
+	c, limit, operands := sel.c, p.limit, p.shape.operands()
 	if o.keyed {
 		for _, t := range o.terms {
-			operands = append(operands, t.Operand)
+			operands = append(operands, c.clip(t.Operand, minClip).Operand) // a longer value is in no cursor
 		}
 	}
 	stretches := o.stretches(at.After, c.conn.Traits().NullsLast && at.Skip == 0)
@@ -83,24 +101,11 @@ func (sel *selection) page(sh shape, o order, at cursor, limit int) (Page, error
 			return p.take(row)
 		})
 		if err != nil {
-			return Page{}, err
+			return err
 		}
 		if p.more {
 			break
 		}
 	}
-	if err := p.finish(); err != nil {
-		return Page{}, err
-	}
-	if p.Total, p.Notes = p.count, c.notes; p.more {
-		p.NextCursor = at.next(p.last, p.count)
-	}
-	if p.more || at.After != nil || at.Skip > 0 {
-		total, err := sel.count()
-		if err != nil {
-			return Page{}, err
-		}
-		p.Total, p.TotalCapped = min(total, maxTotal), total > maxTotal
-	}
-	return p.Page, nil
+	return nil
 }

@@ -20,15 +20,14 @@ func (g *Grant) Read(ctx context.Context, key []Arg, v View) (row []byte, err er
 		if err := sel.faults.Err(); err != nil {
 			return err
 		}
-		cells, err := k.find(sh.operands(), "")
+		p, err := c.fill(sh, 1, c.m.Settings.MaxResultBytes, func(p *pager) error {
+			cells, err := k.find(p.shape.operands(), "")
+			if err != nil {
+				return err
+			}
+			return p.take(cells)
+		})
 		if err != nil {
-			return err
-		}
-		p := newPager(sh, 1, c.m.Settings.MaxResultBytes)
-		if err := p.take(cells); err != nil {
-			return err
-		}
-		if err := p.finish(); err != nil {
 			return err
 		}
 		row = p.Rows[1 : len(p.Rows)-1]

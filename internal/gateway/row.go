@@ -28,6 +28,9 @@ type shape struct {
 	nests  []*nest
 	blobs  bool // with their bytes, where they fit
 	table  bool // as arrays
+
+	clipping *clipping      // nil if every cell is whole
+	clipped  []clippedField // for each field
 }
 
 // operands returns what a statement selects for each row.
@@ -35,6 +38,9 @@ func (sh shape) operands() []dialect.Operand {
 	operands := make([]dialect.Operand, len(sh.fields), len(sh.fields)+2)
 	for i, f := range sh.fields {
 		operands[i] = f.Operand
+		if sh.clipped != nil {
+			operands[i] = sh.clipped[i].Operand
+		}
 	}
 	for _, n := range sh.nests {
 		if operands = append(operands, n.ties...); !n.many {
@@ -73,7 +79,7 @@ func (sh shape) names() []string {
 func (sh shape) appendRow(dst []byte, cells []value.Value, limit int) (_ []byte, err error) {
 	start := len(dst)
 	for i, f := range sh.fields {
-		if dst, err = f.appendCell(sh.appendName(dst, f.name), cells[i], sh.blobs, limit); err != nil {
+		if dst, err = sh.appendCell(sh.appendName(dst, f.name), i, cells[i], limit); err != nil {
 			return nil, err
 		}
 	}
@@ -144,7 +150,7 @@ func (sh shape) appendFitted(dst []byte, cells []value.Value, room int) (_ []byt
 	var sizes []int
 	left := room
 	for i, f := range sh.fields {
-		cell, _ := f.appendCell(out[:len(dst)], cells[i], sh.blobs, 0)
+		cell, _ := sh.appendCell(out[:len(dst)], i, cells[i], 0)
 		if left -= len(f.name) + len(`,"":`); f.spec.PK {
 			left -= len(cell) - len(dst)
 		} else {

@@ -22,7 +22,7 @@ func (t Type) Append(dst []byte, v Value) ([]byte, error) {
 	case ClassNull:
 		return append(dst, "null"...), nil
 	case ClassBytes:
-		return append(appendSize(dst, v), '}'), nil
+		return AppendBlobSize(dst, len(v.text)), nil
 	case ClassText:
 		if !utf8.ValidString(v.text) {
 			return dst, errNotUTF8
@@ -98,12 +98,15 @@ func (t Type) appendText(dst []byte, text string) ([]byte, error) {
 
 // AppendBlob appends a blob with its bytes, where Append gives only its size.
 func AppendBlob(dst []byte, v Value) []byte {
-	dst = append(appendSize(dst, v), `,"base64":"`...)
+	dst = append(appendSize(dst, len(v.text)), `,"base64":"`...)
 	return append(base64.StdEncoding.AppendEncode(dst, []byte(v.text)), `"}`...)
 }
 
-func appendSize(dst []byte, v Value) []byte {
-	return strconv.AppendInt(append(dst, `{"bytes":`...), int64(len(v.text)), 10)
+// AppendBlobSize appends a blob of which only the size is shown.
+func AppendBlobSize(dst []byte, size int) []byte { return append(appendSize(dst, size), '}') }
+
+func appendSize(dst []byte, size int) []byte {
+	return strconv.AppendInt(append(dst, `{"bytes":`...), int64(size), 10)
 }
 
 // AppendString appends valid UTF-8 as a JSON string, escaping no more than JSON requires.
@@ -135,7 +138,12 @@ var cutEnding = lazy.Regexp(regexp.QuoteMeta(cutMark) + `\d+ bytes in all\]`)
 // AppendCut appends the start of text as a JSON string of at most about limit bytes, ending in a
 // mark that says how long the whole is.
 func AppendCut(dst []byte, text string, limit int) []byte {
-	mark := cutMark + strconv.Itoa(len(text)) + " bytes in all]"
+	return AppendCutStart(dst, text, len(text), limit)
+}
+
+// AppendCutStart is AppendCut for a text of whole bytes, of which only the start is at hand.
+func AppendCutStart(dst []byte, text string, whole, limit int) []byte {
+	mark := cutMark + strconv.Itoa(whole) + " bytes in all]"
 	keep := min(len(text), max(0, limit-len(mark)-2))
 	for {
 		out := AppendString(dst, strings.ToValidUTF8(text[:keep], "")+mark)
