@@ -29,6 +29,7 @@ const (
 	Uncertain    // the connection or the disk failed during a commit
 	WriteRefused // a write inside DB.ReadOnly
 	BadStatement // an Authored statement that the database cannot run
+	Yielded      // a long read of SQLite, stopped so that a writer can commit
 )
 
 // Fault is an error from a database. Its Error holds the driver's text, which may quote SQL and

@@ -22,25 +22,26 @@ type sqliteLink struct {
 	tls        *libc.TLS
 	handle     uintptr // the sqlite3*, valid until the connection closes
 	statements map[string]uintptr
+	watchdog   *sqliteWatchdog
 
 	ctx      context.Context // of the running statement
 	patience time.Duration   // with a lock
 	waiting  time.Time       // since when
-	// SQLite holds these by address alone, so the link keeps them alive.
-	onProgress func(*libc.TLS, uintptr) int32
-	onBusy     func(*libc.TLS, uintptr, int32) int32
+	// SQLite holds this by address alone, so the link keeps it alive.
+	onBusy func(*libc.TLS, uintptr, int32) int32
 }
-
-// stepsPerCheck is how many of SQLite's instructions run between two looks at the context.
-const stepsPerCheck = 200
 
 func newSQLiteLink(ctx context.Context, conn driver.Conn) (link, error) {
 	handle := reflect.Indirect(reflect.ValueOf(conn)).FieldByName("db")
 	if handle.Kind() != reflect.Uintptr {
 		return nil, errors.New("this version of the SQLite driver hides its connection's handle")
 	}
-	l := &sqliteLink{tls: libc.NewTLS(), handle: uintptr(handle.Uint()), statements: map[string]uintptr{}}
-	err := l.query(ctx, &SQL{text: []byte("PRAGMA busy_timeout")}, func(row []value.Value) bool {
+	watchdog, err := newSQLiteWatchdog(uintptr(handle.Uint()))
+	if err != nil {
+		return nil, err
+	}
+	l := &sqliteLink{tls: libc.NewTLS(), handle: watchdog.handle, statements: map[string]uintptr{}, watchdog: watchdog}
+	err = l.query(ctx, &SQL{text: []byte("PRAGMA busy_timeout")}, func(row []value.Value) bool {
 		l.patience = time.Duration(row[0].Int()) * time.Millisecond
 		return true
 	})
@@ -48,16 +49,13 @@ func newSQLiteLink(ctx context.Context, conn driver.Conn) (link, error) {
 		l.release()
 		return nil, err
 	}
-	l.onProgress, l.onBusy = l.mustStop, l.awaitLock
-	sqlite3.Xsqlite3_progress_handler(l.tls, l.handle, stepsPerCheck, funcAddress(l.onProgress), 0)
+	l.onBusy = l.awaitLock
 	sqlite3.Xsqlite3_busy_handler(l.tls, l.handle, funcAddress(l.onBusy), 0)
 	return l, nil
 }
 
 // funcAddress returns a function as the translated C code takes one.
 func funcAddress[F any](f F) uintptr { return *(*uintptr)(unsafe.Pointer(&f)) }
-
-func (l *sqliteLink) mustStop(*libc.TLS, uintptr) int32 { return libc.Bool32(l.ctx.Err() != nil) }
 
 // awaitLock tells SQLite whether to try for a lock again.
 func (l *sqliteLink) awaitLock(_ *libc.TLS, _ uintptr, tries int32) int32 {
@@ -109,7 +107,14 @@ func (l *sqliteLink) run(ctx context.Context, s *SQL, each func([]value.Value) b
 		return 0, err
 	}
 	l.ctx = ctx
-	defer func() { l.ctx = context.Background() }()
+	l.watchdog.begin(ctx)
+	defer func() {
+		l.ctx = context.Background()
+		yielded := l.watchdog.end()
+		if failure, ok := errors.AsType[*sqliteError](err); ok && failure.code == sqlite3.SQLITE_INTERRUPT && yielded && ctx.Err() == nil {
+			err = &Fault{Kind: Yielded, cause: errors.New("a long read was stopped for a writer, since the SQLite file is not in WAL mode")}
+		}
+	}()
 	if stmt, err = l.prepare(s); err != nil {
 		return 0, err
 	}
@@ -265,7 +270,7 @@ func (l *sqliteLink) forget() {
 
 func (l *sqliteLink) release() {
 	l.forget()
-	sqlite3.Xsqlite3_progress_handler(l.tls, l.handle, 0, 0, 0)
+	l.watchdog.close()
 	sqlite3.Xsqlite3_busy_handler(l.tls, l.handle, 0, 0)
 	l.tls.Close()
 }

@@ -118,6 +118,9 @@ func trouble(fault *dialect.Fault) string {
 	switch fault.Kind {
 	case dialect.Busy:
 		return "is locked by other work. Nothing was written; try again shortly."
+	case dialect.Yielded:
+		return fmt.Sprintf("had a write waiting, so this read was stopped after more than %v. Narrow the request, "+
+			"or ask the user to put the SQLite file in WAL mode (PRAGMA journal_mode = WAL), where reads block no writes.", dialect.MaxWriterWait)
 	case dialect.ReadOnly:
 		return "is read-only. Nothing was written; tell the user."
 	case dialect.Forbidden:
