@@ -118,25 +118,14 @@ func (l *mysqlLink) authored(ctx context.Context, s *SQL, out *Outcome, each fun
 }
 
 func (l *postgresLink) authored(ctx context.Context, s *SQL, out *Outcome, each func([]value.Value) bool) error {
-	reader, err := l.start(ctx, s)
-	if err != nil {
-		return l.check(err)
-	}
-	fields := slices.Clone(reader.FieldDescriptions())
-	for _, field := range fields {
+	result, err := l.run(ctx, s, each)
+	for _, field := range result.fields {
 		out.Columns = append(out.Columns, pgResultColumn(field))
 	}
-	row := make([]value.Value, len(fields))
-	for more := true; more && reader.NextRow(); more = each(row) {
-		for i, cell := range reader.Values() {
-			row[i] = pgCell(fields[i].DataTypeOID, cell)
-		}
+	if len(result.fields) == 0 {
+		out.Affected = result.tag.RowsAffected()
 	}
-	tag, err := reader.Close()
-	if len(fields) == 0 {
-		out.Affected = tag.RowsAffected()
-	}
-	return l.check(err)
+	return err
 }
 
 // pgFixedTypes knows the types whose OIDs are the same on every server.

@@ -24,6 +24,7 @@ type mysqlLink struct {
 	conn       mysqlConn
 	statements map[string]mysqlStatement
 	mysqlSession
+	mysqlTimeouts
 }
 
 type mysqlConn interface {
@@ -44,6 +45,8 @@ type mysqlSession struct {
 	server, version, modes string
 }
 
+func (s mysqlSession) isMariaDB() bool { return strings.Contains(s.version, "MariaDB") }
+
 // keptModes change only how SQL reads, so an author's own statements may count on them. Any other
 // mode of the server could change a value, or refuse one that a row holds already.
 var keptModes = []string{"ANSI_QUOTES", "PIPES_AS_CONCAT", "NO_BACKSLASH_ESCAPES", "IGNORE_SPACE"}
@@ -53,7 +56,7 @@ func (d *mysqlDialect) newLink(ctx context.Context, conn driver.Conn) (link, err
 	if err != nil {
 		return nil, err
 	}
-	d.mariaDB.Store(strings.Contains(l.version, "MariaDB"))
+	d.mariaDB.Store(l.isMariaDB())
 	modes := slices.DeleteFunc(strings.Split(l.modes, ","), func(mode string) bool { return !slices.Contains(keptModes, mode) })
 	modes = append(modes, "STRICT_ALL_TABLES", "NO_AUTO_VALUE_ON_ZERO", "ERROR_FOR_DIVISION_BY_ZERO", "NO_ENGINE_SUBSTITUTION")
 	for _, statement := range []string{
@@ -67,7 +70,7 @@ func (d *mysqlDialect) newLink(ctx context.Context, conn driver.Conn) (link, err
 			return nil, err
 		}
 	}
-	return l, nil
+	return l, l.readTimeouts(ctx)
 }
 
 func (d *mysqlDialect) greet(ctx context.Context, conn driver.Conn) (*mysqlLink, error) {
@@ -156,7 +159,10 @@ func (l *mysqlLink) run(ctx context.Context, s *SQL, work func() error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	err := work()
+	err := l.applyTimeouts(ctx, s)
+	if err == nil {
+		err = work()
+	}
 	if err != nil && ctx.Err() != nil {
 		l.kill(ctx)
 		return err

@@ -42,6 +42,8 @@ const (
 	pgConnectTimeout = 5 * time.Second
 	// pgCancelPatience is how long the server has to answer a cancellation before the socket is closed.
 	pgCancelPatience = 2 * time.Second
+	// pgCancelTransit lets a cancellation that a proxy has yet to pass on arrive before the next statement.
+	pgCancelTransit = 100 * time.Millisecond
 )
 
 // errPostgresURL stands for the driver's error, which quotes the URL.
@@ -57,14 +59,27 @@ func newPostgres(dsn string) (Dialect, error) {
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, pgConnectTimeout)
 	config.RuntimeParams["client_encoding"] = "UTF8"
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "postern")
-	// The default handler cancels in the background, which a process that is about to exit cuts short.
-	config.BuildContextWatcherHandler = func(conn *pgconn.PgConn) ctxwatch.Handler {
-		return &pgconn.CancelRequestContextWatcherHandler{Conn: conn, DeadlineDelay: pgCancelPatience}
-	}
+	delete(config.RuntimeParams, "pgbouncer") // a flag for other clients, in the URLs that hosts hand out
+	config.BuildContextWatcherHandler = func(conn *pgconn.PgConn) ctxwatch.Handler { return pgCanceler{conn} }
 	d := &postgresDialect{}
 	d.connector = stdlib.GetConnector(*config, stdlib.OptionShouldPing(d.shouldPing))
 	return d, nil
 }
+
+// pgCanceler cancels a statement, and waits until the server has taken the request. Each of the driver's own
+// handlers may hang up before that, which loses the request or, with PgBouncer 1.18, crashes the pooler.
+type pgCanceler struct{ conn *pgconn.PgConn }
+
+func (c pgCanceler) HandleCancel(ctx context.Context) {
+	deadline := time.Now().Add(pgCancelPatience)
+	_ = c.conn.Conn().SetDeadline(deadline)
+	ctx, cancel := context.WithDeadline(context.WithoutCancel(ctx), deadline)
+	defer cancel()
+	_ = c.conn.CancelRequest(ctx) // failing that, the deadline closes the connection
+	time.Sleep(pgCancelTransit)
+}
+
+func (c pgCanceler) HandleUnwatchAfterCancel() { _ = c.conn.Conn().SetDeadline(time.Time{}) }
 
 // spillsPassword reports whether an unescaped character has put part of the password into the host
 // or the database's name, which errors repeat. url is what follows the scheme.
@@ -86,15 +101,4 @@ func (*postgresDialect) Quote(identifier string) string { return quoteWith(`"`, 
 
 func (d *postgresDialect) connect(ctx context.Context) (driver.Conn, error) {
 	return d.connector.Connect(ctx)
-}
-
-// pgSettings fix how values are spelled, whatever the server, the role or the URL says. The time zone
-// and the order of day and month stay the server's, since defaults and triggers may depend on them.
-const pgSettings = `SET DateStyle = ISO; SET IntervalStyle = postgres; SET extra_float_digits = 3;
-	SET bytea_output = hex; SET standard_conforming_strings = on; SET array_nulls = on; SET xmloption = content`
-
-func (d *postgresDialect) newLink(ctx context.Context, conn driver.Conn) (link, error) {
-	wire := conn.(*stdlib.Conn).Conn().PgConn()
-	d.inUTF8.Store(wire.ParameterStatus("server_encoding") == "UTF8")
-	return &postgresLink{d: d, conn: wire, statements: map[string]string{}}, wire.Exec(ctx, pgSettings).Close()
 }

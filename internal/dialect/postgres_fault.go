@@ -27,7 +27,7 @@ var pgFaults = map[string]Fault{
 	"23503": {Kind: Reference},
 	"23505": {Kind: Duplicate},
 	"25006": {Kind: ReadOnly},
-	"26000": {Kind: Unavailable, Hint: "a pooler in front of it loses prepared statements; use the pooler's session mode"},
+	"26000": {Kind: Unavailable, Hint: "its session lost a prepared statement"},
 	"28":    {Kind: Unavailable, Hint: "it does not let this user in from here"},
 	"28P01": {Kind: Unavailable, Hint: "it refused the user name or the password"},
 	"3D000": {Kind: Unavailable, Hint: "the server has no database of that name"},
@@ -66,6 +66,8 @@ func (*postgresDialect) classify(err error) *Fault {
 	switch {
 	case connecting && answered && failure.Code == "42501":
 		return &Fault{Kind: Unavailable, Hint: "this user may not connect to that database"}
+	case connecting && answered && strings.HasPrefix(failure.Message, "unsupported startup parameter"):
+		return &Fault{Kind: Unavailable, Hint: "its pooler refuses a setting in the URL; give it to the account with ALTER ROLE instead"}
 	case connecting && answered:
 		return &Fault{Kind: Unavailable, Hint: pgFault(failure.Code).Hint}
 	case connecting:
