@@ -157,6 +157,7 @@ var promiseScenarios = []scenario{
 		sql:     "create table page(id integer primary key, body text); create virtual table page_fts using fts5(body); insert into page_fts values ('hello');",
 		steps: []scenarioStep{
 			{cli: "tools", absent: "page_fts_data"},
+			{cli: "explain", present: "page_fts", absent: "page_fts_data"}, // the compact surface names no table in its tools
 		},
 	},
 	{

@@ -24,6 +24,8 @@ type Table struct {
 	View    bool
 	// Own marks Postern's tables, and views of them.
 	Own bool
+	// Shadow marks a table in which an index keeps its data. It is Unwritable too.
+	Shadow bool
 	// Unreadable, unless "", says why the table cannot be used; Unwritable, why it cannot be written.
 	Unreadable, Unwritable string
 	Columns                []*Column
@@ -82,6 +84,8 @@ const (
 	Cascade    Action = "CASCADE"
 	SetNull    Action = "SET NULL"
 	SetDefault Action = "SET DEFAULT"
+	// HiddenAction may be any of the others. MariaDB hides it from an account that may only read the child.
+	HiddenAction Action = "HIDDEN"
 )
 
 func parseAction(text string) Action {

@@ -61,7 +61,7 @@ func (d *mysqlDialect) schemaStamp(ctx context.Context, c *Conn) (string, error)
 // readCatalog joins nothing large on the server: MariaDB would scan every database to do so.
 func (d *mysqlDialect) readCatalog(ctx context.Context, c *Conn) (*Catalog, error) {
 	r := &mysqlSchema{d: d, c: c, catalog: &Catalog{}}
-	for _, read := range []func(context.Context) error{r.tables, r.columns, r.checks, r.keys, r.viewsAndTriggers, r.foreignKeys} {
+	for _, read := range []func(context.Context) error{r.tables, r.columns, r.checks, r.keys, r.viewsAndTriggers, r.foreignKeys, r.hiddenReferrers} {
 		if err := read(ctx); err != nil {
 			return nil, err
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -18,9 +19,11 @@ func (r *mysqlSchema) foreignKeys(ctx context.Context) error {
 	type keyName [3]string // database, table, constraint
 	nameOf := func(row []value.Value) keyName { return keyName{row[0].String(), row[1].String(), row[2].String()} }
 	rules := map[keyName][2]Action{}
-	err := r.c.Query(ctx, NewSQL(r.d, `SELECT CONSTRAINT_SCHEMA, TABLE_NAME, CONSTRAINT_NAME, DELETE_RULE, UPDATE_RULE
+	unread := map[keyName]*Table{} // the parents of the keys whose columns are yet to be seen
+	err := r.c.Query(ctx, NewSQL(r.d, `SELECT CONSTRAINT_SCHEMA, TABLE_NAME, CONSTRAINT_NAME, DELETE_RULE, UPDATE_RULE, REFERENCED_TABLE_NAME
 		FROM information_schema.REFERENTIAL_CONSTRAINTS WHERE UNIQUE_CONSTRAINT_SCHEMA = DATABASE()`, ruleFilter), func(row []value.Value) error {
 		rules[nameOf(row)] = [2]Action{parseAction(row[3].String()), parseAction(row[4].String())}
+		unread[nameOf(row)] = r.catalog.Table(row[5].String())
 		return nil
 	})
 	if err != nil {
@@ -29,16 +32,15 @@ func (r *mysqlSchema) foreignKeys(ctx context.Context) error {
 	rows, err := r.c.Rows(ctx, NewSQL(r.d, `SELECT TABLE_SCHEMA, TABLE_NAME, CONSTRAINT_NAME, COLUMN_NAME,
 		REFERENCED_TABLE_NAME, REFERENCED_COLUMN_NAME, REFERENCED_TABLE_SCHEMA
 		FROM information_schema.KEY_COLUMN_USAGE WHERE REFERENCED_TABLE_SCHEMA = DATABASE()`, keyFilter, " ORDER BY 1, 2, 3, ORDINAL_POSITION"))
-	var keys []*ForeignKey
+	var keys []keyName
 	byName := map[keyName]*ForeignKey{}
 	for _, row := range rows {
 		name, outside := nameOf(row), row[0].String() != row[6].String()
 		fk := byName[name]
 		if fk == nil {
-			// An account may see a key but not its rules. Either way, a row that others name is not deleted.
 			fk = &ForeignKey{
 				Child: r.catalog.Table(name[1]), Parent: r.catalog.Table(row[4].String()),
-				OnDelete: cmp.Or(rules[name][0], Restrict), OnUpdate: cmp.Or(rules[name][1], Restrict),
+				OnDelete: cmp.Or(rules[name][0], HiddenAction), OnUpdate: cmp.Or(rules[name][1], HiddenAction),
 			}
 			if outside {
 				fk.Child = &Table{Name: name[0] + "." + name[1], SQL: r.d.Quote(name[0]) + "." + r.d.Quote(name[1])}
@@ -46,7 +48,7 @@ func (r *mysqlSchema) foreignKeys(ctx context.Context) error {
 			if fk.Child == nil || fk.Parent == nil {
 				continue
 			}
-			byName[name], keys = fk, append(keys, fk)
+			byName[name], keys = fk, append(keys, name)
 		}
 		if outside {
 			fk.Child.add(r.d, &Column{Name: row[3].String()})
@@ -54,9 +56,40 @@ func (r *mysqlSchema) foreignKeys(ctx context.Context) error {
 		fk.Columns = append(fk.Columns, fk.Child.Column(row[3].String()))
 		fk.ParentColumns = append(fk.ParentColumns, fk.Parent.Column(row[5].String()))
 	}
-	for _, fk := range keys {
-		if !slices.Contains(fk.Columns, nil) && !slices.Contains(fk.ParentColumns, nil) {
+	for _, name := range keys {
+		if fk := byName[name]; slices.Contains(fk.Columns, nil) || slices.Contains(fk.ParentColumns, nil) {
+			unread[name] = fk.Parent
+		} else {
 			fk.register()
+			delete(unread, name)
+		}
+	}
+	for name, parent := range unread {
+		if parent != nil {
+			parent.HiddenReferrers = max(parent.HiddenReferrers, // the same one each time
+				"the account may not see the columns by which "+names.Quote(name[1])+" refers to it; GRANT SELECT on both tables shows them")
+		}
+	}
+	return err
+}
+
+// hiddenReferrers marks every table unless the account has a privilege on all tables of the database, as
+// the server shows it no foreign key of a table on which it has none. Asking for a table that does not
+// exist leaves roles and wildcards to the server: only such an account is told that it is missing.
+func (r *mysqlSchema) hiddenReferrers(ctx context.Context) error {
+	// Straight on the link, since a missing table would otherwise cost the connection.
+	err := r.c.link.query(ctx, NewSQL(r.d, "SHOW CREATE TABLE ", names.OwnPrefix, "no_such_table"), func([]value.Value) bool { return true })
+	if err == nil || r.c.fault(ctx, err).Kind == SchemaChanged {
+		return nil
+	}
+	if r.c.fault(ctx, err).Kind != Forbidden {
+		return r.c.check(ctx, err)
+	}
+	database, err := r.c.Value(ctx, NewSQL(r.d, "SELECT DATABASE()"))
+	for _, t := range r.catalog.Tables {
+		if !t.View {
+			t.HiddenReferrers = "the account has privileges on single tables only, so the server hides the foreign keys of any other; " +
+				"GRANT REFERENCES ON " + r.d.Quote(database.String()) + ".* shows them to its new connections, and shows no rows"
 		}
 	}
 	return err

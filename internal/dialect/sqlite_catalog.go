@@ -50,6 +50,9 @@ func (d *sqliteDialect) readCatalog(ctx context.Context, c *Conn) (*Catalog, err
 	if err := d.readUnique(ctx, c, catalog); err != nil {
 		return nil, err
 	}
+	if err := d.markShadowTables(ctx, c, catalog); err != nil {
+		return nil, err
+	}
 	return catalog, d.readForeignKeys(ctx, c, catalog)
 }
 

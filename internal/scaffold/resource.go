@@ -51,6 +51,8 @@ func Obstacle(t *dialect.Table) string {
 		return "it holds or shows Postern's own records"
 	case t.Unreadable != "":
 		return t.Unreadable
+	case t.Shadow:
+		return t.Unwritable
 	case !isSpellable(t.Name):
 		return "a manifest cannot spell its name"
 	case !slices.ContainsFunc(t.Columns, func(c *dialect.Column) bool { return isSpellable(c.Name) && !isHidden(t, c) }):
@@ -100,7 +102,7 @@ func (r *Resource) chooseScope(context Context) {
 	}
 	switch c := columnLike(r.Table, "deletedat"); {
 	case c == nil:
-	case c.NotNull:
+	case c.NotNull && !c.Type.Kind.IsFlag():
 		r.Scope.SoftDelete.Off = true
 		r.note("no soft delete: %s is never NULL, so every row would count as deleted", c.Name)
 	default:

@@ -54,7 +54,7 @@ func (r *Resource) chooseTools(context Context) {
 	}
 	var missing []string
 	for _, c := range r.Table.Columns {
-		if r.needsValue(c) && !r.exposes(c) {
+		if r.needsValue(c) && (!r.exposes(c) || c.Name == r.Scope.SoftDelete.Column) {
 			missing = append(missing, c.Name)
 		}
 	}

@@ -38,6 +38,9 @@ func (k Kind) String() string {
 // IsNumber reports whether values of the kind can be added up.
 func (k Kind) IsNumber() bool { return k == Integer || k == Decimal || k == Float }
 
+// IsFlag reports whether 0 means "not set" in a soft-delete column of this kind, as NULL does in any.
+func (k Kind) IsFlag() bool { return k == Boolean || k == Integer }
+
 // IsCalendar reports whether values of the kind start with a date.
 func (k Kind) IsCalendar() bool { return k == Date || k == DateTime || k == Instant }
 
