@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -17,13 +16,16 @@ import (
 func newMigrate(s *shared) *cobra.Command {
 	var asSQL bool
 	var only string
+	var accounts []string
 	cmd := &cobra.Command{
 		Use:   "migrate",
-		Short: "Create Postern's own tables",
+		Short: "Create Postern's own tables, and make them private",
 		Long: `Create Postern's own tables: the journal in each connection that has a write
-tool, and the state database. Tables that exist are left alone.
+tool, and the state database. Other roles' grants on these tables are revoked,
+and each is named. The account in the manifest's DSN keeps its access, as does
+one that has just the grants that --print lists.
 
-Postern does this by itself where its account may create tables. Where it may
+Postern creates the tables by itself where its account may. Where it may
 not, give the database's owner what --print prints.`,
 		Example: `  postern migrate
   postern migrate --db postgres://owner@localhost/shop
@@ -47,11 +49,14 @@ not, give the database's owner what --print prints.`,
 			}
 			var failures []error
 			for _, mg := range migrations {
+				mg.Accounts = slices.Concat(accounts, mg.Accounts)
 				var text string
 				var err error
 				switch {
 				case !asSQL:
-					text, err = applyMigration(cmd, mg)
+					var report []string
+					report, err = mg.Apply(cmd.Context())
+					text = strings.Join(report, "\n")
 				case mg.Private && !picked: // which keeps the script in one dialect
 					text = "-- The state database is a SQLite file that Postern creates by itself.\n"
 				default:
@@ -65,6 +70,7 @@ not, give the database's owner what --print prints.`,
 	}
 	cmd.Flags().BoolVar(&asSQL, "print", false, "print the SQL and the grants, without connecting")
 	cmd.Flags().StringVar(&only, "only", "", "take only the connection `NAME`, or \"state\" for the state database")
+	cmd.Flags().StringArrayVar(&accounts, "account", nil, "an account `NAME` that Postern serves with, which keeps its access; may be repeated")
 	return cmd
 }
 
@@ -77,15 +83,4 @@ func migrationsNamed(all []gateway.Migration, name string) ([]gateway.Migration,
 		return nil, usageError("--only %s is neither a connection with a write tool nor the state database; use one of %s", names.Quote(name), strings.Join(known, ", "))
 	}
 	return all, nil
-}
-
-func applyMigration(cmd *cobra.Command, mg gateway.Migration) (string, error) {
-	switch created, err := mg.Apply(cmd.Context()); {
-	case err != nil:
-		return "", err
-	case len(created) == 0:
-		return mg.Label + " is up to date.", nil
-	default:
-		return fmt.Sprintf("%s now has %s.", mg.Label, strings.Join(created, ", ")), nil
-	}
 }

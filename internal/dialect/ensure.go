@@ -6,21 +6,21 @@ import (
 )
 
 // Ensure creates those of Postern's tables that the database lacks, and returns their names. It runs no
-// DDL when they are all there, so an account that may not create tables can call it.
-func (db *DB) Ensure(ctx context.Context, tables ...*OwnTable) (created []string, err error) {
+// DDL when they are all there, so an account that may not create tables can call it. The new tables are
+// private, but for what default privileges give to accounts.
+func (db *DB) Ensure(ctx context.Context, tables []*OwnTable, accounts ...string) (created []string, err error) {
 	catalog, err := db.Schema(ctx)
 	if err != nil {
 		return nil, err
 	}
-	for _, t := range tables {
-		if catalog.Table(t.Name) == nil {
-			created = append(created, t.Name)
-		}
+	missing := catalog.missing(tables)
+	for _, t := range missing {
+		created = append(created, t.Name)
 	}
 	var failed error
 	if len(created) > 0 {
 		// PostgreSQL fails the second of two processes that create a table at once, so the schema decides.
-		failed = db.Write(ctx, func(c *Conn) error { return c.Create(ctx, catalog, tables...) })
+		failed = db.Write(ctx, func(c *Conn) error { return c.create(ctx, missing, accounts) })
 		if catalog, err = db.Schema(ctx); err != nil {
 			return nil, err
 		}

@@ -3,6 +3,7 @@ package dialect
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -46,6 +47,29 @@ func (t *OwnTable) ColumnList() string {
 	return strings.Join(list, ", ")
 }
 
+// Privileges returns what an account needs on the table to serve with it.
+func (t *OwnTable) Privileges() []string {
+	switch {
+	case t.AppendOnly:
+		return []string{"SELECT", "INSERT"}
+	case t.KeepsRows:
+		return []string{"SELECT", "INSERT", "UPDATE"}
+	}
+	return []string{"SELECT", "INSERT", "UPDATE", "DELETE"}
+}
+
+// OwnDDL returns the statements that create those of the tables that are missing, and that take back what
+// default privileges give to anyone but the accounts that Postern serves with.
+func OwnDDL(d Dialect, tables []*OwnTable, accounts []string) (statements []string) {
+	for _, t := range tables {
+		statements = append(statements, t.DDL(d)...)
+	}
+	if _, hasDefaultPrivileges := d.(*postgresDialect); hasDefaultPrivileges {
+		statements = append(statements, pgRevokeBlock(tables, accounts))
+	}
+	return statements
+}
+
 // DDL returns the statements that create the table unless it exists.
 func (t *OwnTable) DDL(d Dialect) []string {
 	traits := d.Traits()
@@ -67,26 +91,34 @@ func (t *OwnTable) DDL(d Dialect) []string {
 	return append([]string{table}, indexes...)
 }
 
-// Create creates those of the tables that catalog lacks.
+// Create creates those of the tables that catalog lacks, private to this account.
 func (c *Conn) Create(ctx context.Context, catalog *Catalog, tables ...*OwnTable) error {
-	for _, t := range tables {
-		if catalog.Table(t.Name) != nil {
-			continue
-		}
-		if d, ok := c.Dialect.(*mysqlDialect); ok {
+	return c.create(ctx, catalog.missing(tables), nil)
+}
+
+func (c *Catalog) missing(tables []*OwnTable) []*OwnTable {
+	return slices.DeleteFunc(slices.Clone(tables), func(t *OwnTable) bool { return c.Table(t.Name) != nil })
+}
+
+func (c *Conn) create(ctx context.Context, tables []*OwnTable, accounts []string) error {
+	if len(tables) == 0 {
+		return nil
+	}
+	if d, ok := c.Dialect.(*mysqlDialect); ok {
+		for _, t := range tables {
 			if err := d.createApart(ctx, c.DB, t); err != nil {
 				return err
 			}
-			continue
 		}
-		statements := t.DDL(c.Dialect)
-		if lock := c.Traits().lockOwnTables; lock != "" {
-			statements = append([]string{lock}, statements...)
-		}
-		for _, statement := range statements {
-			if err := c.Run(ctx, statement); err != nil {
-				return err
-			}
+		return nil
+	}
+	statements := OwnDDL(c.Dialect, tables, accounts)
+	if lock := c.Traits().lockOwnTables; lock != "" {
+		statements = append([]string{lock}, statements...)
+	}
+	for _, statement := range statements {
+		if err := c.Run(ctx, statement); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -2,9 +2,11 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -29,17 +31,19 @@ type Migration struct {
 	Label string
 	// Private is set for a state file that is Postern's alone, which needs no owner's help.
 	Private bool
+	// Accounts are those that Postern is known to serve with. They keep their access to the tables.
+	Accounts []string
 
 	dsn     string
+	pools   *dialect.Pools
 	tables  []*dialect.OwnTable
-	create  func(context.Context) ([]string, error)
+	create  func(ctx context.Context, accounts ...string) ([]string, error)
 	timeout time.Duration
 }
 
 // Migrations returns one for each connection that has a write tool, and last the state database's.
 // It connects to nothing.
 func Migrations(m *manifest.Manifest, pools *dialect.Pools) []Migration {
-	timeout := time.Duration(m.Settings.QueryTimeoutSeconds) * time.Second
 	written := map[string]bool{}
 	for _, tool := range m.Tools {
 		if tool.Writes() {
@@ -48,40 +52,91 @@ func Migrations(m *manifest.Manifest, pools *dialect.Pools) []Migration {
 	}
 	var all []Migration
 	for _, name := range slices.Sorted(maps.Keys(written)) {
-		dsn := m.DSNs[name]
-		all = append(all, Migration{
-			Name: name, Label: "The connection " + names.Quote(name), dsn: dsn, tables: ownTables, timeout: timeout,
-			create: func(ctx context.Context) ([]string, error) {
-				db, err := pools.Get(dsn)
-				if err != nil {
-					return nil, err
-				}
-				return db.Ensure(ctx, ownTables...)
-			},
-		})
+		all = append(all, JournalMigration(m, pools, name))
 	}
-	store := state.New(m, pools)
-	return append(all, Migration{
-		Name: stateName, Label: "The state database", Private: store.IsPrivate(),
-		dsn: store.DSN(), tables: state.Tables, create: store.Create, timeout: timeout,
-	})
+	return append(all, StateMigration(m, pools))
 }
 
-// Apply creates the tables that are missing, and returns their names. Its error is for a person.
+// JournalMigration returns the migration of a connection.
+func JournalMigration(m *manifest.Manifest, pools *dialect.Pools, connection string) Migration {
+	dsn := m.DSNs[connection]
+	return Migration{
+		Name: connection, Label: "The connection " + names.Quote(connection),
+		// An owner passes --db, and the account that serves is then the one that the manifest has.
+		Accounts: accountsOf(os.ExpandEnv(m.Connections[connection]), dsn),
+		dsn:      dsn, pools: pools, tables: ownTables, timeout: time.Duration(m.Settings.QueryTimeoutSeconds) * time.Second,
+		create: func(ctx context.Context, accounts ...string) ([]string, error) {
+			db, err := pools.Get(dsn)
+			if err != nil {
+				return nil, err
+			}
+			return db.Ensure(ctx, ownTables, accounts...)
+		},
+	}
+}
+
+// StateMigration returns the migration of the state database.
+func StateMigration(m *manifest.Manifest, pools *dialect.Pools) Migration {
+	store := state.New(m, pools)
+	return Migration{
+		Name: stateName, Label: "The state database", Private: store.IsPrivate(),
+		Accounts: accountsOf(os.ExpandEnv(m.DeclaredState), store.DSN()),
+		dsn:      store.DSN(), pools: pools, tables: state.Tables, create: store.Create,
+		timeout: time.Duration(m.Settings.QueryTimeoutSeconds) * time.Second,
+	}
+}
+
+// accountsOf returns the user names in DSNs.
+func accountsOf(dsns ...string) (accounts []string) {
+	for _, dsn := range dsns {
+		u, err := url.Parse(dsn)
+		// An @ past the host means that a password has spilled, and the user's name may hold part of it.
+		if err == nil && u.User.Username() != "" && !strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
+			accounts = append(accounts, u.User.Username())
+		}
+	}
+	return slices.Compact(accounts)
+}
+
+// Apply creates the tables that are missing, and revokes other roles' grants on them all. It returns a
+// sentence for each thing that it did or left, even with an error, which is for a person too.
 func (mg Migration) Apply(ctx context.Context) ([]string, error) {
 	if mg.dsn == "" {
 		return nil, mg.undeclared()
 	}
 	ctx, cancel := context.WithTimeout(ctx, mg.timeout)
 	defer cancel()
-	switch created, err := mg.create(ctx); {
-	case dialect.Is(err, dialect.Forbidden):
-		return nil, fmt.Errorf("%s does not let this account set up Postern's tables (%w). Have its owner run what `postern migrate --print --only %s` prints", mg.Label, err, mg.Name)
-	case err != nil:
-		return nil, fmt.Errorf("%s failed: %w", mg.Label, err)
-	default:
-		return created, nil
+	var report []string
+	var revoked, left []dialect.Exposure
+	created, err := mg.create(ctx, mg.Accounts...)
+	if err == nil {
+		revoked, left, err = mg.revoke(ctx)
 	}
+	if len(created) > 0 {
+		report = append(report, fmt.Sprintf("%s now has %s.", mg.Label, strings.Join(created, ", ")))
+	}
+	for _, e := range revoked {
+		report = append(report, fmt.Sprintf("%s no longer lets %s use %s.", mg.Label, names.Printable(e.Grantee), strings.Join(e.Tables, ", ")))
+	}
+	if len(revoked) > 0 {
+		report = append(report, "An account that Postern serves with needs the grants that `postern migrate --print` lists.")
+	}
+	switch {
+	case dialect.Is(err, dialect.Forbidden):
+		return report, fmt.Errorf("%s does not let this account set up Postern's tables (%w). Have its owner run what `postern migrate --print --only %s` prints", mg.Label, err, mg.Name)
+	case err != nil:
+		return report, fmt.Errorf("%s failed: %w", mg.Label, err)
+	case len(report) == 0 && !slices.ContainsFunc(left, isTableGrant):
+		report = append(report, mg.Label+" is up to date.")
+	}
+	for _, e := range left {
+		if problem, fix := mg.Describe(e); isTableGrant(e) {
+			err = errors.Join(err, fmt.Errorf("%s This account may not revoke that. %s", problem, fix))
+		} else {
+			report = append(report, problem+" "+fix)
+		}
+	}
+	return report, err
 }
 
 func (mg Migration) undeclared() error {
@@ -101,29 +156,20 @@ func (mg Migration) Script() (string, error) {
 	var out strings.Builder
 	comment := func(text string) { out.WriteString("-- " + names.Printable(text) + "\n") }
 	comment(mg.Label + " (" + db.Name() + ")")
-	for _, t := range mg.tables {
-		out.WriteString(strings.Join(t.DDL(db.Dialect), ";\n") + ";\n")
-	}
+	out.WriteString(strings.Join(dialect.OwnDDL(db.Dialect, mg.tables, mg.Accounts), ";\n") + ";\n")
 	if dialect.SQLitePath(mg.dsn) != "" {
 		return out.String(), nil
 	}
 	account := "<account>"
-	// An @ past the host means that a password has spilled, and the user's name may hold part of it.
-	if u, err := url.Parse(mg.dsn); err == nil && u.User.Username() != "" && !strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
-		account = db.Quote(u.User.Username())
+	if len(mg.Accounts) > 0 {
+		account = db.Quote(mg.Accounts[0])
 	}
 	if db.Name() == "mysql" {
 		account += "@'%'"
 	}
 	comment("An account that does not own these tables needs:")
 	for _, t := range mg.tables {
-		privileges := "SELECT, INSERT, UPDATE, DELETE"
-		if t.AppendOnly {
-			privileges = "SELECT, INSERT"
-		} else if t.KeepsRows {
-			privileges = "SELECT, INSERT, UPDATE"
-		}
-		comment("GRANT " + privileges + " ON " + t.Name + " TO " + account + ";")
+		comment("GRANT " + strings.Join(t.Privileges(), ", ") + " ON " + t.Name + " TO " + account + ";")
 	}
 	return out.String(), nil
 }

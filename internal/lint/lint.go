@@ -23,13 +23,18 @@ import (
 // Run returns m's own findings and lint's, in the file's order. It calls schema for all connections at once,
 // and reports its error as a finding.
 func Run(ctx context.Context, m *manifest.Manifest, schema func(connection string) (*dialect.Catalog, error)) []manifest.Finding {
-	l := &linter{m: m, findings: slices.Clone(m.Findings), databases: map[string]database{}}
+	return checkManifest(ctx, m, schema).sorted()
+}
+
+func checkManifest(ctx context.Context, m *manifest.Manifest, schema func(string) (*dialect.Catalog, error)) *linter {
+	l := &linter{m: m, findings: slices.Clone(m.Findings), databases: map[string]database{}, entities: map[*dialect.Table]*manifest.Entity{}}
 	l.connect(ctx, schema)
 	for _, e := range m.Entities {
 		t := l.checkTable(e)
 		l.checkScope(e, t)
 		l.checkQueries(e, t)
 		if t != nil {
+			l.checkOneEntity(e, t)
 			l.suggestFields(e, t)
 			l.checkFields(e, t)
 			l.checkKey(e, t)
@@ -46,6 +51,10 @@ func Run(ctx context.Context, m *manifest.Manifest, schema func(connection strin
 	l.checkTeams()
 	l.checkIdentity(ctx)
 	l.checkRunner()
+	return l
+}
+
+func (l *linter) sorted() []manifest.Finding {
 	slices.SortStableFunc(l.findings, func(a, b manifest.Finding) int { return cmp.Compare(a.Line, b.Line) })
 	return l.findings
 }
@@ -53,7 +62,8 @@ func Run(ctx context.Context, m *manifest.Manifest, schema func(connection strin
 type linter struct {
 	m         *manifest.Manifest
 	findings  []manifest.Finding
-	databases map[string]database // the connections that answered
+	databases map[string]database                 // the connections that answered
+	entities  map[*dialect.Table]*manifest.Entity // the first of each table
 }
 
 type database struct {
@@ -114,14 +124,7 @@ func (l *linter) live(e *manifest.Entity) *dialect.Table {
 // checkTable returns an entity's table if it can be used.
 func (l *linter) checkTable(e *manifest.Entity) *dialect.Table {
 	db, connected := l.databases[e.Connection]
-	path := e.Path()
-	switch {
-	case len(e.Fields) > 0:
-	case len(e.Tools) > 0:
-		path = e.Tools[0].Path() + ".entity"
-	case e.Scope != nil:
-		path = e.ScopePath()
-	}
+	path := mentionOf(e)
 	switch t := l.live(e); {
 	case !connected, names.IsOwnTable(e.Table) && len(e.Tools) > 0: // both are reported already
 	case t == nil:
@@ -134,6 +137,29 @@ func (l *linter) checkTable(e *manifest.Entity) *dialect.Table {
 		return t
 	}
 	return nil
+}
+
+// mentionOf returns the path of a place where the manifest names an entity's table.
+func mentionOf(e *manifest.Entity) string {
+	switch {
+	case len(e.Fields) > 0:
+	case len(e.Tools) > 0:
+		return e.Tools[0].Path() + ".entity"
+	case e.Scope != nil:
+		return e.ScopePath()
+	}
+	return e.Path()
+}
+
+// checkOneEntity fails each further spelling of a table, such as public.note after note.
+func (l *linter) checkOneEntity(e *manifest.Entity, t *dialect.Table) {
+	first := l.entities[t]
+	if first == nil {
+		l.entities[t] = e
+		return
+	}
+	l.fail(mentionOf(e), "Use one of the two names throughout fields, scope and tools.",
+		"%s and %s are one table, which cannot have two policies.", names.Quote(first.Table), names.Quote(e.Table))
 }
 
 // maxHinted is how many findings get a spelling hint, which is slow to find in a large schema.

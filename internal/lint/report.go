@@ -33,11 +33,13 @@ func Check(ctx context.Context, load func() (*manifest.Manifest, error), strict 
 	} else if err != nil {
 		r.Findings = append(r.Findings, manifest.Finding{Severity: manifest.SeverityError, Message: err.Error()})
 	} else {
-		r.Findings = append(r.Findings, Run(ctx, m, func(connection string) (*dialect.Catalog, error) {
+		l := checkManifest(ctx, m, func(connection string) (*dialect.Catalog, error) {
 			ctx, cancel := context.WithTimeout(ctx, time.Duration(m.Settings.QueryTimeoutSeconds)*time.Second)
 			defer cancel()
 			return scaffold.ReadSchema(ctx, m.DSNs[connection])
-		})...)
+		})
+		l.checkPrivileges(ctx)
+		r.Findings = append(r.Findings, l.sorted()...)
 	}
 	for _, f := range r.Findings {
 		if f.Severity == manifest.SeverityError {

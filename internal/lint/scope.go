@@ -7,6 +7,7 @@ import (
 	"github.com/postern/postern/internal/dialect"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
+	"github.com/postern/postern/internal/value"
 )
 
 // isScoped reports whether an entity's rows belong to someone. e may be nil.
@@ -84,10 +85,28 @@ func (l *linter) checkScopeColumns(e *manifest.Entity, t *dialect.Table) {
 			l.column(e.ScopePath()+"."+key, t, column)
 		}
 	}
-	if c := t.Column(cmp.Or(scope.SoftDelete.Column, "deleted_at")); c != nil && c.NotNull && !scope.SoftDelete.Off {
-		l.fail(e.ScopePath()+".soft_delete", `"soft_delete": false`,
+	if c := softDeleteColumn(e, t); c != nil && c.NotNull && !typeOf(e, c).Kind.IsFlag() {
+		l.fail(e.ScopePath()+".soft_delete", `Let it be NULL in the rows that are not deleted, or name a boolean or integer column in "soft_delete".`+
+			"\n"+`Only if it marks no row as deleted, so that every row may be seen: "soft_delete": false`,
 			"The column %s of %s is never NULL, so every row counts as deleted.", names.Quote(c.Name), names.Quote(t.Name))
 	}
+}
+
+// softDeleteColumn returns the column that marks an entity's deleted rows, or nil.
+func softDeleteColumn(e *manifest.Entity, t *dialect.Table) *dialect.Column {
+	soft := cmp.Or(e.Scope, &manifest.Scope{}).SoftDelete
+	if soft.Off {
+		return nil
+	}
+	return t.Column(cmp.Or(soft.Column, "deleted_at"))
+}
+
+// typeOf returns the type that a column is read as.
+func typeOf(e *manifest.Entity, c *dialect.Column) value.Type {
+	if f := e.Column(c.Name); f != nil && f.Declared != "" {
+		return f.Type
+	}
+	return c.Type
 }
 
 // isStamped reports whether Postern, rather than the caller, fills in a column of a new row.

@@ -27,6 +27,9 @@ func (l *linter) checkWrites(e *manifest.Entity, t *dialect.Table) {
 			if inserts(tool) && len(e.Fields) > 0 {
 				l.checkInsert(tool, t)
 			}
+			if tool.Verb == manifest.VerbDelete && t.HiddenReferrers != "" && softDeleteColumn(e, t) == nil {
+				l.fail(tool.Path(), "", "Tool %s cannot tell what a delete from %s would cascade to: %s.", names.Quote(tool.ID), names.Quote(t.Name), t.HiddenReferrers)
+			}
 			setsFields = setsFields || tool.Verb != manifest.VerbDelete
 		}
 	}
@@ -40,7 +43,7 @@ func (l *linter) checkWrites(e *manifest.Entity, t *dialect.Table) {
 
 // settable returns the field through which a caller writes a column, or nil.
 func (l *linter) settable(e *manifest.Entity, t *dialect.Table, c *dialect.Column) *manifest.Field {
-	if f := e.Column(c.Name); f != nil && f.Expose && !f.ReadOnly && !c.Generated && !l.isStamped(e, t, c) {
+	if f := e.Column(c.Name); f != nil && f.Expose && !f.ReadOnly && !c.Generated && !l.isStamped(e, t, c) && c != softDeleteColumn(e, t) {
 		return f
 	}
 	return nil

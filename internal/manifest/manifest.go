@@ -42,6 +42,8 @@ type Manifest struct {
 	Dir string `json:"-"`
 	// DSNs holds each connection with variables expanded, --db applied and a SQLite path made absolute.
 	DSNs map[string]string `json:"-"`
+	// DeclaredState is settings.state as the file has it, whatever the environment says.
+	DeclaredState string `json:"-"`
 	// Entities and Tools are in the file's order. Closed tools are among them.
 	Entities []*Entity `json:"-"`
 	Tools    []*Tool   `json:"-"`

@@ -47,6 +47,7 @@ func (l *loader) settings() {
 	if l.top("settings", "row_scope_enabled") == nil {
 		m.Settings.RowScopeEnabled = m.Scope != nil || m.HasUsers()
 	}
+	m.DeclaredState = m.Settings.State
 	all := reflect.ValueOf(&m.Settings).Elem()
 	shape := shapeOf(all.Type())
 	for _, key := range shape.keys {

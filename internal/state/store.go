@@ -124,8 +124,8 @@ func (s *Store) created(ctx context.Context, lend func(*dialect.DB, context.Cont
 	return err
 }
 
-// Create makes whichever of the Tables are missing, and returns their names.
-func (s *Store) Create(ctx context.Context) (created []string, err error) {
+// Create makes whichever of the Tables are missing, as [dialect.DB.Ensure] does, and returns their names.
+func (s *Store) Create(ctx context.Context, accounts ...string) (created []string, err error) {
 	db, err := s.pools.Get(s.dsn)
 	if err == nil && s.path != "" {
 		err = createPrivate(s.path)
@@ -141,7 +141,7 @@ func (s *Store) Create(ctx context.Context) (created []string, err error) {
 	if err := db.With(ctx, check); err != nil {
 		return nil, err
 	}
-	if created, err = db.Ensure(ctx, Tables...); err != nil || stamped {
+	if created, err = db.Ensure(ctx, Tables, accounts...); err != nil || stamped {
 		return created, err
 	}
 	err = db.Autocommit(ctx, func(c *dialect.Conn) error {
