@@ -24,6 +24,7 @@ It acts as its user, whose rows and masks apply. It runs until it is interrupted
   postern console --demo`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			s.queueStderr()
 			path, err := s.manifestToServe(cmd, sample, "")
 			switch {
 			case err != nil:

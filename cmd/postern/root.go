@@ -12,12 +12,23 @@ import (
 
 	"github.com/postern/postern/internal/app"
 	"github.com/postern/postern/internal/gateway"
+	"github.com/postern/postern/internal/logqueue"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/version"
 )
 
 // shared holds the flags that every command takes, with their variables applied.
-type shared struct{ manifest, db, user string }
+type shared struct {
+	manifest, db, user string
+	root               *cobra.Command
+}
+
+// queueStderr is for a command that serves, whose calls must not wait for someone to read its log.
+func (s *shared) queueStderr() { s.root.SetErr(logqueue.New(os.Stderr)) }
+
+func (s *shared) logger() *slog.Logger {
+	return slog.New(slog.NewTextHandler(s.root.ErrOrStderr(), nil))
+}
 
 func newRoot(started *bool) *cobra.Command {
 	s := &shared{}
@@ -49,6 +60,7 @@ A token in POSTERN_TOKEN names the caller, and wins over --user.`,
 			return err
 		},
 	}
+	s.root = root
 	flags := root.PersistentFlags()
 	flags.StringVar(&s.manifest, "manifest", "", "the manifest's `path` (else POSTERN_MANIFEST, ./mcp.config.json, ./app/config/mcp.config.json)")
 	flags.StringVar(&s.db, "db", "", "a `DSN` that replaces the default connection: a SQLite path, postgres://… or mysql://… (else POSTERN_DB)")
@@ -75,14 +87,18 @@ func run(ctx context.Context, args []string) int {
 	out := &watchedOutput{Writer: os.Stdout}
 	root.SetOut(out)
 	cmd, err := root.ExecuteContextC(ctx)
+	stderr := root.ErrOrStderr()
+	if queued, ok := stderr.(*logqueue.Writer); ok {
+		defer queued.Flush()
+	}
 	if err = cmp.Or(err, out.err); err == nil {
 		return 0
 	}
 	if !errors.Is(err, errReported) {
-		printLines(os.Stderr, "postern: "+err.Error())
+		printLines(stderr, "postern: "+err.Error())
 	}
 	if _, misused := errors.AsType[wrongUsage](err); misused || !started {
-		fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
+		fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
 		return 2
 	}
 	return 1
@@ -108,7 +124,7 @@ func (s *shared) load() (*manifest.Manifest, error) {
 func (s *shared) openAt(path string) (*app.App, error) {
 	return app.Open(app.Options{
 		Path: path, Manifest: manifest.Options{DB: s.db}, User: s.user, Token: os.Getenv("POSTERN_TOKEN"), Dev: true,
-		Log: slog.New(slog.NewTextHandler(os.Stderr, nil)),
+		Log: s.logger(),
 	})
 }
 

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -31,6 +30,7 @@ With --http it serves every user of the manifest, each of whom sends a bearer to
   postern serve --demo`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			s.queueStderr()
 			path, err := s.manifestToServe(cmd, sample, dir)
 			if err != nil {
 				return err
@@ -77,7 +77,7 @@ func (s *shared) serveHTTP(cmd *cobra.Command, path, addr string) error {
 	case path == "":
 		return manifest.ErrNotFound
 	}
-	a, err := app.Open(app.Options{Path: path, Manifest: manifest.Options{DB: s.db}, Log: slog.New(slog.NewTextHandler(os.Stderr, nil))})
+	a, err := app.Open(app.Options{Path: path, Manifest: manifest.Options{DB: s.db}, Log: s.logger()})
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,101 @@
+// Package logqueue keeps a log that nobody reads from blocking the work that writes to it.
+package logqueue
+
+import (
+	"fmt"
+	"io"
+	"sync"
+	"time"
+)
+
+const (
+	// maxQueued is how many bytes may wait before lines are dropped.
+	maxQueued = 1 << 20
+	// flushPatience is how long Flush waits for a reader that takes nothing.
+	flushPatience = 2 * time.Second
+)
+
+// Writer passes lines on in order, one for each Write. It is safe for concurrent use.
+type Writer struct {
+	to       io.Writer
+	progress chan struct{} // gets a value when a line has been written, or draining ends
+
+	mu       sync.Mutex
+	queue    []entry
+	size     int
+	draining bool
+}
+
+// entry is a line, and how many were dropped after it.
+type entry struct {
+	line    []byte
+	dropped int
+}
+
+// New returns a Writer to another.
+func New(to io.Writer) *Writer { return &Writer{to: to, progress: make(chan struct{}, 1)} }
+
+// Write never waits, and never fails.
+func (w *Writer) Write(line []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.size >= maxQueued {
+		w.queue[len(w.queue)-1].dropped++
+		return len(line), nil
+	}
+	w.queue = append(w.queue, entry{line: append([]byte(nil), line...)})
+	w.size += len(line)
+	if !w.draining {
+		w.draining = true
+		go w.drain()
+	}
+	return len(line), nil
+}
+
+func (w *Writer) drain() {
+	for more := true; more; {
+		var next entry
+		next, more = w.next()
+		if next.dropped > 0 {
+			next.line = fmt.Appendf(next.line, "time=%s level=WARN msg=\"the log was not read, so lines were dropped\" lines=%d\n",
+				time.Now().Format("2006-01-02T15:04:05.000Z07:00"), next.dropped)
+		}
+		if more {
+			_, _ = w.to.Write(next.line) // a log has nowhere to report its own failure
+		}
+		select {
+		case w.progress <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (w *Writer) next() (e entry, ok bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(w.queue) == 0 {
+		w.queue, w.draining = nil, false
+		return e, false
+	}
+	e, w.queue[0] = w.queue[0], entry{}
+	w.queue = w.queue[1:]
+	w.size -= len(e.line)
+	return e, true
+}
+
+// Flush waits until every line is written, for as long as the reader keeps taking them.
+func (w *Writer) Flush() {
+	for w.isDraining() {
+		select {
+		case <-w.progress:
+		case <-time.After(flushPatience):
+			return
+		}
+	}
+}
+
+func (w *Writer) isDraining() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.draining
+}
