@@ -18,7 +18,6 @@ import (
 const (
 	maxBody   = 4 << 20
 	smallBody = 64 << 10 // any number of bodies below this size may be in memory
-	maxDepth  = 64
 	maxBatch  = 64
 )
 
@@ -76,22 +75,13 @@ func (s *server) readBody(x *exchange) []byte {
 		return refuse(http.StatusRequestTimeout, invalid("the body did not arrive whole and in time"))
 	}
 	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\xef\xbb\xbf")))
-	if tooDeep(body) {
+	if jsonsize.TooDeep(body) {
 		return refuse(http.StatusBadRequest, invalid("the message nests deeper than 64"))
 	}
 	if !utf8.Valid(body) || !json.Valid(body) {
 		return refuse(http.StatusBadRequest, &jsonrpc.Error{Code: jsonrpc.CodeParseError, Message: "parse error: the body is not JSON in UTF-8"})
 	}
 	return body
-}
-
-func tooDeep(text []byte) bool {
-	for tokens := json.NewTokenizer(text); tokens.Next(); {
-		if (tokens.Delim == '{' || tokens.Delim == '[') && tokens.Depth >= maxDepth {
-			return true
-		}
-	}
-	return false
 }
 
 // parseMessage returns the id, if there is one to echo, even with a fault.

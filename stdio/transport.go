@@ -20,11 +20,13 @@ import (
 	"io"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/postern/postern/internal/jsonsize"
 )
 
 const (
 	maxLine  = 4 << 20
-	maxDepth = 64
+	maxDepth = jsonsize.MaxDepth
 
 	maxRunning      = 64
 	maxRunningBytes = 2 * maxLine

@@ -40,6 +40,9 @@ type arguments struct {
 func parseArguments(raw json.RawMessage) (*arguments, error) {
 	a := &arguments{}
 	if raw = bytes.TrimSpace(raw); !isBlank(raw) {
+		if isTooDeep(raw) { // no transport has measured a string, or the arguments of the CLI or a Go program
+			return nil, invalidParams("The arguments nest deeper than %d levels.", jsonsize.MaxDepth)
+		}
 		var ok bool
 		if a.rest, ok = members(raw); !ok {
 			return nil, invalidParams("The arguments must be a JSON object of at most %d members.", maxMembers)
@@ -51,14 +54,27 @@ func parseArguments(raw json.RawMessage) (*arguments, error) {
 
 func isBlank(raw json.RawMessage) bool { return value.IsAbsent(raw) || string(raw) == `""` }
 
-// unwrap returns the array or object that a string spells, and any other value as it is.
+// unwrap returns the array or object that a string spells, unless that is too deep, and any other value as it is.
 func unwrap(raw json.RawMessage) json.RawMessage {
-	if raw[0] == '"' {
-		if text := []byte(strings.TrimSpace(value.Literal(raw))); json.Valid(text) && (text[0] == '{' || text[0] == '[') {
-			return text
-		}
+	if text := spelled(raw); text != nil && !jsonsize.TooDeep(text) && json.Valid(text) {
+		return text
 	}
 	return raw
+}
+
+// spelled returns the text of a string that starts as an array or an object does, or nil.
+func spelled(raw json.RawMessage) []byte {
+	if raw[0] != '"' {
+		return nil
+	}
+	if text := strings.TrimSpace(value.Literal(raw)); strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[") {
+		return []byte(text)
+	}
+	return nil
+}
+
+func isTooDeep(raw json.RawMessage) bool {
+	return jsonsize.TooDeep(raw) || jsonsize.TooDeep(spelled(raw))
 }
 
 // members returns an object's members by name, so that the same call gives the same statement.
@@ -116,6 +132,10 @@ func (a *arguments) control(name string) json.RawMessage {
 		}
 	}
 	if isBlank(raw) {
+		return nil
+	}
+	if isTooDeep(raw) {
+		a.faults.Add("%q %v.", name, value.ErrTooDeep)
 		return nil
 	}
 	return raw

@@ -201,7 +201,7 @@ func (*sqliteDialect) Store(x Operand, v value.Value) (value.Value, error) {
 		return number, nil
 	case v.Class() == value.ClassText && (affinity == affinityNumeric || affinity == affinityReal):
 		digits := strings.TrimSpace(v.String())
-		if _, numeric := value.ParseDecimal(digits); numeric {
+		if value.IsNumeral(digits) {
 			if number, _ := sqliteNumber(digits, affinity == affinityReal); number.String() != v.String() {
 				return v, errors.New("cannot be stored exactly: this SQLite column would turn the text into a number")
 			}

@@ -21,6 +21,22 @@ func Wider(text []byte, most int) bool {
 	return commas == most
 }
 
+// MaxDepth is how many levels of arrays and objects a client's JSON may have.
+const MaxDepth = 64
+
+// TooDeep reports whether text nests deeper than [MaxDepth].
+func TooDeep(text []byte) bool {
+	if bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("[")) <= MaxDepth {
+		return false
+	}
+	for tokens := json.NewTokenizer(text); tokens.Next(); {
+		if (tokens.Delim == '{' || tokens.Delim == '[') && tokens.Depth >= MaxDepth {
+			return true
+		}
+	}
+	return false
+}
+
 const maxValues = 10_000
 
 // TooCrowded is the reason to refuse a message that is [Crowded].

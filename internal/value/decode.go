@@ -9,10 +9,14 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/postern/postern/internal/jsonsize"
 	"github.com/postern/postern/internal/lazy"
 )
 
 var errNotUTF8 = errors.New("holds text that is not valid UTF-8")
+
+// ErrTooDeep completes a sentence that starts with the name of an argument.
+var ErrTooDeep = fmt.Errorf("holds JSON that nests deeper than %d levels", jsonsize.MaxDepth)
 
 // IsAbsent reports whether an argument is missing or null.
 func IsAbsent(raw json.RawMessage) bool { return len(raw) == 0 || raw[0] == 'n' }
@@ -90,7 +94,7 @@ func (t Type) Parse(text string) (Value, error) {
 	case Decimal:
 		return t.parseDecimal(text)
 	case Float:
-		return parseFloat(text)
+		return t.parseFloat(text)
 	case Boolean:
 		truth, ok := parseBool(text)
 		if !ok {
@@ -128,6 +132,9 @@ func parseBool(text string) (truth, ok bool) {
 }
 
 func (t Type) parseJSON(text string) (Value, error) {
+	if jsonsize.TooDeep([]byte(text)) {
+		return Value{}, ErrTooDeep
+	}
 	var compact bytes.Buffer
 	if json.Compact(&compact, []byte(text)) != nil {
 		return Value{}, errors.New(`must be JSON, or a string of JSON text; to store a JSON string, send "\"text\""`)

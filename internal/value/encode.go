@@ -62,7 +62,7 @@ func (t Type) appendText(dst []byte, text string) ([]byte, error) {
 			return append(appendPadded(append(dst, '"'), text, t.Scale), '"'), nil
 		}
 	case Float:
-		if v, err := parseFloat(text); err == nil {
+		if v, err := t.Loose().parseFloat(text); err == nil {
 			return appendFloat(dst, v.Real()), nil
 		}
 	case Boolean:

@@ -13,13 +13,19 @@ import (
 )
 
 // maxDigits bounds a number's digits on each side of its point, so that 1e999999999 costs nothing.
-const maxDigits = 1000
+const maxDigits, maxExponentDigits = 1000, 3
 
-var numeral = lazy.Regexp(`^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?$`)
+var numeral = lazy.Regexp(`^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$`)
+
+// IsNumeral reports whether text spells a number, however large or long.
+func IsNumeral(text string) bool { return numeral().MatchString(text) }
 
 // ParseDecimal reads a finite number from its digits.
 func ParseDecimal(text string) (*apd.Decimal, bool) {
-	if len(text) > 2*maxDigits || !numeral().MatchString(text) {
+	if len(text) > 2*maxDigits || !IsNumeral(text) {
+		return nil, false
+	}
+	if e := strings.IndexAny(text, "eE"); e >= 0 && len(strings.TrimLeft(text[e+1:], "+-")) > maxExponentDigits {
 		return nil, false
 	}
 	d, _, err := apd.NewFromString(text)
@@ -87,11 +93,21 @@ func (t Type) parseDecimal(text string) (Value, error) {
 	return String(string(appendPadded(nil, digits, t.Scale))), nil
 }
 
-func parseFloat(text string) (Value, error) {
+func (t Type) parseFloat(text string) (Value, error) {
 	f, err := strconv.ParseFloat(text, 64)
-	special := text == "NaN" || strings.TrimLeft(text, "+-") == "Infinity"
-	if err != nil || !special && !numeral().MatchString(text) {
+	if text == "NaN" || err == nil && strings.TrimLeft(text, "+-") == "Infinity" {
+		return Real(f), nil
+	}
+	given, ok := ParseDecimal(text)
+	switch {
+	case !ok:
 		return Value{}, errors.New("must be a number")
+	case err != nil:
+		return Value{}, errors.New("must be a number that a 64-bit float can hold, and is too large")
+	case f == 0 && !given.IsZero():
+		return Value{}, errors.New("is too close to 0 for a 64-bit float, and would become 0")
+	case !t.rounds && !SameNumber(text, Real(f).String()):
+		return Value{}, errors.New("cannot be stored exactly: a 64-bit float keeps about 15 digits; round it yourself")
 	}
 	return Real(f), nil
 }

@@ -60,6 +60,8 @@ type Type struct {
 	Elem Kind
 	// Zone is where a time given without an offset is meant. Nil refuses such an Instant.
 	Zone *time.Location
+
+	rounds bool // a Float takes the nearest value to digits that it cannot keep
 }
 
 var spellings = map[Kind]string{
@@ -144,5 +146,6 @@ func size(argument string) int {
 // Loose returns the type without its limits, for a value that is compared rather than stored.
 func (t Type) Loose() Type {
 	t.Length, t.Precision, t.Scale = 0, 0, 0
+	t.rounds = true
 	return t
 }
