@@ -23,7 +23,8 @@ import (
 // A caller is whoever a request, or the SSE session that it opened, is served for.
 type caller struct {
 	credential *auth.Credential
-	bearer     [sha256.Size]byte
+	bearer     digest
+	flight     *flight
 	// present ends when the caller's calls must: it has left, or its stream was ended.
 	present   context.Context
 	inSession bool
@@ -44,7 +45,11 @@ func endWithCaller(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		defer context.AfterFunc(callerOf(ctx).present, cancel)()
+		present := callerOf(ctx).present
+		defer context.AfterFunc(present, cancel)()
+		if present.Err() != nil {
+			cancel() // now, rather than on another goroutine
+		}
 		return next(ctx, method, req)
 	}
 }
@@ -80,6 +85,8 @@ func (s *server) authenticate(x *exchange) *caller {
 		s.refuseStranger(x)
 		return nil
 	}
+	c := &caller{bearer: sha256.Sum256([]byte(bearer)), present: ctx}
+	c.flight, x.land = s.inFlight.add(c.bearer)
 	credential, err := s.app.Authenticate(ctx, bearer, x.site.url(x.route))
 	var session *gateway.Session
 	if err == nil {
@@ -88,7 +95,8 @@ func (s *server) authenticate(x *exchange) *caller {
 	}
 	switch {
 	case err == nil:
-		return &caller{credential: credential, bearer: sha256.Sum256([]byte(bearer)), present: ctx, checked: session}
+		c.credential, c.checked = credential, session
+		return c
 	case errors.Is(err, auth.ErrBadCredential):
 		x.reason = err.Error()
 		s.refuseCredential(x)

@@ -20,6 +20,7 @@ type exchange struct {
 	site    site
 	started time.Time
 	release func() // gives back the room that its body took
+	land    func() // ends its flight
 
 	route, user, client, method, tool string
 	status                            int

@@ -15,9 +15,9 @@ const (
 
 // ServeHTTP routes a request and logs it.
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	x := &exchange{ResponseWriter: w, request: r, started: time.Now(), site: s.siteOf(r), release: func() {}}
+	x := &exchange{ResponseWriter: w, request: r, started: time.Now(), site: s.siteOf(r), release: func() {}, land: func() {}}
 	defer x.log(s.app.Log)
-	defer func() { x.release() }()
+	defer func() { x.release(); x.land() }()
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 

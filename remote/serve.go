@@ -43,6 +43,7 @@ type server struct {
 	connections connections
 	streams     quota
 	largeBodies quota
+	inFlight    inFlight
 	sessions    sync.Map // of *sseSession, by id
 }
 

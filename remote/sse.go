@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
 	"fmt"
 	"io"
 	"net/http"
@@ -20,7 +19,7 @@ const (
 // An sseSession is a client of the 2024-11-05 transport. Its messages are served as lines, so that it has
 // the error codes, the bounds and the orderly end of a client on stdio.
 type sseSession struct {
-	bearer [sha256.Size]byte // of the token that opened it
+	bearer digest // of the token that opened it
 	in     *io.PipeWriter
 	idle   *time.Timer
 }

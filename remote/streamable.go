@@ -80,9 +80,14 @@ func (s *server) answerBatch(r *http.Request, c *caller, body []byte) (status in
 
 // answer has the SDK serve one message, and returns the reply, if any.
 func (s *server) answer(r *http.Request, c *caller, m message) (status int, reply []byte) {
-	if !m.isCall() { // with no session, there is nothing that a notification or response could refer to
+	if !m.isCall() { // with no session, there is nothing else that a notification or response could refer to
+		if m.Method == methodCancelled {
+			s.inFlight.cancel(c, m.Params)
+		}
 		return http.StatusAccepted, nil
 	}
+	c, done := s.inFlight.start(c, m.ID)
+	defer done()
 	got := &recorder{header: http.Header{}, status: http.StatusOK}
 	s.plain.ServeHTTP(got, forSDK(r.Context(), r, c, m))
 	if !strings.HasPrefix(got.header.Get("Content-Type"), "text/plain") {
@@ -103,12 +108,11 @@ func (s *server) answerInStream(x *exchange, c *caller, m message) {
 		return
 	}
 	defer out.close()
+	c, done := s.inFlight.start(c, m.ID)
+	defer done()
 	if m.Method == methodListen {
 		// A shutdown completes the subscription, and leaves the stream open to say so.
-		present, complete := context.WithCancel(c.present)
-		defer complete()
-		defer context.AfterFunc(s.stopping, complete)()
-		c.present = present
+		defer context.AfterFunc(s.stopping, done)()
 	}
 	s.streaming.ServeHTTP(out, forSDK(out.ctx, x.request, c, m))
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
-	"github.com/postern/postern/internal/policy"
 )
 
 var (
@@ -36,14 +35,16 @@ func (a *App) Session(ctx context.Context, client string) (*gateway.Session, err
 	return s, nil
 }
 
-func (a *App) ownSession(ctx context.Context, now *loaded, client string) (*gateway.Session, error) {
-	switch {
-	case a.opts.Token != "":
-		return a.tokenSession(ctx)
-	case !a.hadUsers.Load():
-		return now.As(policy.Local(now.Manifest()), client), nil
+func (a *App) ownSession(ctx context.Context, now *loaded, client string) (s *gateway.Session, err error) {
+	if a.opts.Token != "" {
+		s, err = a.tokenSession(ctx)
+	} else {
+		s, err = a.sessionOf(ctx, now, claim{login: a.login(now.Gateway), client: client, mayBeLocal: true})
 	}
-	return a.sessionOf(ctx, now, a.login(now.Gateway), client)
+	if err != nil {
+		return nil, err
+	}
+	return s.Sole(), nil
 }
 
 // OnCallerChange has f called when a request finds that the database has changed the process's own caller.
@@ -52,25 +53,11 @@ func (a *App) OnCallerChange(f func()) { a.callerChanged.Store(&f) }
 // SessionAs returns a session for any login; one that names no user has no caller. It is the local
 // caller only where the manifest has never had users, and login is "" or "local".
 func (a *App) SessionAs(ctx context.Context, login, client string) (*gateway.Session, error) {
-	now := a.current.Load()
-	if !a.hadUsers.Load() && (login == "" || login == "local") {
-		return now.As(policy.Local(now.Manifest()), client), nil
-	}
-	return a.sessionOf(ctx, now, login, client)
+	return a.sessionOf(ctx, a.current.Load(), claimOf(login, client))
 }
 
-func (a *App) sessionOf(ctx context.Context, now *loaded, login, client string) (*gateway.Session, error) {
-	if now.directory == nil {
-		return now.As(policy.Static(now.Manifest(), login), client), nil
-	}
-	caller, err := now.directory.Caller(ctx, login)
-	if errors.Is(ctx.Err(), context.Canceled) {
-		return nil, context.Canceled
-	} else if err != nil {
-		a.Log.Error("cannot look the caller up", "login", login, "error", err)
-		return nil, errNoCaller
-	}
-	return now.As(caller, client), nil
+func claimOf(login, client string) claim {
+	return claim{login: login, client: client, mayBeLocal: login == "" || login == "local"}
 }
 
 // Logins returns every user that can be listed, sorted. The local caller is none, and an identity lists

@@ -30,7 +30,7 @@ func (a *App) IssueToken(ctx context.Context, req auth.TokenRequest) (string, au
 	if !now.Manifest().HasUsers() {
 		return "", auth.Token{}, errors.New("a token stands for a user, and the manifest has neither users nor identity")
 	}
-	s, err := a.sessionOf(ctx, now, req.User, req.App)
+	s, err := a.lookUp(ctx, now, claim{login: req.User, client: req.App})
 	if err != nil {
 		return "", auth.Token{}, err
 	}
@@ -61,7 +61,7 @@ func (a *App) Authenticate(ctx context.Context, bearer, resource string) (*auth.
 	}
 	c := &auth.Credential{
 		Login: claims.Login, Client: auth.ClientName(claims.ClientID), OAuthClient: claims.ClientID,
-		IssuedAt: claims.IssuedAt, AuthTime: claims.AuthTime, Expires: claims.Expires,
+		IssuedAt: claims.IssuedAt, AuthTime: claims.AuthTime, Expires: claims.Expires, Checked: time.Now(),
 	}
 	if err := a.Credentials().CheckClient(ctx, c); err != nil {
 		return nil, err
@@ -80,7 +80,7 @@ func (a *App) verifierFor(m *manifest.Manifest) *oauth.Verifier {
 	return oauth.New(*m.Auth.OAuth)
 }
 
-// Recheck returns nil if a credential has neither expired nor been revoked. It is for open streams.
+// Recheck returns nil if a credential has neither expired nor been revoked.
 func (a *App) Recheck(ctx context.Context, c *auth.Credential) error {
 	if c.TokenID == "" && a.current.Load().verifier == nil {
 		return auth.Bad("the server no longer takes OAuth tokens")
@@ -93,7 +93,9 @@ func (a *App) Recheck(ctx context.Context, c *auth.Credential) error {
 // SessionFor returns the session of a credential's user, as the manifest or the database has them now.
 // It is never the local caller's.
 func (a *App) SessionFor(ctx context.Context, c *auth.Credential) (*gateway.Session, error) {
-	s, err := a.sessionOf(ctx, a.current.Load(), c.Login, c.Client)
+	s, err := a.sessionOf(ctx, a.current.Load(), claim{
+		login: c.Login, client: c.Client, checked: c.Checked, credential: func(ctx context.Context) error { return a.Recheck(ctx, c) },
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -101,6 +103,24 @@ func (a *App) SessionFor(ctx context.Context, c *auth.Credential) (*gateway.Sess
 		return nil, auth.Bad(fmt.Sprintf("the user %s is unknown or inactive", names.Quote(c.Login)))
 	}
 	return s.Under(c.Origin()), nil
+}
+
+// Requester is SessionAs for whoever asked for a write that waits, with the credential of an auth.Credential.Origin.
+// It fails with auth.ErrBadCredential if that has been revoked.
+func (a *App) Requester(ctx context.Context, login, client, origin string) (*gateway.Session, error) {
+	c := claimOf(login, client)
+	c.checked = time.Now()
+	c.credential = func(ctx context.Context) error {
+		revoked, err := a.Credentials().Withdrawn(ctx, origin)
+		if err == nil && revoked {
+			return auth.Bad("the token or client has been revoked")
+		}
+		return err
+	}
+	if err := c.credential(ctx); err != nil {
+		return nil, err
+	}
+	return a.sessionOf(ctx, a.current.Load(), c)
 }
 
 // tokenSession is Session for a process that was given a token.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
+	"github.com/postern/postern/internal/auth"
 	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/state"
 	"github.com/postern/postern/tools"
@@ -16,10 +17,11 @@ import (
 
 // requester looks up whoever asked for a write, under the client that they asked through.
 func (d Desk) requester(ctx context.Context, entry *state.Approval) (*gateway.Session, error) {
-	if revoked, err := d.App.Credentials().Withdrawn(ctx, entry.Origin); err != nil || revoked {
-		return nil, cmp.Or(err, ErrRevoked)
+	session, err := d.App.Requester(ctx, entry.User, entry.Client, entry.Origin)
+	if errors.Is(err, auth.ErrBadCredential) {
+		return nil, ErrRevoked
 	}
-	return d.App.SessionAs(ctx, entry.User, entry.Client)
+	return session, err
 }
 
 func (d Desk) attempt(ctx context.Context, session *gateway.Session, entry *state.Approval) ([]byte, error) {

@@ -24,6 +24,8 @@ type Credential struct {
 	OAuthClient   string // the whole client id; "" for a Postern token
 	// IssuedAt and AuthTime are zero where an OAuth token does not give them.
 	IssuedAt, AuthTime, Expires time.Time
+	// Checked is a time at which it had not been revoked.
+	Checked time.Time
 }
 
 var (

@@ -22,6 +22,8 @@ const (
 	secretBytes   = 32
 	day           = 24 * time.Hour
 	maxDays       = 36500
+	// touchPatience is how long a request waits to note its token's use in a database that is locked.
+	touchPatience = time.Second
 )
 
 var (
@@ -99,20 +101,22 @@ func IsToken(bearer string) bool {
 
 // CheckToken returns the credential of a Postern token, and notes its use.
 func (r Registry) CheckToken(ctx context.Context, bearer string) (*Credential, error) {
+	now := time.Now()
 	token, err := r.Store.TokenByHash(ctx, hashOf(bearer))
 	if err != nil {
 		return nil, r.fault(err)
 	}
-	now := time.Now()
-	if err := checkToken(token, now); err != nil {
+	if err := checkToken(token, time.Now()); err != nil {
 		return nil, err
 	}
 	if now.Sub(token.LastUsed) >= useInterval {
+		ctx, cancel := context.WithTimeout(ctx, touchPatience)
+		defer cancel()
 		if err := r.Store.TouchToken(ctx, token.ID, now); err != nil {
 			r.Log.Warn("the state database did not take a token's last use", "token", token.ID, "error", err)
 		}
 	}
-	return &Credential{Login: token.User, Client: token.App, TokenID: token.ID, IssuedAt: token.IssuedAt, Expires: token.ExpiresAt}, nil
+	return &Credential{Login: token.User, Client: token.App, TokenID: token.ID, IssuedAt: token.IssuedAt, Expires: token.ExpiresAt, Checked: now}, nil
 }
 
 func checkToken(t *state.Token, now time.Time) error {

@@ -19,6 +19,8 @@ type Conn struct {
 	broken   bool
 	spent    bool // it works, but is not to be lent again
 	readOnly bool
+
+	beforeCommit func() error
 }
 
 // Result is what a statement did.
@@ -108,9 +110,6 @@ func (c *Conn) transact(ctx context.Context, begin string, work func(*Conn) erro
 	if err == nil {
 		err = work(c)
 	}
-	if err == nil && ctx.Err() != nil {
-		err = c.fault(ctx, ctx.Err())
-	}
 	// Once begun, a commit or a rollback is seen through, whatever becomes of the call.
 	ending := context.WithoutCancel(ctx)
 	if !c.Traits().oneWriter {
@@ -119,11 +118,9 @@ func (c *Conn) transact(ctx context.Context, begin string, work func(*Conn) erro
 		defer cancel()
 	}
 	if err == nil {
-		if err = c.Run(ending, "COMMIT"); err == nil {
-			return nil
-		}
-		if c.broken {
-			return &Fault{Kind: Uncertain, cause: err}
+		err = c.commit(ctx, ending)
+		if err == nil || Is(err, Uncertain) {
+			return err
 		}
 	}
 	if c.Run(ending, "ROLLBACK") != nil {

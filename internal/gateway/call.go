@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -58,10 +59,12 @@ var errTakeBack = errors.New("take the transaction back")
 
 // connect does work on a connection, within the time limit, and puts a database's error into words.
 func (s *Session) connect(ctx context.Context, connection string, tool *manifest.Tool, mode access, work func(*call) error) error {
-	db, err := s.pools.Get(s.m.DSNs[connection])
+	dsn := s.m.DSNs[connection]
+	db, err := s.pools.Get(dsn)
 	if err != nil {
 		return refuse("The connection %q is set up wrongly: %v.", connection, err)
 	}
+	db = db.For(s.poolUser())
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(s.m.Settings.QueryTimeoutSeconds)*time.Second)
 	defer cancel()
 	use, maxAge := db.With, readSchemaAge
@@ -80,13 +83,14 @@ func (s *Session) connect(ctx context.Context, connection string, tool *manifest
 		if s.team != nil {
 			c.teams = []string{s.team.ID}
 		}
-		if c.catalog, err = conn.Catalog(ctx, maxAge); err != nil {
+		c.catalog, err = conn.Catalog(ctx, maxAge)
+		switch {
+		case err != nil:
 			return err
+		case mode == writing:
+			return c.transact(dsn, work)
 		}
-		if err = work(c); err == nil && mode == writing && s.rehearsal {
-			return errTakeBack
-		}
-		return err
+		return work(c)
 	}
 	// None of these faults leaves anything written, and a second attempt has a new connection and schema.
 	if err = use(ctx, attempt); dialect.Is(err, dialect.SchemaChanged) || dialect.Is(err, dialect.ReadOnly) || c != nil && dialect.Is(err, dialect.Unavailable) {
@@ -96,11 +100,34 @@ func (s *Session) connect(ctx context.Context, connection string, tool *manifest
 		err = nil
 	}
 	if c != nil { // a refusal, too, can tell of rows
-		for _, event := range c.events {
-			s.audit(ctx, event)
-		}
+		c.auditEvents()
+	}
+	if errors.Is(err, dialect.ErrQueueFull) {
+		return &Refusal{Unreachable: true, Message: fmt.Sprintf("Too many of your calls are waiting for the database %q, so this one was not started. "+
+			"Wait for the others to end, and then send fewer at once.", connection)}
 	}
 	return s.explain(err, connection, tool)
+}
+
+// transact does work in the open transaction on dsn, which commits if it returns nil.
+func (c *call) transact(dsn string, work func(*call) error) error {
+	if err := c.guardCommit(dsn); err != nil {
+		return err
+	}
+	if err := work(c); err != nil {
+		return err
+	}
+	if c.rehearsal {
+		return errTakeBack
+	}
+	// A deferred constraint can wait for a lock, which must not happen after the last check.
+	return c.conn.CheckDeferred(c.ctx)
+}
+
+func (c *call) auditEvents() {
+	for _, event := range c.events {
+		c.audit(c.ctx, event)
+	}
 }
 
 // record queues an event for the state database, once.

@@ -53,6 +53,9 @@ func (g *Grant) runOutside(ctx context.Context, h manifest.Handler, args []argum
 	if g.rehearsal && g.Tool.Writes() {
 		return notRun, nil
 	}
+	if err := g.guardStart(ctx); err != nil {
+		return out, err
+	}
 	seconds := cmp.Or(h.TimeoutSeconds, g.m.Settings.QueryTimeoutSeconds)
 	limited, cancel := context.WithTimeout(ctx, time.Duration(seconds)*time.Second)
 	defer cancel()

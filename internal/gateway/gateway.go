@@ -43,6 +43,10 @@ type Session struct {
 	redeems   string            // the id under which that approval is stored, if it is
 	review    *review           // nil unless the write is only being shown
 	watch     func(state.Event) // nil unless Watched
+
+	checked        time.Time      // when the check of the caller's access began
+	reauthenticate Reauthenticate // nil unless Revocable
+	sole           bool
 }
 
 // As returns the session of a caller. client is the assistant's name for the audit trails.

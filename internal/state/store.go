@@ -42,7 +42,7 @@ func New(m *manifest.Manifest, pools *dialect.Pools) *Store {
 	path := dialect.SQLitePath(s.dsn)
 	for _, dsn := range m.DSNs {
 		// The application's file is never created, and keeps its journal mode.
-		if isSameFile(path, dialect.SQLitePath(dsn)) {
+		if dialect.SameFile(s.dsn, dsn) {
 			return s
 		}
 	}
@@ -50,12 +50,6 @@ func New(m *manifest.Manifest, pools *dialect.Pools) *Store {
 		s.dsn += "?_pragma=journal_mode(WAL)&_pragma=synchronous(NORMAL)&_pragma=secure_delete(ON)"
 	}
 	return s
-}
-
-func isSameFile(a, b string) bool {
-	first, errA := os.Stat(a)
-	second, errB := os.Stat(b)
-	return a == b || errA == nil && errB == nil && os.SameFile(first, second)
 }
 
 // IsPrivate reports whether the store is a SQLite file of Postern's alone.
