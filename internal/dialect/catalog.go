@@ -39,6 +39,13 @@ type Table struct {
 	Triggers        []string
 	// OnConflict follows INSERT or UPDATE, to keep the table from settling a clash by deleting a row.
 	OnConflict string
+	// ShareLock ends a SELECT whose rows must not change until the commit. It is "" where the transaction
+	// holds the whole database, or the account cannot lock these rows.
+	ShareLock string
+	// RowSecurity is set if the table has policies of the database's own, which may hide rows from the account.
+	RowSecurity bool
+	// Inherited is set if its rows include those of tables that inherit from it.
+	Inherited bool
 
 	qualified  string // with its schema, where a manifest may also spell it so
 	definition string // of a view, in lower case

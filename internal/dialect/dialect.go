@@ -45,6 +45,11 @@ type Dialect interface {
 	Sortable(x Operand) string
 	// Param binds a stored value where it meets Sortable(x).
 	Param(s *SQL, x Operand, stored value.Value)
+	// Cell binds a stored value of x's column in a later arm of a UNION whose first arm selects that column,
+	// so that the value compares as it did in the table.
+	Cell(s *SQL, x Operand, stored value.Value)
+	// Losses returns the ways in which what Read gives of a row of t, named alias, may not be all of it.
+	Losses(t *Table, alias string) []Loss
 	// Where appends a test of x against decoded values.
 	Where(s *SQL, x Operand, op manifest.Op, decoded []value.Value)
 	// Store returns what to write for a decoded value, or why the column would change it.

@@ -10,3 +10,6 @@ func (t *Table) Entity(m *manifest.Manifest, connection string) *manifest.Entity
 	}
 	return m.Entity(connection, t.qualified)
 }
+
+// Names returns the ways in which a manifest may spell t.
+func (t *Table) Names() []string { return []string{t.Name, t.qualified} }

@@ -100,6 +100,7 @@ func (r *mysqlSchema) tables(ctx context.Context) error {
 		case t.View && strings.Contains(comment, "references invalid"):
 			t.Unreadable = mysqlBrokenView
 		case !t.View:
+			t.ShareLock = " LOCK IN SHARE MODE"
 			if t.Comment = comment; row[4].Int() != 1 {
 				t.Unwritable = "its engine, " + row[3].String() + ", has no transactions, so a write could not be taken back"
 			}

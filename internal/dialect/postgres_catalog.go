@@ -83,6 +83,11 @@ func (r *pgReader) readTable(row []value.Value) {
 	t := &pgTable{visible: row[5].Int() == 1, root: row[6].Int()}
 	t.Table = newTable(name, r.d.Quote(schema)+"."+r.d.Quote(name), kind == "v" || kind == "m", "")
 	t.Own, t.Comment = t.Own || row[8].Int() == 1, row[10].String()
+	t.RowSecurity, t.Inherited = row[11].Int() == 1, row[12].Int() == 1
+	// A lock takes the right to update, and passes over the rows that a policy would not let the account update.
+	if row[13].Int() == 1 && (kind == "r" || kind == "p") {
+		t.ShareLock = " FOR SHARE"
+	}
 	r.tables[row[0].Int()] = t
 	if !onPath {
 		t.Name = schema + "." + name

@@ -49,7 +49,9 @@ const (
 		SELECT c.oid, n.nspname, c.relname, c.relkind, pg_table_is_visible(c.oid),
 			has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT'),
 			CASE WHEN c.relispartition THEN pg_partition_root(c.oid)::oid END, c.relispopulated, c.oid IN (TABLE own),
-			c.oid IN (SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND deptype = 'e'), obj_description(c.oid, 'pg_class')
+			c.oid IN (SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND deptype = 'e'), obj_description(c.oid, 'pg_class'),
+			c.relrowsecurity, c.relkind = 'r' AND c.oid IN (SELECT inhparent FROM pg_inherits),
+			has_any_column_privilege(c.oid, 'UPDATE') AND NOT (c.relrowsecurity AND row_security_active(c.oid))
 		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 		WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
 		ORDER BY 5 DESC, 2, 3`

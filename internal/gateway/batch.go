@@ -145,22 +145,47 @@ func (src *source) among(columns []*dialect.Column, targets [][]value.Value, whe
 	return found, nil
 }
 
-// holdsAll is holds for each row.
-func (src *source) holdsAll(rows [][]value.Value) (bool, error) {
-	var parents map[string]bool
-	if via := src.via; via != nil && via.to.filtered() && len(rows) > 1 {
-		var err error
-		if parents, err = via.to.among(via.theirs, pickAll(rows, via.ours), via.to.whereInScope); err != nil {
-			return false, err
+// lookUp returns, by the exactText of each target, the cells that list selects of a row that has the target in its
+// columns, whoever's it is. suffix ends each statement.
+func (src *source) lookUp(columns []*dialect.Column, targets [][]value.Value, suffix string, list func(*dialect.SQL)) (map[string][]value.Value, error) {
+	c, found, wanted := src.c, map[string][]value.Value{}, map[string]bool{}
+	targets = slices.DeleteFunc(slices.Clone(targets), func(target []value.Value) bool {
+		text := exactText(target)
+		repeated := wanted[text]
+		wanted[text] = true
+		return repeated || target == nil || slices.ContainsFunc(target, value.Value.IsNull)
+	})
+	read := func(batch ...[]value.Value) ([][]value.Value, error) {
+		s := c.selectList(c.sql("SELECT "), src.operands(columns)).Add(", ")
+		list(s)
+		return c.conn.Rows(c.ctx, c.whereAnyStored(s.Add(" FROM ", src.from(), " WHERE "), src.operands(columns), batch).Add(suffix))
+	}
+	isText := func(v value.Value) bool { return v.Class() != value.ClassInt }
+	for batch := range batches(targets) {
+		rows, err := read(batch...)
+		if err != nil {
+			return nil, err
+		}
+		respelled := false // only an integer has one spelling
+		for _, row := range rows {
+			key := row[:len(columns)]
+			if len(batch) == 1 {
+				key = batch[0]
+			}
+			found[exactText(key)], respelled = row[len(columns):], respelled || slices.ContainsFunc(key, isText)
+		}
+		for _, target := range batch {
+			if len(batch) == 1 || len(rows) == 0 || found[exactText(target)] != nil || !respelled && !slices.ContainsFunc(target, isText) {
+				continue
+			}
+			one, err := read(target)
+			if err != nil {
+				return nil, err
+			}
+			if len(one) > 0 {
+				found[exactText(target)] = one[0][len(columns):]
+			}
 		}
 	}
-	for _, row := range rows {
-		if parents != nil && parents[exactText(pickCells(row, src.via.ours))] && src.holdsOwn(row) {
-			continue
-		}
-		if held, err := src.holds(row); err != nil || !held {
-			return false, err
-		}
-	}
-	return true, nil
+	return found, nil
 }

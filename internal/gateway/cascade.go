@@ -32,8 +32,8 @@ type reached struct {
 	open, measured bool
 }
 
-// deleteWithCascade deletes a row, and returns that with all that the database did to others.
-func (src *source) deleteWithCascade(row []value.Value) (*change, error) {
+// gatherCascade returns a row that is to be deleted, and then all that the database will delete or change with it.
+func (src *source) gatherCascade(row []value.Value) (rows []*rowChange, err error) {
 	cs := &cascade{c: src.c, sources: map[*dialect.Table]*source{src.table: src}, byKey: map[string]*reached{}}
 	cs.add(src, row, OpDelete, 0)
 	if err := cs.follow(src, [][]value.Value{row}, 1); err != nil {
@@ -42,30 +42,22 @@ func (src *source) deleteWithCascade(row []value.Value) (*change, error) {
 	if err := cs.sort(); err != nil {
 		return nil, err
 	}
-	if err := src.execOnRows(src.c.sql("DELETE FROM ", src.table.SQL), pickCells(row, src.identity())); err != nil {
-		return nil, err
-	}
-	ch := &change{op: OpDelete}
+	deleted := map[*source][][]value.Value{}
 	for _, r := range cs.rows {
-		ch.rows = append(ch.rows, &r.rowChange)
+		if rows = append(rows, &r.rowChange); r.op == OpDelete {
+			deleted[r.src] = append(deleted[r.src], r.before)
+		}
 	}
-	// What the database did is read back, not assumed.
-	for run := range runs(ch.rows) {
-		before := make([][]value.Value, len(run))
-		for i, rc := range run {
-			before[i] = rc.before
-		}
-		now, err := run[0].src.rereadAll(before)
-		if err != nil {
-			return nil, err
-		}
-		for i, rc := range run {
-			if rc.after = now[i]; (rc.after == nil) != (rc.op == OpDelete) {
-				return nil, errNotOneRow
+	// The database knows nothing of a key that only the manifest has.
+	for parent, gone := range deleted {
+		for _, fk := range parent.referrers()[len(parent.table.Referrers):] {
+			orphaned, err := parent.referred(fk, gone, cs.sources[fk.Child], deleted[cs.sources[fk.Child]], 1)
+			if err != nil || len(orphaned) > 0 {
+				return nil, cmp.Or(err, refuse("Rows of %q depend on one that this delete reaches, so it is refused. Delete or change those rows first.", fk.Child.Name))
 			}
 		}
 	}
-	return ch, nil
+	return rows, nil
 }
 
 func (cs *cascade) add(src *source, row []value.Value, op Op, depth int) (r *reached, newlyDeleted bool) {
@@ -108,7 +100,7 @@ func (cs *cascade) gather(parent *source, fk *dialect.ForeignKey, deleted [][]va
 		return nil, err
 	}
 	if child == nil {
-		if found, err := parent.referred(fk, deleted, 1); err != nil || len(found) == 0 {
+		if found, err := parent.referred(fk, deleted, parent, deleted, 1); err != nil || len(found) == 0 {
 			return nil, err
 		}
 		return nil, refuse("The delete would cascade to rows of %q, which could not be brought back: the manifest does not have that table, or it has no key, "+
@@ -132,6 +124,7 @@ func (cs *cascade) gather(parent *source, fk *dialect.ForeignKey, deleted [][]va
 				return refuse("The delete would cascade to rows of %q that are out of your reach, so it is refused. Nothing was written.", fk.Child.Name)
 			}
 			r, newlyDeleted := cs.add(child, row[:len(row)-1], op, depth)
+			child.noteOwn(r.before, true)
 			if newlyDeleted {
 				next = append(next, r.before)
 			} else if op == OpUpdate {
@@ -229,4 +222,13 @@ func runs(rows []*rowChange) iter.Seq[[]*rowChange] {
 			rows = rows[n:]
 		}
 	}
+}
+
+// rowsOf returns one side of each row.
+func rowsOf(run []*rowChange, side func(*rowChange) []value.Value) [][]value.Value {
+	rows := make([][]value.Value, len(run))
+	for i, rc := range run {
+		rows[i] = side(rc)
+	}
+	return rows
 }

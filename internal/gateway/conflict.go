@@ -31,9 +31,10 @@ func (list conflicts) refusal() error {
 	if len(list) >= maxConflicts {
 		more = "\nThere may be more."
 	}
-	return refuse("The change cannot be undone, because of what has happened since. Nothing was written; undo the later changes first, or ask the user.\n%s%s",
-		strings.Join(list, "\n"), more)
+	return refuse("%s%s%s", cannotUndo, strings.Join(list, "\n"), more)
 }
+
+const cannotUndo = "The change cannot be undone exactly, so nothing was written. Undo any later changes first, or ask the user.\n"
 
 // find compares a run of a change's rows with the table, and notes in now how each of them is.
 func (list *conflicts) find(id string, run []*rowChange, now map[*rowChange][]value.Value) error {
@@ -78,6 +79,8 @@ func (list *conflicts) find(id string, run []*rowChange, now map[*rowChange][]va
 func (rc *rowChange) obstacle(now []value.Value, later []step) (string, error) {
 	const gone = "has been deleted since, or is no longer in your reach"
 	switch {
+	case rc.loss != "":
+		return rc.loss, nil
 	case rc.lost && len(rc.unknown) > 0:
 		return "had a value in a column that may have been renamed since", nil
 	case rc.after == nil && now != nil:
@@ -87,7 +90,7 @@ func (rc *rowChange) obstacle(now []value.Value, later []step) (string, error) {
 	case now == nil:
 		return gone, nil
 	case rc.editedSince(now, later):
-		if held, err := rc.src.holds(now); err != nil || !held {
+		if held, err := rc.src.allInScope([][]value.Value{now}); err != nil || !held {
 			return gone, err
 		}
 		return "has been edited since", nil
@@ -105,7 +108,7 @@ func (rc *rowChange) differs(a, b []value.Value) bool {
 		return (a == nil) != (b == nil)
 	}
 	return slices.ContainsFunc(rc.src.table.Columns, func(column *dialect.Column) bool {
-		return a[column.Index] != b[column.Index] && !column.Generated && !slices.Contains(rc.unknown, column) &&
+		return !a[column.Index].Same(b[column.Index]) && !column.Generated && !slices.Contains(rc.unknown, column) &&
 			(!column.Maintained || slices.Contains(rc.assigned, column))
 	})
 }
@@ -128,7 +131,7 @@ func (src *source) stepsAfter(id string, rows [][]value.Value) ([][]step, error)
 	for i, row := range rows {
 		keys[i] = keyText(pickCells(row, src.identity()))
 	}
-	records, err := src.c.recordsOfRows(src.table, keys, id, maxLater)
+	records, err := src.c.recordsOfRows(src.table, keys, id, "", maxLater)
 	if err != nil {
 		return nil, err
 	}
@@ -141,7 +144,7 @@ func (src *source) stepsAfter(id string, rows [][]value.Value) ([][]step, error)
 	}
 	byKey := map[string][]step{}
 	for _, r := range records {
-		if r.isOfRows() {
+		if r.isOfRows() && r.unreadable == "" {
 			rc := r.on(src)
 			key := src.keyOf(rc.latest())
 			byKey[key] = append(byKey[key], step{id: r.ID, undoes: r.Undoes, before: rc.before, after: rc.after})
@@ -158,7 +161,7 @@ func (src *source) stepsAfter(id string, rows [][]value.Value) ([][]step, error)
 // Where the journal leads without a gap from then to now, it decides. If all its changes were undone, what
 // still differs, such as a counter, is the database's doing. If one stands, that is an edit even though it
 // left every value as it was: otherwise the answer would tell an agent that it had guessed a masked one.
-// A gap is work from outside, or entries that racing writers numbered out of order, and the values decide.
+// A gap is work from outside, or entries from a machine whose clock is behind, and the values decide.
 func (rc *rowChange) editedSince(now []value.Value, later []step) bool {
 	if len(later) >= maxLater {
 		return true

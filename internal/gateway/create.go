@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/postern/postern/internal/dialect"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/value"
 )
@@ -18,6 +19,9 @@ func (g *Grant) Create(ctx context.Context, w Write) (Written, error) {
 			return nil, err
 		}
 		if err := d.faults.Err(); err != nil {
+			return nil, err
+		}
+		if err := d.guardOrphans(d.assignments); err != nil {
 			return nil, err
 		}
 		made, err := d.insert(d.columns, d.values)
@@ -75,6 +79,11 @@ func (d *draft) stamp() error {
 		if stamp.Key == policy.TeamsKey {
 			stamp.ID = d.c.team.ID
 		}
+		if stamp.Key == "units" && stamp.ID != "" && d.c.team != nil {
+			if stamp.ID, err = d.unitInTeam(x); err != nil {
+				return err
+			}
+		}
 		switch v, err := d.c.storeText(x, stamp.ID); {
 		case stamp.ID == "" && caller.Local:
 			return refuse(`A new %s must say whose it is, but the manifest has no users. Tell the user to add one under "users", with %q, and to name it in "auth.local_user".`, d.entity.Slug, stamp.Key)
@@ -88,5 +97,55 @@ func (d *draft) stamp() error {
 			d.set(x.Column, v)
 		}
 	}
+	d.noteOwn(d.over(make([]value.Value, len(d.table.Columns))), true)
 	return nil
+}
+
+// unitInTeam returns the first of the caller's units that belongs to the call's team, as far as the foreign keys
+// of x, the unit column, tell.
+func (d *draft) unitInTeam(x dialect.Operand) (string, error) {
+	c := d.c
+	if d.unit != "" {
+		return d.unit, nil
+	}
+	units := slices.Clone(c.caller.Units)
+	for _, fk := range d.foreignKeys() {
+		at := slices.Index(fk.Columns, x.Column)
+		if at < 0 {
+			continue
+		}
+		// The caller need not be able to read their own unit's row, so only the team is asked for.
+		parent, everyone := c.bare(d.entityOf(fk.Parent), fk.Parent), policy.Local(c.m)
+		var rows policy.Rows
+		if parent.entity.Scope != nil {
+			rows = policy.Rows{TeamColumn: parent.entity.Scope.TeamColumn, Via: parent.entity.Scope.Via}
+		}
+		if d.team != nil && slices.Contains(fk.Columns, d.team.Column) {
+			rows.TeamColumn = fk.ParentColumns[slices.Index(fk.Columns, d.team.Column)].Name
+		}
+		if err := parent.bindReach(everyone, rows, 0); err != nil {
+			return "", err
+		}
+		for parent.inTeam() && len(units) > 0 {
+			unit, err := parent.bindMatch(policy.Match{Column: fk.ParentColumns[at].Name, IDs: units[:1]})
+			if err != nil {
+				return "", err
+			}
+			s := parent.whereInScope(c.sql("SELECT 1 FROM ", parent.from(), " WHERE ")).Add(" AND ")
+			parent.whereMatch(s, unit)
+			found, err := c.exists(s)
+			if err != nil {
+				return "", err
+			}
+			if found {
+				break
+			}
+			units = units[1:]
+		}
+	}
+	if len(units) == 0 {
+		return "", refuse("A new %s must belong to one of your units, and none of them is in the team %q. Nothing was written; tell the user.", d.entity.Slug, c.team.Slug)
+	}
+	d.unit = units[0]
+	return d.unit, nil
 }

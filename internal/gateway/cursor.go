@@ -72,7 +72,8 @@ func decodeCursor(text string) (at cursor, ok bool) {
 		return at, false
 	}
 	err = json.Unmarshal(data[:end], &at)
-	return at, err == nil && at.Skip >= 0 && at.Skip <= math.MaxInt32
+	isDigest := func(v value.Value) bool { return v.Class() == value.ClassDigest }
+	return at, err == nil && !slices.ContainsFunc(at.After, isDigest) && at.Skip >= 0 && at.Skip <= math.MaxInt32
 }
 
 // next returns the cursor that follows a page of n rows. last holds the order terms of its last row,

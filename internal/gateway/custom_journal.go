@@ -40,7 +40,7 @@ func (c *call) journalCall(args []argument) (string, error) {
 	}
 	return c.journalAs(c.tool.ID, []value.Value{
 		value.String(string(OpCustom)), value.String(dialect.Clip(table)), value.String(""),
-		value.String("[]"), value.String("null"), value.String(string(stored)),
+		value.String("{}"), value.String("null"), value.String(string(stored)),
 	})
 }
 

@@ -64,6 +64,38 @@ func (list duplicates) refusal(room int) error {
 	return refuse("%s", text)
 }
 
+// guardGuesses keeps a duplicate check to what a filter may do: try one value of a masked field in a call. With
+// allowed, an import that has more is compared only with itself.
+func (src *source) guardGuesses(rows []assignments, allowed bool) error {
+	fields, err := src.named(src.c.tool.DuplicateKey)
+	if err != nil {
+		return err
+	}
+	blank := make([]value.Value, len(src.table.Columns))
+	for _, f := range fields {
+		differs := func(row assignments) bool {
+			return row.over(blank)[f.Column.Index] != rows[0].over(blank)[f.Column.Index]
+		}
+		switch {
+		case f.Clear || !slices.ContainsFunc(rows, differs):
+		case !allowed:
+			return refuse("%q is masked, so a call can look for duplicates of only one value of it. Nothing was written; import one value at a time or, "+
+				"if the user wants no check against the existing rows, set allow_duplicates.", f.name)
+		default:
+			src.guessed = f
+			src.c.notes = append(src.c.notes, fmt.Sprintf("%q is masked, so the rows were not compared with the existing ones.", f.name))
+			return nil
+		}
+	}
+	return nil
+}
+
+// isMasked reports whether a column has a field that the caller sees only through a mask.
+func (src *source) isMasked(column string) bool {
+	f := src.fieldOf(src.table.Column(column))
+	return f != nil && !f.Clear
+}
+
 // findDuplicates compares new rows as the database stored them, defaults included, with one another and
 // with the other rows that the caller sees. NULL matches NULL.
 func (src *source) findDuplicates(made []*rowChange) (duplicates, error) {
@@ -77,9 +109,11 @@ func (src *source) findDuplicates(made []*rowChange) (duplicates, error) {
 		keys[i] = sh.cells(rc.after)
 		meanings[i] = sh.meaning(keys[i])
 	}
-	existing, err := src.findExisting(sh, made, keys, meanings)
-	if err != nil {
-		return nil, err
+	var existing map[string][]byte
+	if src.guessed == nil {
+		if existing, err = src.findExisting(sh, made, keys, meanings); err != nil {
+			return nil, err
+		}
 	}
 	var list duplicates
 	first := map[string]int{}
@@ -108,6 +142,7 @@ func (src *source) findExisting(sh shape, made []*rowChange, keys [][]value.Valu
 			columns = append(columns, f.Column)
 		}
 	}
+	readable := src.isReadable()
 	existing, whole := map[string][]byte{}, make([]value.Value, len(src.table.Columns))
 	for _, share := range sh.shares(keys) {
 		wanted, met := map[string]bool{}, map[string]int{}
@@ -126,7 +161,10 @@ func (src *source) findExisting(sh shape, made []*rowChange, keys [][]value.Valu
 			}
 			mark := meaning + src.keyOf(whole)
 			if met[mark]++; met[mark] > ours[mark] {
-				existing[meaning], err = src.shownKey(whole)
+				existing[meaning] = []byte("null")
+				if readable {
+					existing[meaning], err = src.shownKey(whole)
+				}
 			}
 			return err
 		})

@@ -1,12 +1,13 @@
 package gateway
 
 import (
-	"cmp"
+	"maps"
 	"math/rand/v2"
 	"slices"
 
 	"github.com/postern/postern/internal/dialect"
 	"github.com/postern/postern/internal/manifest"
+	"github.com/postern/postern/internal/value"
 )
 
 // The work for a page, on one connection, is counted in entries that the database passes over.
@@ -111,22 +112,30 @@ func (v *viewer) follow(w walk, reserve int) error {
 		if !edge.IsNull() {
 			from = edge.String()
 		}
-		for batch, more := q.Limit+1, true; more; batch = max(batch, maxBatch) {
-			records, err := c.records(v.sift(w, from, before).Add(w.order()).Limit(batch, 0))
+		heads, err := v.sift(w, from, before)
+		if err != nil {
+			return err
+		}
+		for most := q.Limit + 1; len(heads) > 0; most = maxBatch {
+			var ids []string
+			for size := 0; len(heads) > 0 && len(ids) < min(most, maxBatch) && size < maxBatchBytes; heads = heads[1:] {
+				ids, size = append(ids, heads[0].id), size+heads[0].size
+			}
+			records, err := c.records(w.selectRecords(c, ids), true)
 			if err != nil {
 				return err
 			}
-			more = len(records) == batch
-			entries, last, err := v.revealAll(records, w.inner, q.Limit+1-found, reserve)
+			entries, err := v.revealAll(records, w.inner, q.Limit+1-found)
 			if err != nil {
 				return err
 			}
 			q.add(entries)
-			if found += len(entries); found > q.Limit {
+			found += len(entries)
+			if found > q.Limit {
 				return nil
 			}
-			if before = cmp.Or(last, before); v.work <= reserve && last != "" {
-				q.stopAt(before)
+			if v.work <= reserve {
+				q.stopAt(ids[len(ids)-1])
 				return nil
 			}
 		}
@@ -167,21 +176,86 @@ func (w walk) within(s *dialect.SQL, from, before string) *dialect.SQL {
 	return s
 }
 
-// sift returns the statement for the entries of a window that may be wanted.
-func (v *viewer) sift(w walk, from, before string) *dialect.SQL {
-	s, entry := v.c.sql("SELECT ", changeTable.ColumnList(), " FROM postern_changes r"), "r"
-	if w.inner {
-		s, entry = v.c.sql("SELECT c.id, c.format, c.at, c.login, c.client, c.tool, c.op, c.undoes, c.row_count,",
-			" r.table_name, r.row_key, r.assigned, r.old_values, r.new_values",
-			" FROM postern_change_rows r JOIN postern_changes c ON c.id = r.change_id"), "c"
+// selectRecords returns the statement for the walk's records that have the ids.
+func (w walk) selectRecords(c *call, ids []string) *dialect.SQL {
+	if !w.inner {
+		return bindList(c.sql(selectFirstRows, " WHERE r.id IN "), ids).Add(w.order())
 	}
+	return bindList(w.within(c.sql(selectFurtherRows), "", "").Add(" AND r.change_id IN "), ids).Add(w.order())
+}
+
+// head is an entry without its rows, which take size bytes.
+type head struct {
+	id   string
+	size int
+	kind *entryKind
+}
+
+// entryKind is what many entries have in common, and is judged once for them all.
+type entryKind struct {
+	table, notes   string
+	ofRows, ofMany bool
+}
+
+// sift returns the entries of a window that the caller may come to see, newest first. It reads no row's values.
+func (v *viewer) sift(w walk, from, before string) ([]head, error) {
+	c, entry, join := v.c, "r", ""
+	if w.inner {
+		entry, join = "c", " JOIN postern_changes c ON c.id = r.change_id"
+	}
+	s := c.sql("SELECT r.", w.id(), ", octet_length(r.old_values) + octet_length(r.new_values), r.table_name, r.assigned, ",
+		entry, ".op, ", entry, ".row_count FROM ", w.table(), " r", join)
 	// Inside a CASE, no test can lure the planner to another index, whose range nothing bounds.
 	w.within(s, from, before).Add(" AND CASE WHEN 1 = 1")
 	for _, e := range w.others {
 		s.Add(" AND ", entry, ".", e.column, " = ").BindText(dialect.Clip(e.text))
 	}
-	if !v.q.Operator && !w.inner {
-		v.whereMayShow(s.Add(" AND "))
+	var heads []head
+	kinds := map[entryKind]*entryKind{}
+	err := c.conn.Query(c.ctx, s.Add(" THEN 1 ELSE 0 END > 0", w.order()), func(row []value.Value) error {
+		kind := entryKind{table: row[2].String(), notes: row[3].String(), ofRows: Op(row[4].String()).isOfRows(), ofMany: row[5].Int() > 1}
+		if kinds[kind] == nil {
+			kinds[kind] = new(kind)
+		}
+		heads = append(heads, head{id: row[0].String(), size: int(row[1].Int()), kind: kinds[kind]})
+		return nil
+	})
+	if err != nil || v.q.Operator {
+		return heads, err
 	}
-	return s.Add(" THEN 1 ELSE 0 END > 0")
+	foreign, err := v.foreign(slices.Collect(maps.Values(kinds)))
+	return slices.DeleteFunc(heads, func(h head) bool { return foreign[h.kind] }), err
+}
+
+// foreign returns the kinds of entry whose table or recorded scope shows that they are not the caller's.
+func (v *viewer) foreign(kinds []*entryKind) (map[*entryKind]bool, error) {
+	foreign := map[*entryKind]bool{}
+	lineages, owners := map[*source][]lineage{}, map[*source][]*entryKind{}
+	for _, kind := range kinds {
+		if !kind.ofRows {
+			continue
+		}
+		src, err := v.source(kind.table)
+		if err != nil {
+			return nil, err
+		}
+		var notes rowNotes
+		// The rows of an import have one owner, unless they take theirs from parents.
+		if foreign[kind] = src == nil; src == nil || kind.ofMany && src.via != nil || notes.read(kind.notes) != nil {
+			continue
+		}
+		for _, l := range notes.Scope {
+			lineages[src], owners[src] = append(lineages[src], l), append(owners[src], kind)
+		}
+	}
+	for src, some := range lineages {
+		verdicts, err := src.judge(some)
+		if err != nil {
+			return nil, err
+		}
+		for i, kind := range owners[src] {
+			foreign[kind] = foreign[kind] || verdicts[i] == outOfScope
+		}
+	}
+	return foreign, nil
 }

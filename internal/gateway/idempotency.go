@@ -48,6 +48,11 @@ func (c *call) claim(key, request, id string) (first string, err error) {
 	return rows[0][1].String(), nil
 }
 
+// forward ties the id that a claim was made with, before any row was locked, to the id that its change got.
+func (c *call) forward(claimed, id string) error {
+	return c.journalError(c.insertOwn(keyTable, []value.Value{value.String(claimed), value.String(""), value.String(id)}))
+}
+
 var errNoReplay = refuse("A write with this idempotency_key was made before, and its rows are no longer in your reach or in the journal. Nothing was written again.")
 
 // replay returns the outcome of an earlier change, as its author may see it now.
@@ -64,6 +69,11 @@ func (src *source) replay(id string) (Written, error) {
 			return Written{}, err
 		}
 	}
+	forwarded, err := c.conn.Value(c.ctx, c.sql("SELECT change_id FROM postern_keys WHERE id = ").BindText(id))
+	if err != nil {
+		return Written{}, c.journalError(err)
+	}
+	id = cmp.Or(forwarded.String(), id)
 	r, err := c.recordOf(id)
 	if err != nil || r == nil || c.catalog.Table(r.Table) != src.table {
 		return Written{}, cmp.Or(err, errNoReplay)
@@ -72,7 +82,7 @@ func (src *source) replay(id string) (Written, error) {
 	if err != nil {
 		return Written{}, err
 	}
-	if seen, err := ch.mayShowAgain(); err != nil || !seen {
+	if seen, err := src.mayShowAgain(r); err != nil || !seen {
 		return Written{}, cmp.Or(err, errNoReplay)
 	}
 	undone, err := c.undoneBy(id)
@@ -87,22 +97,15 @@ func (src *source) replay(id string) (Written, error) {
 	return out, err
 }
 
-// mayShowAgain is mayHaveSeen for each row that the change's result tells of.
-func (ch *change) mayShowAgain() (bool, error) {
-	src := ch.rows[0].src
-	if ch.op != OpImport || !src.filtered() {
-		return ch.rows[0].mayHaveSeen()
+// mayShowAgain reports whether the caller sees each row that a change's result tells of.
+func (src *source) mayShowAgain(r *record) (bool, error) {
+	seesAll := func(records []*record) (bool, error) {
+		seen, err := src.sees(records)
+		return err == nil && !slices.Contains(seen, false), err
 	}
-	rows := make([][]value.Value, len(ch.rows))
-	for i, rc := range ch.rows {
-		rows[i] = rc.after
+	seen, err := seesAll([]*record{r})
+	if !seen || Op(r.Kind) != OpImport {
+		return seen, err
 	}
-	if held, err := src.holdsAll(rows); err != nil || !held || len(src.identity()) == 0 {
-		return held, err
-	}
-	now, err := src.rereadAll(rows)
-	if err != nil {
-		return false, err
-	}
-	return src.holdsAll(slices.DeleteFunc(now, func(row []value.Value) bool { return row == nil }))
+	return src.c.eachFurther(r, seesAll)
 }

@@ -40,6 +40,9 @@ func (g *Grant) Import(ctx context.Context, in Import) (Written, error) {
 		if err := im.check(in.Rows); err != nil {
 			return nil, err
 		}
+		if err := cmp.Or(src.guardGuesses(im.sound, in.AllowDuplicates), src.guardOrphans(im.sound...)); err != nil {
+			return nil, err
+		}
 		// The sound rows go in even if others are not, so that the database's rules are heard in the same call.
 		if err := im.insertAll(); err != nil {
 			return nil, err
@@ -183,6 +186,8 @@ func (im *importer) insertBatch(from, to int) error {
 		return nil
 	case !errors.Is(failed, errNotOneRow) && !errors.Is(failed, errNotFoundAgain) && (!isFault || !slices.Contains(rowFaults, fault.Kind)):
 		return failed
+	case isFault && fault.Kind == dialect.Duplicate && im.total > 1 && slices.ContainsFunc(fault.Columns, im.isMasked):
+		return failed // to name the rows would confirm a guess in each
 	case len(rows) == 1:
 		im.faults[im.numbers[from]] = c.explain(failed, c.tool.Database, c.tool).Error()
 		return nil

@@ -3,6 +3,7 @@ package gateway
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
@@ -30,7 +31,7 @@ const (
 )
 
 // journalFormat is the version of the journal's rows, which docs/audit.md describes.
-const journalFormat = 1
+const journalFormat = 2
 
 // rowColumns say what happened to one row.
 var rowColumns = []dialect.OwnColumn{
@@ -158,24 +159,33 @@ func (c *call) journalError(err error) error {
 	return refuse("The change could not be recorded in the journal, so nothing was written. Tell the user to check the table postern_changes.")
 }
 
-// journalValues returns the rowColumns. A row that comes or goes is kept whole;
-// a changed one is kept whole as it became, with the old value of each column that was assigned or
-// that the database changed by itself.
+// journalValues returns the rowColumns. A row that comes or goes is kept whole. A changed one is kept as it became,
+// with the old value of each column that was assigned or that the database changed by itself; of its other
+// long cells, only a digest.
 func (rc *rowChange) journalValues() []value.Value {
-	var assigned []byte
+	src, table, after := rc.src, rc.src.table, rc.after
+	notes := rowNotes{Scope: rc.scope, Loss: rc.loss}
+	if len(rc.scope) == 1 && len(rc.scope[0]) == 1 && len(rc.scope[0][0].Row) == 0 {
+		notes.Scope = nil // the table is everyone's
+	}
+	changed := func(column *dialect.Column) bool {
+		return rc.after == nil || rc.before[column.Index] != rc.after[column.Index] || slices.Contains(rc.assigned, column)
+	}
 	if rc.before != nil && rc.after != nil {
+		after = slices.Clone(after)
+		for _, column := range table.Columns {
+			if !changed(column) && !slices.Contains(src.identity(), column) {
+				after[column.Index] = after[column.Index].Digest()
+			}
+		}
 		for _, column := range rc.assigned {
-			assigned = value.AppendString(append(assigned, ','), column.Name)
+			notes.Set = append(notes.Set, column.Name)
 		}
 	}
-	table := rc.src.table
-	old := appendImage(nil, table, rc.before, func(column *dialect.Column) bool {
-		return rc.after == nil || rc.before[column.Index] != rc.after[column.Index] || slices.Contains(rc.assigned, column)
-	})
+	text, _ := json.Marshal(notes) // values always marshal
 	return []value.Value{
-		value.String(dialect.Clip(table.Name)), value.String(keyText(pickCells(rc.latest(), rc.src.identity()))),
-		value.String("[" + strings.TrimPrefix(string(assigned), ",") + "]"),
-		value.String(string(old)), value.String(string(appendImage(nil, table, rc.after, nil))),
+		value.String(dialect.Clip(table.Name)), value.String(keyText(pickCells(rc.latest(), src.identity()))), value.String(string(text)),
+		value.String(string(appendImage(nil, table, rc.before, changed))), value.String(string(appendImage(nil, table, after, nil))),
 	}
 }
 

@@ -2,11 +2,11 @@ package gateway
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/postern/postern/internal/dialect"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/scaffold"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -17,6 +17,8 @@ type reach struct {
 	team    *match
 	via     *link            // to the parent whose visibility a row shares
 	deleted *dialect.Operand // the soft-delete column
+	// judged holds what the database has said of whereOwn, by the exactText of the ruleColumns.
+	judged map[string]verdict
 }
 
 type match struct {
@@ -26,7 +28,10 @@ type match struct {
 
 // bindReach fails if a column that the rule needs is gone, so that a rule is never dropped.
 // hops counts the children that led here through via.
-func (src *source) bindReach(rows policy.Rows, hops int) error {
+func (src *source) bindReach(caller *policy.Caller, rows policy.Rows, hops int) error {
+	if twin := src.twin(); twin != nil {
+		return refuse("The manifest has %q and %q, which are one table, so it could have two policies. Tell the user to run `postern lint`.", src.entity.Table, twin.Table)
+	}
 	src.rows = rows
 	for _, m := range rows.AnyOf {
 		bound, err := src.bindMatch(m)
@@ -59,7 +64,7 @@ func (src *source) bindReach(rows policy.Rows, hops int) error {
 	if rows.Via == "" {
 		return nil
 	}
-	return src.bindVia(hops)
+	return src.bindVia(caller, hops)
 }
 
 func (src *source) bindMatch(m policy.Match) (match, error) {
@@ -74,29 +79,37 @@ func (src *source) bindMatch(m policy.Match) (match, error) {
 	return bound, err
 }
 
-func (src *source) bindVia(hops int) error {
-	x, err := src.column(src.rows.Via)
-	if err != nil {
+func (src *source) bindVia(caller *policy.Caller, hops int) error {
+	if _, err := src.column(src.rows.Via); err != nil {
 		return err
 	}
-	var fk *dialect.ForeignKey
-	for _, candidate := range src.foreignKeys() {
-		if slices.Contains(candidate.Columns, x.Column) && (fk == nil || len(candidate.Columns) < len(fk.Columns)) {
-			fk = candidate
-		}
-	}
-	if fk == nil || hops == manifest.MaxVia {
+	keys := scaffold.ViaKeys(src.entity, src.c.catalog)
+	switch {
+	case len(keys) == 0 || hops == manifest.MaxVia:
 		return refuse("The scope of %q goes through a column that is no foreign key, or in a circle. Tell the user to run `postern lint`.", src.entity.Table)
+	case len(keys) > 1:
+		return refuse("The scope of %q goes through a column that is in several foreign keys, so a row could have several owners. Tell the user to run `postern lint`.", src.entity.Table)
 	}
+	fk := keys[0]
 	parent := src.c.bare(src.entityOf(fk.Parent), fk.Parent)
 	if !parent.isKey(fk.ParentColumns) {
 		return refuse("The scope of %q goes to a column that is not unique, so a row could have several owners. Tell the user to run `postern lint`.", src.entity.Table)
 	}
-	if err := parent.bindReach(policy.RowsOf(src.c.m, src.c.caller, parent.entity), hops+1); err != nil {
+	if err := parent.bindReach(caller, policy.RowsOf(src.c.m, caller, parent.entity), hops+1); err != nil {
 		return err
 	}
 	src.via = &link{from: src, to: parent, ours: fk.Columns, theirs: fk.ParentColumns}
 	src.rows.Bypass = src.rows.Bypass || parent.rows.Bypass
+	return nil
+}
+
+// twin returns another entity of the manifest that is the source's table, or nil.
+func (src *source) twin() *manifest.Entity {
+	for _, name := range src.table.Names() {
+		if e := src.c.m.Entity(src.entity.Connection, name); e != nil && e != src.entity && src.c.catalog.Table(e.Table) == src.table {
+			return e
+		}
+	}
 	return nil
 }
 
@@ -173,29 +186,6 @@ func (src *source) whereMatch(s *dialect.SQL, m match) {
 	}
 }
 
-// holds reports whether a whole row, which the table need not have any more, is in the caller's scope.
-func (src *source) holds(row []value.Value) (bool, error) {
-	if !src.holdsOwn(row) {
-		return false, nil
-	}
-	via := src.via
-	if via == nil || !via.to.filtered() {
-		return true, nil
-	}
-	target := pickCells(row, via.ours)
-	if slices.ContainsFunc(target, value.Value.IsNull) {
-		return false, nil
-	}
-	s := via.to.whereInScope(src.c.sql("SELECT 1 FROM ", via.to.from(), " WHERE ")).Add(" AND ")
-	return src.c.exists(src.c.whereStored(s, via.to.operands(via.theirs), target))
-}
-
-// holdsOwn is the part of holds that the row's own columns decide.
-func (src *source) holdsOwn(row []value.Value) bool {
-	return src.rows.Closed == "" && (src.team == nil || src.team.holds(row)) &&
-		(len(src.anyOf) == 0 || slices.ContainsFunc(src.anyOf, func(m match) bool { return m.holds(row) }))
-}
-
 // underDeleted reports whether a whole row has a parent that is out of sight, as a soft delete leaves it.
 func (src *source) underDeleted(row []value.Value) (bool, error) {
 	via := src.via
@@ -205,11 +195,4 @@ func (src *source) underDeleted(row []value.Value) (bool, error) {
 	}
 	s := via.to.whereVisible(src.c.sql("SELECT 1 FROM ", via.to.from(), " WHERE NOT (")).Add(") AND ")
 	return src.c.exists(src.c.whereStored(s, via.to.operands(via.theirs), target))
-}
-
-func (m match) holds(row []value.Value) bool {
-	held := row[m.Column.Index]
-	return !held.IsNull() && slices.ContainsFunc(m.ids, func(id value.Value) bool {
-		return id.String() == held.String() || m.Column.Type.Kind == value.UUID && strings.EqualFold(id.String(), held.String())
-	})
 }

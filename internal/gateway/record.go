@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/postern/postern/internal/dialect"
 	"github.com/postern/postern/internal/value"
@@ -16,57 +17,111 @@ import (
 // image is a row in the journal: stored values by column name.
 type image map[string]value.Value
 
-// record is an entry of the journal, with its first row.
+// record is an entry of the journal, with one of its rows.
 type record struct {
 	Entry
-	rowCount      int
-	assigned      []string
-	before, after image // whole rows; nil where there was none
+	rowNotes
+	format, rowCount int
+	rowKey           string
+	before, after    image // whole rows; nil where there was none
+	// unreadable, unless "", is a sentence on why the record has no rows.
+	unreadable string
 }
 
-// isOfRows reports whether the entry holds the rows that it changed.
-func (r *record) isOfRows() bool {
-	return slices.Contains([]Op{OpCreate, OpUpdate, OpDelete, OpSoftDelete, OpImport, OpUndo}, Op(r.Kind))
+// rowNotes is the column `assigned`. In format 1 it is the array Set alone.
+type rowNotes struct {
+	Set []string `json:"set,omitempty"`
+	// Scope holds the row's lineage before the change and after it, or one if they are the same.
+	Scope []lineage `json:"scope,omitempty"`
+	// Loss, unless "", completes a sentence on why the old values are not all that the row held.
+	Loss string `json:"loss,omitempty"`
 }
 
-// records reads a statement that selects the columns of changeTable.
-func (c *call) records(s *dialect.SQL) ([]*record, error) {
-	var records []*record
-	err := c.conn.Query(c.ctx, s, func(row []value.Value) error {
-		if format := row[1].Int(); format > journalFormat {
-			return refuse("The journal has an entry of format %d, and this build reads up to %d. Tell the user to upgrade Postern.", format, journalFormat)
+func (notes *rowNotes) read(text string) error {
+	if strings.HasPrefix(text, "[") {
+		return json.Unmarshal([]byte(text), &notes.Set)
+	}
+	return json.Unmarshal([]byte(text), notes)
+}
+
+// isOfRows reports whether an entry of the op holds the rows that it changed.
+func (op Op) isOfRows() bool {
+	return slices.Contains([]Op{OpCreate, OpUpdate, OpDelete, OpSoftDelete, OpImport, OpUndo}, op)
+}
+
+func (r *record) isOfRows() bool { return Op(r.Kind).isOfRows() }
+
+// sides returns the row before the change and after it, where there was one.
+func (r *record) sides() []image {
+	return slices.DeleteFunc([]image{r.before, r.after}, func(side image) bool { return side == nil })
+}
+
+// lineages returns what the journal knows of whose the row was on each side. A nil record has none.
+func (r *record) lineages() (lineages []lineage) {
+	if r == nil {
+		return nil
+	}
+	for i, side := range r.sides() {
+		l := lineage{{Table: r.Table}}
+		if len(r.Scope) > 0 && len(r.Scope[min(i, len(r.Scope)-1)]) > 0 {
+			l = slices.Clone(r.Scope[min(i, len(r.Scope)-1)])
 		}
-		r := &record{rowCount: int(row[8].Int()), Entry: Entry{
+		l[0].Row = side // which has the columns of any later scope too
+		lineages = append(lineages, l)
+	}
+	return lineages
+}
+
+// The statements that records reads. The row is r, and its entry c unless they are one.
+var (
+	selectFirstRows   = "SELECT " + changeTable.ColumnList() + " FROM postern_changes r"
+	selectFurtherRows = "SELECT c.id, c.format, c.at, c.login, c.client, c.tool, c.op, c.undoes, c.row_count," +
+		" r.table_name, r.row_key, r.assigned, r.old_values, r.new_values FROM postern_change_rows r JOIN postern_changes c ON c.id = r.change_id"
+)
+
+// eachRecord reads a statement that starts with selectFirstRows or selectFurtherRows.
+func (c *call) eachRecord(s *dialect.SQL, each func(*record) error) error {
+	return c.conn.Query(c.ctx, s, func(row []value.Value) error {
+		r := &record{format: int(row[1].Int()), rowCount: int(row[8].Int()), rowKey: row[10].String(), Entry: Entry{
 			ID: row[0].String(), At: row[2].String(), User: row[3].String(), Client: row[4].String(),
-			Tool: row[5].String(), Kind: row[6].String(), Undoes: row[7].String(),
+			Tool: row[5].String(), Kind: row[6].String(), Undoes: row[7].String(), Table: row[9].String(),
 		}}
+		if r.format > journalFormat {
+			r.unreadable = fmt.Sprintf("This entry has format %d, and this build reads up to %d. Tell the user to upgrade Postern.", r.format, journalFormat)
+		} else if !r.readRow(row[11].String(), row[12].String(), row[13].String()) {
+			r.before, r.after, r.unreadable = nil, nil, "This entry of the journal is damaged, and cannot be read."
+		}
+		return each(r)
+	})
+}
+
+// records returns the records of a statement. Unless whole, their long cells are digests.
+func (c *call) records(s *dialect.SQL, whole bool) (records []*record, err error) {
+	err = c.eachRecord(s, func(r *record) error {
+		for _, side := range r.sides() {
+			for name, v := range side {
+				if !whole {
+					side[name] = v.Digest()
+				}
+			}
+		}
 		records = append(records, r)
-		return r.readRow(row[9:])
+		return nil
 	})
 	return records, err
 }
 
-// readRow reads the rowColumns.
-func (r *record) readRow(cells []value.Value) error {
+func (r *record) readRow(notes, oldValues, newValues string) (ok bool) {
 	var old image
-	r.Table = cells[0].String()
-	err := cmp.Or(
-		json.Unmarshal([]byte(cells[2].String()), &r.assigned),
-		json.Unmarshal([]byte(cells[3].String()), &old),
-		json.Unmarshal([]byte(cells[4].String()), &r.after))
-	if err != nil {
-		return fmt.Errorf("reading change %s: %w", r.ID, err)
+	if r.read(notes) != nil || json.Unmarshal([]byte(oldValues), &old) != nil || json.Unmarshal([]byte(newValues), &r.after) != nil {
+		return false
 	}
 	if old != nil {
 		r.before = image{}
 		maps.Copy(r.before, r.after)
 		maps.Copy(r.before, old)
 	}
-	return nil
-}
-
-func (c *call) selectRecords() *dialect.SQL {
-	return c.sql("SELECT ", changeTable.ColumnList(), " FROM postern_changes")
+	return r.before != nil || r.after != nil
 }
 
 func (c *call) has(t *dialect.OwnTable) bool { return c.catalog.Table(t.Name) != nil }
@@ -76,75 +131,103 @@ func (c *call) recordOf(id string) (*record, error) {
 	if !c.has(changeTable) || dialect.Clip(id) != id {
 		return nil, nil
 	}
-	records, err := c.records(c.selectRecords().Add(" WHERE id = ").BindText(id))
+	records, err := c.records(c.sql(selectFirstRows, " WHERE r.id = ").BindText(id), true)
 	if len(records) == 0 {
 		return nil, err
 	}
 	return records[0], err
 }
 
-// recordsOfRows returns the entries that changed some rows after the entry id, oldest first, each with
-// that row in the place of its first. It may leave some out once it has limit.
-func (c *call) recordsOfRows(table *dialect.Table, keys []string, id string, limit int) ([]*record, error) {
-	where := func(s *dialect.SQL, t, idColumn string) *dialect.SQL {
-		s.Add(" WHERE ", t, ".table_name = ").BindText(dialect.Clip(table.Name)).Add(" AND ", t, ".row_key IN (")
-		for i, key := range keys {
-			s.Join(i, ", ").BindText(key)
-		}
-		return s.Add(") AND ", t, ".", idColumn, " > ").BindText(id).Limit(limit, 0)
+// recordsOfRows returns the records of some rows after the entry id that pass a further test, oldest first, with
+// digests for their long cells. It may leave some out once it has limit.
+func (c *call) recordsOfRows(table *dialect.Table, keys []string, id, test string, limit int) ([]*record, error) {
+	read := func(start, idColumn string) ([]*record, error) {
+		s := bindList(c.sql(start, " WHERE r.table_name = ").BindText(dialect.Clip(table.Name)).Add(" AND r.row_key IN "), keys)
+		return c.records(s.Add(" AND r.", idColumn, " > ").BindText(id).Add(test).Limit(limit, 0), false)
 	}
-	records, err := c.records(where(c.selectRecords(), "postern_changes", "id"))
-	if err != nil || !c.has(changeRowTable) {
-		return records, err
+	records, err := read(selectFirstRows, "id")
+	if err == nil && c.has(changeRowTable) {
+		var further []*record
+		further, err = read(selectFurtherRows, "change_id")
+		records = append(records, further...)
 	}
-	further, err := c.records(where(c.sql("SELECT c.id, c.format, c.at, c.login, c.client, c.tool, c.op, c.undoes, c.row_count,",
-		" r.table_name, r.row_key, r.assigned, r.old_values, r.new_values",
-		" FROM postern_change_rows r JOIN postern_changes c ON c.id = r.change_id"), "r", "change_id"))
-	return slices.SortedFunc(slices.Values(append(records, further...)), func(a, b *record) int { return cmp.Compare(a.ID, b.ID) }), err
+	slices.SortFunc(records, func(a, b *record) int { return cmp.Compare(a.ID, b.ID) })
+	return records, err
 }
 
-// undoneBy returns the id of the undo of each of up to maxBatch changes that has one.
+func bindList(s *dialect.SQL, texts []string) *dialect.SQL {
+	s.Add("(")
+	for i, text := range texts {
+		s.Join(i, ", ").BindText(text)
+	}
+	return s.Add(")")
+}
+
+// undoneBy returns the id of the undo of each of the changes that has one.
 func (c *call) undoneBy(ids ...string) (map[string]string, error) {
 	undone := map[string]string{}
-	if !c.has(undoTable) || len(ids) == 0 {
+	if !c.has(undoTable) {
 		return undone, nil
 	}
-	s := c.sql("SELECT change_id, undo_id FROM postern_undos WHERE change_id IN (")
-	for i, id := range ids {
-		s.Join(i, ", ").BindText(id)
+	for batch := range slices.Chunk(ids, maxBatch) {
+		s := bindList(c.sql("SELECT change_id, undo_id FROM postern_undos WHERE change_id IN "), batch)
+		err := c.conn.Query(c.ctx, s, func(row []value.Value) error {
+			undone[row[0].String()] = row[1].String()
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
 	}
-	return undone, c.conn.Query(c.ctx, s.Add(")"), func(row []value.Value) error {
-		undone[row[0].String()] = row[1].String()
-		return nil
-	})
+	return undone, nil
+}
+
+// furtherRows returns the statement for a change's rows from a place on.
+func (c *call) furtherRows(id string, place int) *dialect.SQL {
+	return c.sql(selectFurtherRows, " WHERE r.change_id = ").BindText(id).Add(" AND r.place >= ").Bind(value.Int(int64(place))).Add(" ORDER BY r.place")
+}
+
+// eachFurther passes the rows of a change after its first, in batches, while more returns true.
+// It reports whether it came to their end.
+func (c *call) eachFurther(r *record, more func([]*record) (bool, error)) (bool, error) {
+	for place := 1; place < r.rowCount; place += maxBatch {
+		batch, err := c.records(c.furtherRows(r.ID, place).Limit(maxBatch, 0), false)
+		if err != nil {
+			return false, err
+		}
+		if ok, err := more(batch); err != nil || !ok {
+			return false, err
+		}
+	}
+	return true, nil
 }
 
 // load returns a recorded change, whose first row is of src, with all its rows.
 func (src *source) load(r *record) (*change, error) {
 	c := src.c
-	ch := &change{id: r.ID, op: Op(r.Kind), undoes: r.Undoes, rows: []*rowChange{r.on(src)}}
-	if r.rowCount == 1 {
-		return ch, nil
-	}
+	ch := &change{id: r.ID, op: Op(r.Kind), undoes: r.Undoes}
 	sources := map[string]*source{r.Table: src}
-	s := c.sql("SELECT table_name, row_key, assigned, old_values, new_values FROM postern_change_rows WHERE change_id = ").BindText(r.ID)
-	err := c.conn.Query(c.ctx, s.Add(" ORDER BY place"), func(row []value.Value) (err error) {
-		further := record{Entry: Entry{ID: r.ID}}
-		if err := further.readRow(row); err != nil {
-			return err
+	add := func(r *record) (err error) {
+		if r.unreadable != "" {
+			return refuse("%s Nothing was written.", r.unreadable)
 		}
-		if sources[further.Table] == nil {
-			e := c.entityNamed(src.entity.Connection, further.Table)
+		if sources[r.Table] == nil {
+			e := c.entityNamed(src.entity.Connection, r.Table)
 			if e == nil {
-				return refuse("That change reached %q, which the manifest no longer has. Nothing was written.", further.Table)
+				return refuse("That change reached %q, which the manifest no longer has. Nothing was written.", r.Table)
 			}
-			if sources[further.Table], err = c.open(e); err != nil {
+			if sources[r.Table], err = c.open(e); err != nil {
 				return err
 			}
 		}
-		ch.rows = append(ch.rows, further.on(sources[further.Table]))
+		ch.rows = append(ch.rows, r.on(sources[r.Table]))
 		return nil
-	})
+	}
+	err := add(r)
+	if err != nil || r.rowCount == 1 {
+		return ch, err
+	}
+	err = c.eachRecord(c.furtherRows(r.ID, 1), add)
 	if err == nil && len(ch.rows) != r.rowCount {
 		err = refuse("The journal has %d of that change's %d rows. Nothing was written; tell the user.", len(ch.rows), r.rowCount)
 	}
@@ -153,7 +236,7 @@ func (src *source) load(r *record) (*change, error) {
 
 // on returns what happened to the record's row, in terms of the table as it is now.
 func (r *record) on(src *source) *rowChange {
-	rc := &rowChange{src: src, op: OpUpdate, before: r.before.row(src.table), after: r.after.row(src.table)}
+	rc := &rowChange{src: src, op: OpUpdate, before: r.before.row(src.table), after: r.after.row(src.table), scope: r.Scope, loss: r.Loss}
 	whole := r.after
 	switch {
 	case r.before == nil:
@@ -163,10 +246,13 @@ func (r *record) on(src *source) *rowChange {
 	case Op(r.Kind) == OpSoftDelete:
 		rc.op = OpSoftDelete
 	}
+	if r.format == 1 && rc.op == OpDelete && src.table.Inherited {
+		rc.loss = "may have been in a table that inherits from this one, and the journal does not say which"
+	}
 	for _, column := range src.table.Columns {
 		if _, recorded := whole[column.Name]; !recorded {
 			rc.unknown = append(rc.unknown, column)
-		} else if slices.Contains(r.assigned, column.Name) {
+		} else if slices.Contains(r.Set, column.Name) {
 			rc.assigned = append(rc.assigned, column)
 		}
 	}
@@ -188,4 +274,16 @@ func (im image) row(table *dialect.Table) []value.Value {
 		row[i] = im[column.Name]
 	}
 	return row
+}
+
+// cells returns the image's values of some columns, and whether it has them all, and whole.
+func (im image) cells(columns []*dialect.Column) (cells []value.Value, whole bool) {
+	for _, column := range columns {
+		v, recorded := im[column.Name]
+		if !recorded || v.Class() == value.ClassDigest {
+			return nil, false
+		}
+		cells = append(cells, v)
+	}
+	return cells, true
 }

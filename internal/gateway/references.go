@@ -1,11 +1,14 @@
 package gateway
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/scaffold"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -35,6 +38,64 @@ func (src *source) foreignKeys() []*dialect.ForeignKey {
 	return keys
 }
 
+// referrers returns the keys by which rows name the source's: the database's own, and then those that only the
+// manifest has, which nothing but Postern enforces.
+func (src *source) referrers() []*dialect.ForeignKey {
+	keys := slices.Clone(src.table.Referrers)
+	for _, e := range src.c.m.Entities {
+		names := func(f *manifest.Field) bool {
+			return f.References != "" && src.c.catalog.Table(f.RefTable) == src.table
+		}
+		table := src.c.catalog.Table(e.Table)
+		if e.Connection != src.entity.Connection || table == nil || table.View || !slices.ContainsFunc(e.Fields, names) {
+			continue
+		}
+		for _, fk := range (&source{c: src.c, entity: e, table: table}).foreignKeys() {
+			known := func(other *dialect.ForeignKey) bool {
+				return other.Child == table && slices.Equal(other.Columns, fk.Columns)
+			}
+			if fk.Parent == src.table && !slices.ContainsFunc(keys, known) {
+				fk.OnDelete, fk.OnUpdate = dialect.Restrict, dialect.Restrict
+				keys = append(keys, fk)
+			}
+		}
+	}
+	return keys
+}
+
+// guardOrphans refuses to give rows a key that the rows of a via table name though it is no row's. Whoever's those
+// were, they would become the caller's.
+func (src *source) guardOrphans(rows ...assignments) error {
+	c := src.c
+	if !src.filtered() {
+		return nil
+	}
+	var keys []*dialect.ForeignKey
+	for _, e := range c.m.Entities {
+		if e.Connection == src.entity.Connection && e.Scope != nil && e.Scope.Via != "" {
+			keys = append(keys, scaffold.ViaKeys(e, c.catalog)...)
+		}
+	}
+	for _, fk := range keys {
+		var targets [][]value.Value
+		for _, row := range rows {
+			if fk.Parent == src.table && !slices.ContainsFunc(fk.ParentColumns, func(column *dialect.Column) bool { return !row.has(column) }) {
+				targets = append(targets, pickCells(row.over(make([]value.Value, len(src.table.Columns))), fk.ParentColumns))
+			}
+		}
+		child := c.bare(nil, fk.Child)
+		for batch := range batches(targets) {
+			s := c.whereAnyStored(c.sql("SELECT 1 FROM ", child.from(), " WHERE "), child.operands(fk.Columns), batch)
+			joinOn(s.Add(" AND NOT EXISTS (SELECT 1 FROM ", src.from(), " WHERE "), src, fk.ParentColumns, child, fk.Columns)
+			found, err := c.exists(s.Add(")"))
+			if err != nil || found {
+				return cmp.Or(err, refuse("That key is taken: rows of %q still name it, from a row that is gone. Nothing was written; use another value.", fk.Child.Name))
+			}
+		}
+	}
+	return nil
+}
+
 // openParent returns the table that a foreign key names, within the caller's reach. A table that the
 // manifest never mentions has no scope to apply.
 func (src *source) openParent(fk *dialect.ForeignKey) (*source, error) {
@@ -43,7 +104,7 @@ func (src *source) openParent(fk *dialect.ForeignKey) (*source, error) {
 	if src.entityOf(fk.Parent) != nil {
 		rows = policy.RowsOf(src.c.m, src.c.caller, parent.entity)
 	}
-	return parent, parent.bindReach(rows, 0)
+	return parent, parent.bindReach(src.c.caller, rows, 0)
 }
 
 // checkReferences notes a fault for each foreign key that the agent points at a row which the caller
@@ -130,7 +191,7 @@ func (src *source) seeParents(fk *dialect.ForeignKey, targets [][]value.Value) e
 // scope and would miss the journal, or that those rows forbid. after is nil for a delete.
 func (src *source) guardReferrers(before, after []value.Value) error {
 	var cascading, restricting []string
-	for _, fk := range src.table.Referrers {
+	for _, fk := range src.referrers() {
 		action, target := fk.OnDelete, pickCells(before, fk.ParentColumns)
 		if after != nil {
 			action = fk.OnUpdate
@@ -138,7 +199,7 @@ func (src *source) guardReferrers(before, after []value.Value) error {
 		if slices.ContainsFunc(target, value.Value.IsNull) || after != nil && slices.Equal(target, pickCells(after, fk.ParentColumns)) {
 			continue
 		}
-		referred, err := src.referred(fk, [][]value.Value{before}, 1)
+		referred, err := src.referred(fk, [][]value.Value{before}, src, [][]value.Value{before}, 1)
 		switch found := len(referred) > 0; {
 		case err != nil:
 			return err
@@ -158,13 +219,17 @@ func (src *source) guardReferrers(before, after []value.Value) error {
 	return faults.Err()
 }
 
-// referred returns up to limit of the rows that any row but those themselves, whoever's it is, names
-// through fk. It joins the two tables, parent first, so that the database compares as it would to enforce the key.
-func (src *source) referred(fk *dialect.ForeignKey, rows [][]value.Value, limit int) (found [][]value.Value, err error) {
+// referred returns up to limit of the rows that any row, whoever's it is, names through fk, but for the rows of
+// another source that go with them. It joins the two tables, parent first, so that the database compares as it
+// would to enforce the key.
+func (src *source) referred(fk *dialect.ForeignKey, rows [][]value.Value, other *source, going [][]value.Value, limit int) (found [][]value.Value, err error) {
 	c, key := src.c, src.identity()
-	child, operands := c.bare(nil, fk.Child), src.operands(key)
-	if fk.Child == src.table {
-		operands = append(operands, child.operands(key)...)
+	child, operands, goes := c.bare(nil, fk.Child), src.operands(key), map[string]bool{}
+	if other != nil && other.table == fk.Child {
+		operands = append(operands, child.operands(other.identity())...)
+		for _, row := range going {
+			goes[other.keyOf(row)] = true
+		}
 	}
 	byKey, listed := make(map[string][]value.Value, len(rows)), map[string]bool{}
 	for _, row := range rows {
@@ -173,8 +238,8 @@ func (src *source) referred(fk *dialect.ForeignKey, rows [][]value.Value, limit 
 	for batch := range batches(pickAll(rows, key)) {
 		s := c.selectList(c.sql("SELECT "), operands).Add(" FROM ", src.from(), " JOIN ", child.from(), " ON ")
 		c.whereAnyStored(joinOn(s, src, fk.ParentColumns, child, fk.Columns).Add(" WHERE "), operands[:len(key)], batch)
-		err := c.conn.Query(c.ctx, s.Limit(len(rows)+maxBatch, 0), func(pair []value.Value) error {
-			if parent := exactText(pair[:len(key)]); !listed[parent] && byKey[exactText(pair[len(key):])] == nil {
+		err := c.conn.Query(c.ctx, s.Limit(len(goes)+maxBatch, 0), func(pair []value.Value) error {
+			if parent := exactText(pair[:len(key)]); !listed[parent] && !goes[exactText(pair[len(key):])] {
 				found, listed[parent] = append(found, byKey[parent]), true
 			}
 			if len(found) == limit {

@@ -8,7 +8,6 @@ import (
 	"github.com/postern/postern/internal/dialect"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/state"
-	"github.com/postern/postern/internal/value"
 )
 
 // historyRowBytes is the most room for one side of a change in a listing.
@@ -46,6 +45,9 @@ func (v *viewer) source(table string) (*source, error) {
 func (v *viewer) open(e *manifest.Entity) (*source, error) {
 	v.c.name = ""
 	src, err := v.c.open(e)
+	if v.q.Operator && src != nil { // only the database's own row security hides a row from the operator
+		src.reach = reach{}
+	}
 	if !v.q.Operator {
 		v.c.name = cmp.Or(v.q.Tool, "audit")
 	}
@@ -70,89 +72,65 @@ func (v *viewer) openReadable() error {
 	return nil
 }
 
-// revealAll returns up to limit entries for the records that the caller may see, and the id of the last
-// record that it judged. It stops early when only reserve is left of the work.
-func (v *viewer) revealAll(records []*record, inner bool, limit, reserve int) (entries []Entry, last string, err error) {
-	strangers, err := v.strangers(records)
+// revealAll returns up to limit entries for the records that the caller may see.
+func (v *viewer) revealAll(records []*record, inner bool, limit int) (entries []Entry, err error) {
+	seen, err := v.ask(records, (*source).sees)
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
+	var ids []string
 	for _, r := range records {
-		visible, err := v.reveal(r, inner, strangers[r])
-		if err != nil {
-			return nil, "", err
-		}
-		if last = r.ID; visible {
-			entries = append(entries, r.Entry)
-		}
-		if len(entries) == limit || v.work <= reserve {
-			break
-		}
-	}
-	for batch := range slices.Chunk(entries, maxBatch) {
-		ids := make([]string, len(batch))
-		for i, e := range batch {
-			ids[i] = e.ID
-		}
-		undone, err := v.c.undoneBy(ids...)
-		if err != nil {
-			return nil, "", err
-		}
-		for i := range batch {
-			e := &batch[i]
-			e.UndoneBy = undone[e.ID]
-			e.Undoable = e.Undoable && e.UndoneBy == ""
-		}
-	}
-	return entries, last, nil
-}
-
-// strangers returns records whose rows are under parents that are not the caller's, in a statement for many.
-// It knows only of integer keys, which a database has one way to spell.
-func (v *viewer) strangers(records []*record) (map[*record]bool, error) {
-	v.work -= decodeWork * len(records)
-	strangers := map[*record]bool{}
-	for _, src := range v.readable {
-		via := src.via
-		if via == nil || !via.to.filtered() ||
-			slices.ContainsFunc(slices.Concat(via.ours, via.theirs), func(column *dialect.Column) bool { return column.Type.Kind != value.Integer }) {
-			continue
-		}
-		var children []*record
-		var targets [][]value.Value
-		for _, r := range records {
-			if v.sources[r.Table] == src && r.isOfRows() {
-				children, targets = append(children, r), append(targets, pickCells(r.on(src).latest(), via.ours))
-			}
-		}
-		parents, err := via.to.among(via.theirs, targets, via.to.whereInScope)
+		visible, err := v.reveal(r, inner, seen[r])
 		if err != nil {
 			return nil, err
 		}
-		for i, r := range children {
-			strangers[r] = !parents[exactText(targets[i])]
+		if visible {
+			entries, ids = append(entries, r.Entry), append(ids, r.ID)
+		}
+		if len(entries) == limit {
+			break
 		}
 	}
-	return strangers, nil
+	undone, err := v.c.undoneBy(ids...)
+	for i := range entries {
+		e := &entries[i]
+		e.UndoneBy = undone[e.ID]
+		e.Undoable = e.Undoable && e.UndoneBy == ""
+	}
+	return entries, err
 }
 
-// sees reports whether the caller may see what happened to a record's row.
-func (v *viewer) sees(r *record) (bool, error) {
-	src, err := v.source(r.Table)
-	if src == nil || v.q.Operator || !src.filtered() {
-		return src != nil || v.q.Operator, err
+// ask puts a question on their rows to the records of each table that the caller may read, and returns those that pass.
+func (v *viewer) ask(records []*record, question func(*source, []*record) ([]bool, error)) (map[*record]bool, error) {
+	v.work -= decodeWork * len(records)
+	bySource := map[*source][]*record{}
+	for _, r := range records {
+		src, err := v.source(r.Table)
+		if err != nil {
+			return nil, err
+		}
+		if src != nil && r.isOfRows() {
+			bySource[src] = append(bySource[src], r)
+		}
 	}
-	rc := r.on(src)
-	if !src.holdsOwn(rc.latest()) {
-		return false, nil
+	passed := map[*record]bool{}
+	for src, some := range bySource {
+		lookups := src.lookups
+		answers, err := question(src, some)
+		if err != nil {
+			return nil, err
+		}
+		v.work -= queryWork * (src.lookups - lookups)
+		for i, r := range some {
+			passed[r] = answers[i]
+		}
 	}
-	v.work -= queryWork
-	return rc.mayHaveSeen()
+	return passed, nil
 }
 
 // reveal reports whether the caller may see a change and, if so, fills in its entry. inner is set if the
-// record's row is not the change's first.
-func (v *viewer) reveal(r *record, inner, stranger bool) (visible bool, err error) {
+// record's row is not the change's first, and seen if the caller may see that row.
+func (v *viewer) reveal(r *record, inner, seen bool) (visible bool, err error) {
 	c, q := v.c, v.q
 	switch {
 	case !r.isOfRows() && q.Team != "":
@@ -169,16 +147,12 @@ func (v *viewer) reveal(r *record, inner, stranger bool) (visible bool, err erro
 		}
 		return q.Operator, err
 	}
-	if !stranger {
-		if visible, err = v.sees(r); err != nil {
-			return false, err
-		}
-	}
+	visible = seen || q.Operator
 	if !visible && (r.rowCount == 1 || q.Row != nil) {
 		return false, nil
 	}
 	bulk, err := v.isImport(r)
-	if err == nil && !visible && bulk && src.holdsOwn(r.on(src).latest()) {
+	if err == nil && !visible && bulk {
 		visible, err = v.seesAny(r)
 	}
 	if err != nil || !visible {
@@ -190,7 +164,12 @@ func (v *viewer) reveal(r *record, inner, stranger bool) (visible bool, err erro
 	if q.countOnly {
 		return true, nil
 	}
-	if r.Resource = src.entity.Slug; !bulk || q.Row != nil {
+	r.Resource = src.entity.Slug
+	if r.unreadable != "" {
+		r.Detail = r.unreadable
+		return true, nil
+	}
+	if seen && (!bulk || q.Row != nil) {
 		room := min(historyRowBytes, c.m.Settings.MaxResultBytes/4)
 		if r.Key, r.Before, r.After, err = r.on(src).preview(room); err != nil {
 			r.Detail = "A value of this row cannot be shown."
@@ -211,23 +190,4 @@ func (v *viewer) revealCustom(r *record) bool {
 		c.record(state.ClearRead, e.Table)
 	}
 	return true
-}
-
-// mayHaveSeen reports whether a changed row was in the caller's scope then, and has not left it.
-// Both are needed: a key that is the caller's today may have named someone else's row before.
-func (rc *rowChange) mayHaveSeen() (bool, error) {
-	src := rc.src
-	if !src.filtered() {
-		return true, nil
-	}
-	if held, err := rc.wasHeld(); err != nil || !held {
-		return false, err
-	}
-	c, key, row := src.c, src.identity(), rc.after
-	if row == nil || len(key) == 0 {
-		return true, nil
-	}
-	s := src.whereInScope(c.sql("SELECT CASE WHEN ")).Add(" THEN 1 ELSE 0 END FROM ", src.from(), " WHERE ")
-	inScope, err := c.conn.Value(c.ctx, c.whereStored(s, src.operands(key), pickCells(row, key)))
-	return inScope.IsNull() || inScope.Int() == 1, err
 }

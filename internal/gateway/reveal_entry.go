@@ -3,9 +3,7 @@ package gateway
 import (
 	"slices"
 
-	"github.com/postern/postern/internal/dialect"
 	"github.com/postern/postern/internal/manifest"
-	"github.com/postern/postern/internal/value"
 )
 
 // This file holds what an entry says once the caller is known to see it, and the questions about all its rows.
@@ -28,9 +26,9 @@ func (v *viewer) describe(r *record, src *source, inner, bulk bool) (err error) 
 			return err
 		}
 	}
-	own := r.User == dialect.Clip(c.caller.Login)
+	own := c.wrote(r)
 	// The rows of an import have one owner, unless they take theirs from parents.
-	whole := r.rowCount == 1 || v.q.Operator || own || bulk && (src.via == nil || !src.via.to.filtered())
+	whole := r.rowCount == 1 || v.q.Operator || own || bulk && (src.via == nil || !src.via.to.filtered()) && src.security == nil
 	if !whole {
 		if whole, err = v.seesAll(first); err != nil {
 			return err
@@ -59,82 +57,29 @@ func (v *viewer) mayUndo(r *record, own bool) (bool, error) {
 	if src == nil {
 		return false, err
 	}
-	return r.on(src).wasHeld()
-}
-
-// eachFurther passes the rows of a change after its first, in batches, while more returns true.
-// It reports whether it came to their end.
-func (v *viewer) eachFurther(r *record, more func([]*record) (bool, error)) (bool, error) {
-	c := v.c
-	for place := 1; place < r.rowCount; place += maxBatch {
-		s := c.sql("SELECT table_name, row_key, assigned, old_values, new_values FROM postern_change_rows WHERE change_id = ").BindText(r.ID)
-		s.Add(" AND place >= ").Bind(value.Int(int64(place))).Add(" ORDER BY place").Limit(maxBatch, 0)
-		var batch []*record
-		err := c.conn.Query(c.ctx, s, func(row []value.Value) error {
-			batch = append(batch, &record{Entry: Entry{ID: r.ID, Kind: r.Kind}})
-			return batch[len(batch)-1].readRow(row)
-		})
-		if err != nil {
-			return false, err
-		}
-		if ok, err := more(batch); err != nil || !ok {
-			return false, err
-		}
-	}
-	return true, nil
+	return src.mayReverse(r)
 }
 
 // seesAny reports whether the caller may see one of a change's further rows.
 func (v *viewer) seesAny(r *record) (bool, error) {
-	none, err := v.eachFurther(r, func(batch []*record) (bool, error) {
-		strangers, err := v.strangers(batch)
-		for _, further := range batch {
-			if err == nil && !strangers[further] {
-				if seen, err := v.sees(further); err != nil || seen {
-					return false, err
-				}
-			}
-		}
-		return true, err
+	none, err := v.c.eachFurther(r, func(batch []*record) (bool, error) {
+		seen, err := v.ask(batch, (*source).sees)
+		return !slices.ContainsFunc(batch, func(further *record) bool { return seen[further] }), err
 	})
 	return !none && err == nil, err
 }
 
 // seesAll reports whether every row of a change was in the caller's reach.
 func (v *viewer) seesAll(r *record) (bool, error) {
-	// A row that went with its parent has none to ask now, and is the caller's if that one was.
-	deleted := map[string]bool{}
-	holds := func(batch []*record) (bool, error) {
-		v.work -= decodeWork * len(batch)
-		rows := map[*source][][]value.Value{}
-		for _, further := range batch {
-			src, err := v.source(further.Table)
-			if src == nil {
-				return false, err
-			}
-			rc := further.on(src)
-			for _, row := range [][]value.Value{rc.before, rc.after} {
-				if via := src.via; row != nil && (via == nil || !src.holdsOwn(row) || !deleted[seenKey(via.to.table, via.theirs, pickCells(row, via.ours))]) {
-					rows[src] = append(rows[src], row)
-				}
-			}
-			if rc.op == OpDelete {
-				for _, fk := range src.table.Referrers {
-					deleted[seenKey(src.table, fk.ParentColumns, pickCells(rc.before, fk.ParentColumns))] = true
-				}
-			}
-		}
-		for src, some := range rows {
-			if held, err := src.holdsAll(some); err != nil || !held {
-				return false, err
-			}
-		}
-		return true, nil
+	all := func(batch []*record) (bool, error) {
+		held, err := v.ask(batch, (*source).couldSee)
+		return err == nil && !slices.ContainsFunc(batch, func(further *record) bool { return !held[further] }), err
 	}
-	if held, err := holds([]*record{r}); err != nil || !held {
+	held, err := all([]*record{r})
+	if !held {
 		return false, err
 	}
-	return v.eachFurther(r, holds)
+	return v.c.eachFurther(r, all)
 }
 
 // preview returns a change's key, and its row before and after, as the caller may see them. Of a row

@@ -35,40 +35,60 @@ func (src *source) reverse(r *record) (*change, error) {
 	if undone, err := c.undoneBy(r.ID); err != nil || undone[r.ID] != "" {
 		return nil, cmp.Or(err, errUndone)
 	}
-	undo := &change{op: OpUndo, undoes: r.ID}
-	for run := range runs(original.rows) {
-		reversed, err := run[0].src.reverseRun(run, now, found[run[0]])
-		if err != nil {
-			return nil, err
+	done := 0
+	undo, err := original.putAllBack(now, func(run []*rowChange) error {
+		// Conflicts are told only once the rows are known to be in the caller's scope, for which their parents must be back.
+		list, err := run[0].src.checkLineages(run, found[run[0]])
+		if done += len(run); err == nil && len(original.rows) > 1 {
+			progress.Report(c.ctx, done, len(original.rows), "rows")
 		}
-		if undo.rows = append(undo.rows, reversed...); len(original.rows) > 1 {
-			progress.Report(c.ctx, len(undo.rows), len(original.rows), "rows")
-		}
-	}
+		return cmp.Or(err, list.refusal())
+	})
 	if slices.ContainsFunc(original.rows, func(rc *rowChange) bool { return rc.lost }) {
 		c.notes = append(c.notes, "The values of columns that were dropped since are not put back.")
 	}
-	if original.op != OpDelete {
-		return undo, nil
-	}
-	return undo, settle(original, undo)
+	return undo, err
 }
 
-// reverseRun puts back rows of one table and op. Their conflicts are told only once the rows are known to be
-// in the caller's scope, for which their parents must be back.
-func (src *source) reverseRun(run []*rowChange, now map[*rowChange][]value.Value, found conflicts) ([]*rowChange, error) {
-	rows := make([][]value.Value, len(run))
-	for i, rc := range run {
-		if rows[i] = rc.before; rc.before == nil {
-			rows[i] = rc.after
-		}
-	}
-	if held, err := src.holdsAll(rows); err != nil || !held {
-		return nil, cmp.Or(err, errOutOfReach)
-	}
-	if err := found.refusal(); err != nil {
+// checkLineages refuses rows that would not be the caller's, and adds a conflict for each that would return to a
+// parent which is not whose it was: its key may be another row's by now.
+func (src *source) checkLineages(run []*rowChange, list conflicts) (conflicts, error) {
+	lineages, err := src.trace(rowsOf(run, func(rc *rowChange) []value.Value { return rc.sides()[0] }), false)
+	if err != nil {
 		return nil, err
 	}
+	held, err := src.allJudged(lineages)
+	if !held {
+		return nil, cmp.Or(err, errOutOfReach)
+	}
+	for i, rc := range run {
+		returns := rc.after == nil || len(rc.scope) > 1
+		if returns && len(rc.scope) > 0 && rc.scope[0].parentsDiffer(lineages[i]) && len(list) < maxConflicts {
+			list.add(src, rc.before, "had a parent whose key now belongs to another owner, unit or team")
+		}
+	}
+	return list, nil
+}
+
+// putAllBack reverses a change whose rows are as now has them, and returns that as a change of its own. It refuses
+// unless they read back as they were. check may stop it before each run.
+func (ch *change) putAllBack(now map[*rowChange][]value.Value, check func(run []*rowChange) error) (*change, error) {
+	undo := &change{op: OpUndo, undoes: ch.id}
+	for run := range runs(ch.rows) {
+		if err := check(run); err != nil {
+			return nil, err
+		}
+		reversed, err := run[0].src.reverseRun(run, now)
+		if err != nil {
+			return nil, err
+		}
+		undo.rows = append(undo.rows, reversed...)
+	}
+	return undo, readBack(ch, undo)
+}
+
+// reverseRun puts back rows of one table and op.
+func (src *source) reverseRun(run []*rowChange, now map[*rowChange][]value.Value) ([]*rowChange, error) {
 	if run[0].op == OpCreate {
 		return src.remove(run, now)
 	}
@@ -76,7 +96,7 @@ func (src *source) reverseRun(run []*rowChange, now map[*rowChange][]value.Value
 		return nil, err
 	}
 	if run[0].op == OpDelete {
-		return src.restore(rows, run[0].restorable())
+		return src.restore(rowsOf(run, (*rowChange).latest), run[0].restorable())
 	}
 	return src.revert(run, now)
 }
@@ -96,12 +116,7 @@ func (src *source) remove(run []*rowChange, now map[*rowChange][]value.Value) ([
 	if slices.ContainsFunc(src.table.Referrers, func(fk *dialect.ForeignKey) bool { return fk.Child == src.table }) {
 		groups = slices.Chunk(keys, 1) // within a statement, the database would choose the order
 	}
-	for batch := range groups {
-		if err := src.execOnRows(src.c.sql("DELETE FROM ", src.table.SQL), batch...); err != nil {
-			return nil, err
-		}
-	}
-	return reversed, nil
+	return reversed, src.c.deleteRows(reversed, slices.Collect(groups)...)
 }
 
 // restorable returns the columns that an undo gives to a deleted row.
@@ -132,40 +147,6 @@ func (src *source) restore(rows [][]value.Value, columns []*dialect.Column) (rev
 		}
 	}
 	return reversed, nil
-}
-
-// settle takes back what triggers did to the rows of a delete as they returned, such as to stamp one as new,
-// or to add restored lines to a total that had them already. Children go first, since to mend one may touch
-// its parent. Then it notes in undo how each row has ended up.
-func settle(original, undo *change) error {
-	for _, mend := range []bool{true, false} {
-		end, mended := len(undo.rows), false
-		for _, run := range slices.Backward(slices.Collect(runs(undo.rows))) {
-			src, rows, was := run[0].src, make([][]value.Value, len(run)), original.rows[end-len(run):end]
-			end -= len(run)
-			for i, rc := range run {
-				rows[i] = rc.after
-			}
-			rows, err := src.rereadKept(rows)
-			if err != nil {
-				return err
-			}
-			columns := was[0].restorable()
-			for i, rc := range run {
-				if rc.after = rows[i]; !mend || rc.op != OpCreate || slices.Equal(pickCells(rc.after, columns), pickCells(was[i].before, columns)) {
-					continue
-				}
-				if _, err := src.putBack(rc.after, was[i].before, columns); err != nil {
-					return src.blame(rc.after, err)
-				}
-				mended = true
-			}
-		}
-		if !mended {
-			break
-		}
-	}
-	return nil
 }
 
 // revert gives changed rows their old values.

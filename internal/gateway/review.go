@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -82,7 +83,7 @@ func (c *call) adopt(theirs *change) (*change, error) {
 	}
 	lead := theirs.rows[0].src.entity
 	c.teams = c.teamsFor(c.showing(lead)...)
-	sources, rows := map[*manifest.Entity]*source{}, map[*source][][]value.Value{}
+	sources := map[*manifest.Entity]*source{}
 	for _, rc := range theirs.rows {
 		e := rc.src.entity
 		if sources[e] == nil {
@@ -100,20 +101,11 @@ func (c *call) adopt(theirs *change) (*change, error) {
 		seen := *rc
 		seen.src = sources[e]
 		ours.rows = append(ours.rows, &seen)
-		// The parent of a row that a cascade reached is gone by now. Such a row is only counted, never shown.
-		if e == lead || seen.src.via == nil {
-			for _, row := range [][]value.Value{rc.before, rc.after} {
-				if row != nil {
-					rows[seen.src] = append(rows[seen.src], row)
-				}
-			}
-		}
 	}
-	for src, images := range rows {
-		if held, err := src.holdsAll(images); err != nil {
-			return nil, err
-		} else if !held {
-			return nil, ErrOutOfSight
+	for run := range runs(ours.rows) {
+		held, err := run[0].src.allJudged(ours.lineagesOf(run))
+		if err != nil || !held {
+			return nil, cmp.Or(err, ErrOutOfSight)
 		}
 	}
 	return ours, nil

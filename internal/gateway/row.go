@@ -115,7 +115,7 @@ func (f *field) appendCell(dst []byte, v value.Value, blobs bool, limit int) ([]
 	switch {
 	case f.Mask != manifest.MaskNone && !v.IsNull():
 		mask := f.Mask
-		if v.Class() == value.ClassBytes || !f.Type.Kind.IsOrdered() {
+		if v.Class() == value.ClassBytes || v.Class() == value.ClassDigest || !f.Type.Kind.IsOrdered() {
 			mask = manifest.MaskFull
 		}
 		return value.Type{}.Append(dst, value.String(policy.Masked(mask, v.String())))

@@ -69,7 +69,7 @@ func (s *Session) CreateTable(ctx context.Context, tool string, t *dialect.Table
 		}
 		_, err = c.journalAs(tool, []value.Value{
 			value.String(string(OpCreateTable)), value.String(t.Name), value.String(""),
-			value.String("[]"), value.String("null"), value.String(string(definitions.JSON())),
+			value.String("{}"), value.String("null"), value.String(string(definitions.JSON())),
 		})
 		notes = c.notes
 		return err

@@ -18,6 +18,13 @@ type source struct {
 	alias  string
 	fields []field // the visible ones
 	reach
+	// security is the database's own policy, once securityRead. It is nil if that hides nothing.
+	security     *dialect.RowPolicy
+	securityRead bool
+	guessed      *field // the masked one of which an import has several values
+	withheld     bool   // the caller has no tool that reads the rows
+	unit         string // that new rows are stamped with in the call's team, once it is known
+	lookups      int    // of recorded rows as they are now, which is how history counts its work
 
 	depth    int        // the relations between it and the tool's own table
 	optional bool       // a joined parent, any of whose columns may be NULL
@@ -55,7 +62,7 @@ func (c *call) open(e *manifest.Entity) (*source, error) {
 			src.fields = append(src.fields, f)
 		}
 	}
-	if err := src.bindReach(policy.RowsOf(c.m, c.caller, e), 0); err != nil {
+	if err := src.bindReach(c.caller, policy.RowsOf(c.m, c.caller, e), 0); err != nil {
 		return nil, err
 	}
 	if src.rows.Bypass {

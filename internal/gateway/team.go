@@ -103,3 +103,24 @@ func (s *Session) teamsFor(tools ...*manifest.Tool) []string {
 	}
 	return ids
 }
+
+// isReadable reports whether the caller has a tool that shows the source's rows, in each team that is in reach.
+func (src *source) isReadable() bool {
+	c, readers := src.c, src.c.readers(src.entity)
+	if c.anyNeedsNoTeam(readers) {
+		return true
+	}
+	admitted := c.teamsFor(readers...)
+	return len(c.teams) > 0 && !slices.ContainsFunc(c.teams, func(id string) bool { return !slices.Contains(admitted, id) })
+}
+
+// withhold treats every field but the key as masked if the caller may write a row and not read it, so that
+// the write tells nothing of what it held.
+func (src *source) withhold() {
+	src.withheld = !src.isReadable()
+	for i := range src.fields {
+		if f := &src.fields[i]; src.withheld && !f.spec.PK {
+			f.Clear = false
+		}
+	}
+}

@@ -7,10 +7,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/postern/postern/internal/dialect"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policy"
-	"github.com/postern/postern/internal/value"
 )
 
 // Undoing is what an agent asks of an undo tool.
@@ -62,7 +60,7 @@ func (s *Session) Undo(ctx context.Context, u Undoing) (out Written, err error) 
 
 func (c *call) undo(connection string, r *record, u Undoing) (Written, error) {
 	c.name = u.Tool
-	own := r.User == dialect.Clip(c.caller.Login)
+	own := c.wrote(r)
 	if !r.isOfRows() && (own || c.caller.IsAdmin(c.m)) {
 		return Written{}, refuse("This entry records a %s call, whose work Postern does not know row by row, so it cannot be undone.", r.Kind)
 	}
@@ -77,10 +75,12 @@ func (c *call) undo(connection string, r *record, u Undoing) (Written, error) {
 	if err != nil {
 		return Written{}, err
 	}
-	if held, err := r.on(src).wasHeld(); err != nil || !held {
+	if held, err := src.mayReverse(r); err != nil || !held {
 		return Written{}, cmp.Or(err, errNoChange)
 	}
 	switch op := Op(r.Kind); {
+	case r.unreadable != "":
+		return Written{}, refuse("%s Nothing was written.", r.unreadable)
 	case u.Only != "" && op != u.Only:
 		return Written{}, refuse("That id is not an import's. Use undo_change.")
 	case op == OpUndo:
@@ -106,7 +106,11 @@ func (c *call) mayUndo(e *manifest.Entity, r *record, own bool) bool {
 	return len(c.teams) > 0 || c.anyNeedsNoTeam(tools)
 }
 
-// wasHeld reports whether the row was in the caller's present scope on both sides of the change.
-func (rc *rowChange) wasHeld() (bool, error) {
-	return rc.src.holdsAll(slices.DeleteFunc([][]value.Value{rc.before, rc.after}, func(row []value.Value) bool { return row == nil }))
+// mayReverse reports whether a record's row was the caller's on both sides of the change, and would be now.
+func (src *source) mayReverse(r *record) (bool, error) {
+	held, err := src.wasInScope([]*record{r})
+	if err != nil || !held[0] {
+		return false, err
+	}
+	return src.allInScope(r.on(src).sides())
 }

@@ -14,21 +14,9 @@ import (
 
 // guardDependents refuses to remove rows that others, whoever's they are, have come to refer to.
 func (src *source) guardDependents(rows [][]value.Value) error {
-	keys := slices.Clone(src.table.Referrers)
-	for _, e := range src.c.m.Entities {
-		if table := src.c.catalog.Table(e.Table); e.Connection == src.entity.Connection && table != nil && !table.View {
-			for _, fk := range (&source{c: src.c, entity: e, table: table}).foreignKeys() {
-				if fk.Parent == src.table && !slices.ContainsFunc(keys, func(live *dialect.ForeignKey) bool {
-					return live.Child == table && slices.Equal(live.Columns, fk.Columns)
-				}) {
-					keys = append(keys, fk)
-				}
-			}
-		}
-	}
 	var list conflicts
-	for _, fk := range keys {
-		referred, err := src.referred(fk, rows, maxConflicts)
+	for _, fk := range src.referrers() {
+		referred, err := src.referred(fk, rows, src, rows, maxConflicts)
 		if err != nil {
 			return err
 		}

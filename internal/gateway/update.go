@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/postern/postern/internal/dialect"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -32,7 +33,18 @@ func (g *Grant) Update(ctx context.Context, w Write) (Written, error) {
 		if err := d.guardReferrers(before, after); err != nil {
 			return nil, err
 		}
-		return single(d.update(OpUpdate, before, &d.assignments))
+		if err := d.guardOrphans(d.assignments); err != nil {
+			return nil, err
+		}
+		losses, err := d.findLosses([][]value.Value{before}, d.columns)
+		if err != nil {
+			return nil, err
+		}
+		rc, err := d.update(OpUpdate, before, &d.assignments)
+		if err == nil && losses[0] != "" {
+			rc.loss, d.c.notes = losses[0], append(d.c.notes, "This write cannot be undone: the row "+losses[0]+".")
+		}
+		return single(rc, err)
 	})
 }
 
@@ -42,7 +54,13 @@ func (d *draft) lockRow(key []Arg) ([]value.Value, error) {
 	if err := d.faults.Err(); err != nil {
 		return nil, err
 	}
-	return k.find(d.operands(d.table.Columns), d.c.conn.Traits().LockRows)
+	row, err := k.find(d.operands(d.table.Columns), d.c.conn.Traits().LockRows)
+	if err != nil {
+		return nil, err
+	}
+	d.noteOwn(row, true)
+	d.withhold()
+	return row, nil
 }
 
 func (d *draft) clear(fields []string) {
@@ -70,7 +88,11 @@ func (src *source) update(op Op, before []value.Value, a *assignments) (*rowChan
 	for i, column := range a.columns {
 		s.Join(i, ", ").Add(column.SQL, " = ").Bind(a.values[i])
 	}
-	if err := src.execOnRows(s, pickCells(before, src.identity())); err != nil {
+	rekeyed := slices.DeleteFunc(slices.Clone(src.table.Referrers), func(fk *dialect.ForeignKey) bool {
+		return fk.OnUpdate == dialect.Restrict || !slices.ContainsFunc(fk.ParentColumns, a.has)
+	})
+	err := src.c.withNoUnseenCascade(rekeyed, []*rowChange{{src: src}}, func() error { return src.execOnRows(s, pickCells(before, src.identity())) })
+	if err != nil {
 		return nil, err
 	}
 	after, err := src.reread(before)

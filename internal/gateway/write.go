@@ -131,7 +131,18 @@ func (c *call) perform(t task) (Written, error) {
 	if err != nil {
 		return out, err
 	}
-	ch.id = id
+	// An id is taken while the rows are locked, so that a row's entries sort as its changes happened.
+	switch {
+	case !keyed:
+		ch.id = serial.New()
+	case ch.rows[0].op == OpCreate:
+		ch.id = id
+	default:
+		ch.id = serial.New()
+		if err := c.forward(id, ch.id); err != nil {
+			return Written{}, err
+		}
+	}
 	out.ChangeID, err = c.journal(ch, keyed || ch.undoes != "")
 	out.Notes = c.notes
 	return out, err

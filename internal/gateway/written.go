@@ -60,7 +60,20 @@ func (ch *change) written(preview bool) (out Written, err error) {
 	if !preview && (after == nil || ch.op == OpUndo) {
 		return out, nil
 	}
+	if ch.op != OpCreate {
+		src.withhold()
+	}
+	if src.withheld {
+		c.notes = append(c.notes, "You have no tool that reads these rows, so only the key and what you set are shown.")
+	}
 	sh, room := src.wholeShape(), c.budget()-len(out.ID)
+	old := sh
+	if src.withheld {
+		old.fields = slices.DeleteFunc(slices.Clone(sh.fields), func(f *field) bool { return !f.spec.PK })
+		sh.fields = slices.DeleteFunc(sh.fields, func(f *field) bool {
+			return !f.spec.PK && (ch.op == OpUndo || !slices.Contains(lead.assigned, f.Column))
+		})
+	}
 	for _, f := range sh.fields {
 		// Whether a masked value changed would tell the agent if it had guessed the old one.
 		if before != nil && after != nil && (f.Clear && before[f.Column.Index] != after[f.Column.Index] ||
@@ -76,7 +89,7 @@ func (ch *change) written(preview bool) (out Written, err error) {
 	}
 	if preview && before != nil {
 		room /= 2
-		out.Before, _, err = sh.appendFitted(nil, sh.cells(before), room)
+		out.Before, _, err = old.appendFitted(nil, old.cells(before), room)
 	}
 	if after != nil && err == nil {
 		out.After, _, err = sh.appendFitted(nil, sh.cells(after), room)

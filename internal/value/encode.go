@@ -23,6 +23,8 @@ func (t Type) Append(dst []byte, v Value) ([]byte, error) {
 		return append(dst, "null"...), nil
 	case ClassBytes:
 		return AppendBlobSize(dst, len(v.text)), nil
+	case ClassDigest:
+		return v.showDigest(dst), nil
 	case ClassText:
 		if !utf8.ValidString(v.text) {
 			return dst, errNotUTF8

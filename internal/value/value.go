@@ -1,6 +1,7 @@
 package value
 
 import (
+	"cmp"
 	"database/sql/driver"
 	"encoding/base64"
 	"encoding/json"
@@ -20,6 +21,7 @@ const (
 	ClassReal
 	ClassText
 	ClassBytes
+	ClassDigest // of a long text or blob; no database gives one
 )
 
 // Value is one cell, exactly as a database takes or gives it. Decimals, times and JSON are text.
@@ -131,16 +133,20 @@ func (v Value) Driver() driver.Value {
 	}
 }
 
-// tagged is the exact form of the values that plain JSON would not bring back. One field is set.
+// tagged is the exact form of the values that plain JSON would not bring back.
 type tagged struct {
 	Real *string `json:"real,omitempty"`
 	UTC  *string `json:"utc,omitempty"`
 	Blob *[]byte `json:"blob,omitempty"`
 	Text *[]byte `json:"text,omitempty"` // not valid UTF-8
+	// The rest are a digest's. Only that of a text has a head.
+	SHA256 string  `json:"sha256"`
+	Bytes  int     `json:"bytes"`
+	Head   *string `json:"head"`
 }
 
 // AppendExact appends v in the form of the journal and of cursors, which UnmarshalJSON reads back
-// to the same Value: null, an integer, a string, {"real":"1.5"}, {"utc":time}, {"blob":base64} or {"text":base64}.
+// to the same Value: null, an integer, a string, {"real":"1.5"}, {"utc":time}, {"blob":base64}, {"text":base64} or a digest.
 func (v Value) AppendExact(dst []byte) []byte {
 	switch {
 	case v.class == ClassNull:
@@ -149,6 +155,8 @@ func (v Value) AppendExact(dst []byte) []byte {
 		return strconv.AppendInt(dst, v.Int(), 10)
 	case v.class == ClassReal:
 		dst = strconv.AppendFloat(append(dst, `{"real":"`...), v.Real(), 'g', -1, 64)
+	case v.class == ClassDigest:
+		return v.appendDigest(dst)
 	case v.class == ClassBytes:
 		dst = base64.StdEncoding.AppendEncode(append(dst, `{"blob":"`...), []byte(v.text))
 	case v.bits == inUTC:
@@ -196,6 +204,8 @@ func (v *Value) unmarshalTagged(data []byte) error {
 		*v = Bytes(*t.Blob)
 	case t.Text != nil:
 		*v = String(string(*t.Text))
+	case len(t.SHA256) == digestPrefix-1:
+		*v = newDigest(t.SHA256, t.Bytes, t.Head == nil, *cmp.Or(t.Head, new("")))
 	default:
 		err = fmt.Errorf("unknown value %.40s", data)
 	}
