@@ -142,7 +142,6 @@ func (src *source) findExisting(sh shape, made []*rowChange, keys [][]value.Valu
 			columns = append(columns, f.Column)
 		}
 	}
-	readable := src.isReadable()
 	existing, whole := map[string][]byte{}, make([]value.Value, len(src.table.Columns))
 	for _, share := range sh.shares(keys) {
 		wanted, met := map[string]bool{}, map[string]int{}
@@ -161,10 +160,7 @@ func (src *source) findExisting(sh shape, made []*rowChange, keys [][]value.Valu
 			}
 			mark := meaning + src.keyOf(whole)
 			if met[mark]++; met[mark] > ours[mark] {
-				existing[meaning] = []byte("null")
-				if readable {
-					existing[meaning], err = src.shownKey(whole)
-				}
+				existing[meaning], err = src.shownKey(whole)
 			}
 			return err
 		})

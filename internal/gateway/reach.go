@@ -127,7 +127,7 @@ func (src *source) whereVisible(s *dialect.SQL) *dialect.SQL {
 	src.whereOwn(s)
 	if x := src.deleted; x != nil {
 		s.Add(" AND (", x.Expr, " IS NULL")
-		if x.Type.Kind == value.Boolean || x.Type.Kind == value.Integer {
+		if x.Type.Kind.IsFlag() {
 			src.c.conn.Where(s.Add(" OR "), *x, manifest.OpEq, []value.Value{value.Int(0)})
 		}
 		s.Add(")")
