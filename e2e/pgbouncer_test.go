@@ -2,8 +2,10 @@ package e2e
 
 import (
 	"fmt"
+	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/postern/postern/internal/testkit"
 )
@@ -108,4 +110,24 @@ func TestPgBouncerSessionStaysTheApplications(t *testing.T) {
 
 	out := p.Run("call", "reader", "--db", app.DSN+"?search_path=public")
 	initMentions(t, out.Stdout+out.Stderr, "its pooler refuses a setting in the URL")
+}
+
+func TestPostgresWarmReadIsOneRoundTrip(t *testing.T) {
+	p, db := newPostgresProject(t, `CREATE VIEW own AS SELECT 1 AS id, (SELECT count(*) > 0 FROM pg_prepared_statements) AS prepared`)
+	exposeTable(p, "own", typedFields("*id integer", "prepared boolean"))
+	for dsn, prepared := range map[string]string{db.DSN: "true", db.PgBouncer(1).DSN: "false"} {
+		u, err := url.Parse(dsn)
+		reloadMust(t, err)
+		relay := newRelay(t, u.Host)
+		u.Host = relay.addr
+		relay.listen(true)
+		s := p.Serve(testkit.Args("--db", u.String()))
+		// Once a second, a read also checks the schema.
+		pollUntil(t, 30*time.Second, "a read is one packet each way", func() bool {
+			const plenty = 1 << 30
+			relay.fuse.Store(plenty)
+			wantExactly(t, "statements are prepared", s.OK("read", `{"id": 1}`).Get("prepared"), prepared)
+			return plenty-relay.fuse.Load() == 2
+		})
+	}
 }
