@@ -131,3 +131,37 @@ func TestPostgresWarmReadIsOneRoundTrip(t *testing.T) {
 		})
 	}
 }
+
+// Each write here waits for a lock, so its caller is checked again before the commit.
+func TestPgBouncerCheckBeforeTheCommit(t *testing.T) {
+	const update = `{"name": "update_person", "arguments": {"id": 1, %s}}`
+	t.Parallel()
+	for name, c := range map[string]struct {
+		sessions        int
+		sets, meanwhile string
+		reply, row      string
+	}{
+		"needs no second session":    {1, `"nick": "new"`, ``, "change_id", "new|1"},
+		"sees a deactivated user":    {2, `"nick": "new"`, `UPDATE person SET active = FALSE;`, "Your access changed", "old|0"},
+		"sees a revoked token":       {2, `"nick": "new"`, `UPDATE postern_tokens SET revoked_at = issued_at;`, "Your access ended", "old|1"},
+		"lets a user end her access": {2, `"active": false`, ``, "change_id", "old|0"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p, db := newPostgresProject(t, identitySchema+`; ALTER TABLE person ADD nick text DEFAULT 'old'`)
+			dsn := db.PgBouncer(c.sessions).DSN
+			p.Env = append(p.Env, "POSTERN_DB="+dsn)
+			guardedManifest(p, fmt.Sprintf(`"identity": {"user": %q, "groups": %q}, "groups": {"staff": {"programs": ["Data"]}},
+				"settings": {"state": %q}, "scope": {"person": {"exempt": true}}, "fields": {%s},`, identityQueries["user"], identityQueries["groups"],
+				dsn, guardedFields("person", "id integer", "nick text", "active boolean")), "", "person")
+			p.MustRun("migrate")
+			s := tokenHolder(p, tokenIssue(p, "ana")).Serve()
+			db.Exec(`BEGIN; SELECT FROM person FOR UPDATE`)
+			call := s.Start("tools/call", fmt.Sprintf(update, c.sets))
+			awaitPostgres(t, db, `SELECT count(*) FROM pg_locks WHERE pg_backend_pid() = ANY (pg_blocking_pids(pid))
+				AND waitstart < clock_timestamp() - interval '100ms'`, "1")
+			db.Exec(c.meanwhile + `COMMIT`)
+			initMentions(t, string(call.Wait().Raw), c.reply)
+			wantExactly(t, "the row", db.Query(`SELECT nick, active FROM person WHERE id = 1`), c.row)
+		})
+	}
+}

@@ -20,6 +20,9 @@ var errEndSnapshot = errors.New("end the snapshot")
 // ReadOnly runs work on one snapshot, in which the database refuses every write with a WriteRefused
 // fault. Its connection is in read-only mode.
 func (db *DB) ReadOnly(ctx context.Context, work func(*Conn) error) error {
+	if outer := db.outerConn(ctx); outer != nil {
+		return outer.nest(ctx, work)
+	}
 	err := db.lend(ctx, toReadOnly, func(c *Conn) error {
 		c.readOnly = true
 		return c.transact(ctx, readOnlySQL[db.Name()].begin, func(c *Conn) error {

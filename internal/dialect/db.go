@@ -79,6 +79,9 @@ const (
 
 // With runs work on one connection, outside any transaction.
 func (db *DB) With(ctx context.Context, work func(*Conn) error) error {
+	if outer := db.outerConn(ctx); outer != nil {
+		return outer.nest(ctx, work)
+	}
 	return db.lend(ctx, toRead, work)
 }
 

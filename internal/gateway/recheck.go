@@ -73,11 +73,22 @@ func (c *call) recheck(mustRead func(dsn string) bool) error {
 	if c.reauthenticate == nil || c.rehearsal {
 		return nil
 	}
-	now, err := c.reauthenticate(c.ctx, mustRead)
-	if err == nil && now != nil && !c.keepsAccess(now, c.tool) {
-		err = errAccessChanged
+	check := func(ctx context.Context) error {
+		now, err := c.reauthenticate(ctx, mustRead)
+		if err == nil && now != nil && !c.keepsAccess(now, c.tool) {
+			return errAccessChanged
+		}
+		return err
 	}
-	if refusal, ok := errors.AsType[*Refusal](err); ok && !refusal.Unreachable {
+	ctx, nested := c.ctx, false
+	if c.conn != nil {
+		ctx, nested = c.conn.NestReads(ctx)
+	}
+	err := check(ctx)
+	if nested && isDenial(err) { // perhaps by the call's own write, as when a user leaves a team
+		err = check(c.ctx)
+	}
+	if isDenial(err) {
 		event := state.Event{Kind: state.Denied, Tool: c.name, Reason: string(policy.Unauthenticated), Detail: "the caller's access ended during the call"}
 		if c.tool != nil {
 			event.Table = c.tool.Table
@@ -85,6 +96,12 @@ func (c *call) recheck(mustRead func(dsn string) bool) error {
 		c.events = append(c.events, event)
 	}
 	return err
+}
+
+// isDenial tells a check that was made and failed from one that could not be made.
+func isDenial(err error) bool {
+	refusal, ok := errors.AsType[*Refusal](err)
+	return ok && !refusal.Unreachable
 }
 
 // keepsAccess reports whether now may still do what s may with a tool. Work with no tool, such as an undo,
