@@ -101,6 +101,6 @@ func TestChangedDSNFailsNoCall(t *testing.T) {
 	wireHas(t, string(s.OK("list_note", tokenList)), "in the new")
 	old.Exec("COMMIT")
 	for _, call := range calls {
-		wireHas(t, string(call.Wait().Raw), "in the ")
+		wireHas(t, string(call.Wait().Raw), `"structuredContent":{"total":1`)
 	}
 }

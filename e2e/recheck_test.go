@@ -34,7 +34,7 @@ func lockJournal(db *testkit.Database) (release func()) {
 }
 
 // lockFirstNote stops the writes to one row, or on SQLite to any, until the application commits.
-func lockFirstNote(db *testkit.Database) { db.Exec("BEGIN; UPDATE note SET secret = 'held' WHERE id = 1") }
+func lockFirstNote(db *testkit.Database) { db.Exec("BEGIN; UPDATE note SET hits = hits WHERE id = 1") }
 
 // awaitBlocked waits until n statements wait for a lock, and then until their check of access is too old to count.
 func awaitBlocked(t *testing.T, db *testkit.Database, n int) {

@@ -126,14 +126,16 @@ func (s *Session) keepsTool(now *Session, was *manifest.Tool) bool {
 	if tool == nil || !now.May(tool) || tool.Verb != was.Verb || tool.Table != was.Table || tool.Handler != was.Handler {
 		return false
 	}
-	teams, kept := s.teamsFor(was), now.teamsFor(tool)
-	if s.team != nil {
+	var teams []string
+	switch {
+	case s.team != nil:
 		teams = []string{s.team.ID}
-	} else if policy.NeedsTeam(now.m, tool) && !policy.NeedsTeam(s.m, was) {
+	case policy.NeedsTeam(s.m, was):
+		teams = s.teamsFor(was)
+	case policy.NeedsTeam(now.m, tool):
 		return false
-	} else if !policy.NeedsTeam(s.m, was) {
-		teams = nil
 	}
+	kept := now.teamsFor(tool)
 	lostTeam := slices.ContainsFunc(teams, func(id string) bool { return !slices.Contains(kept, id) })
 	return !lostTeam && reflect.DeepEqual(s.rowRules(was.Entity), now.rowRules(tool.Entity))
 }
