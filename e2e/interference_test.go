@@ -370,6 +370,14 @@ func worldReplies(s *testkit.Session, tool, args string) (text string, answered 
 }
 
 func TestNonInterference(t *testing.T) {
+	t.Parallel()
+	t.Run("reads", interferenceInReads)
+	for _, rule := range []string{"owner", "unit", "team"} {
+		t.Run("history by "+rule, func(t *testing.T) { interferenceInHistory(t, rule) })
+	}
+}
+
+func interferenceInReads(t *testing.T) {
 	const worlds, callsEach = 16, 50
 	testkit.EachEngine(t, func(t *testing.T, p *testkit.Project, db *testkit.Database) {
 		for _, table := range worldTables {
