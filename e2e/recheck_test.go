@@ -42,7 +42,7 @@ func awaitBlocked(t *testing.T, db *testkit.Database, n int) {
 	count := map[string]string{
 		"postgres": "SELECT count(*) >= %d FROM pg_locks WHERE NOT granted AND pid IN (SELECT pid FROM pg_locks l, pg_database d WHERE l.database = d.oid AND datname = current_database())",
 		"mysql": "SELECT count(*) >= %d FROM information_schema.processlist WHERE db = DATABASE() AND id <> CONNECTION_ID() " +
-			"AND (state LIKE 'Waiting for%%lock' OR info LIKE '%%FOR UPDATE%%')",
+			"AND (state LIKE 'Waiting for%%lock' OR info REGEXP 'FOR UPDATE|IN SHARE MODE|^INSERT INTO .memo')",
 	}[db.Engine]
 	if count == "" { // SQLite does not show who waits
 		time.Sleep(time.Second)

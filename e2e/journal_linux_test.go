@@ -1,0 +1,24 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestHistoryOfLargeRowsTakesLittleMemory(t *testing.T) {
+	scenario{engines: everyEngine, sql: `create table page(id integer primary key, title varchar(9), body {blob})`}.onEachEngine(t, func(t *testing.T, r *scenarioRun) {
+		const rows = 12
+		large := map[string]string{"sqlite": "zeroblob(5000000)", "postgres": "repeat('x', 5000000)::bytea", "mysql": "repeat('x', 5000000)"}[r.db.Engine]
+		updater, deleter := r.p.Serve(), r.p.Serve()
+		for id := range rows {
+			r.db.Exec(fmt.Sprintf(`INSERT INTO page VALUES (%d, 'a', %s)`, id, large))
+			updater.OK("update_page", fmt.Sprintf(`{"id": %d, "title": "b"}`, id))
+			deleter.OK("delete_page", fmt.Sprintf(`{"id": %d, "confirm": true}`, id))
+		}
+		faultPeakUnder(t, updater.Pid(), 100)
+		reader := r.p.Serve()
+		wireEqual(t, "changes", historyOf(reader, `{}`, "op"), strings.TrimSpace(strings.Repeat("delete\nupdate\n", rows)))
+		faultPeakUnder(t, reader.Pid(), 100)
+	})
+}
