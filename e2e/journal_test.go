@@ -78,7 +78,7 @@ func TestAnEntryGrowsWithTheChange(t *testing.T) {
 		s.OK("create_page", fmt.Sprintf(`{"id": 1, "title": "a", "body": %q, "card": %[1]q, "photo": %q}`, long, strings.Repeat("AAAA", 10_000)))
 		small := undoID(s.OK("update_page", `{"id": 1, "title": "b"}`))
 		soft := undoID(s.OK("delete_page", `{"id": 1, "confirm": true}`))
-		guardedSame(t, "large entries", r.db.Query(`SELECT op FROM postern_changes WHERE octet_length(old_values) + octet_length(new_values) > 2000`), "create")
+		guardedSame(t, "large entries", r.db.Query(`SELECT op FROM postern_changes WHERE octet_length(assigned) + octet_length(old_values) + octet_length(new_values) > 2000`), "create")
 		before := s.OK("list_changes", `{"limit": 1}`).Get("changes.0.before")
 		wireHas(t, before.Get("body").Str(), "éé…[cut, 60004 bytes in all]")
 		guardedSame(t, "a masked and a binary cell", before.Get("card")+before.Get("photo"), `"***"{"bytes":30000}`)

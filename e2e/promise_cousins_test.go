@@ -228,7 +228,7 @@ var scopeScenarios = []scenario{
 	},
 	{
 		name: "guesses-of-a-lookup-field", engines: everyEngine, users: `{"u1": {"id": 1}}`,
-		sql:    `create table member(id {serial}, code varchar(9), card varchar(9) unique); insert into member values (1,'0002','0002')`,
+		sql:    `create table member(id {serial}, code varchar(9), card varchar(9) unique); insert into member (code, card) values ('0002','0002')`,
 		fields: `{"member": {"code": {"mask": "full", "lookup": true}, "card": {"mask": "full", "expose": true}}}`, tools: `{"import_member": {"duplicate_key": ["code"]}}`,
 		steps: []scenarioStep{
 			{call: `import_member {"dry_run": true, "rows": [{"code": "0002"}]}`, present: "existing_id"},

@@ -246,7 +246,7 @@ func pgCell(oid uint32, cell []byte) value.Value {
 		return value.Bool(string(cell) == "t")
 	case pgtype.ByteaOID:
 		if data, err := hex.AppendDecode(nil, cell[min(len(cell), len(`\x`)):]); err == nil {
-			return value.Bytes(data)
+			return value.TakeBytes(data)
 		}
 	case pgtype.TimestamptzOID:
 		if at, ok := value.StoredTime(string(cell)); ok && at.Year() >= 1 && at.Year() <= 9999 {

@@ -18,6 +18,8 @@ const (
 	decodeWork     = 15  // for a row that is read out
 	queryWork      = 150 // for a question about one row's scope
 
+	// maxRevealed is the most entries whose rows are held at once.
+	maxRevealed            = 200
 	firstWindow, maxWindow = 512, 65_536
 	// maxTableWalks is the most tables that are each walked by their own index, rather than sifted from all.
 	maxTableWalks = 8
@@ -116,12 +118,12 @@ func (v *viewer) follow(w walk, reserve int) error {
 		if err != nil {
 			return err
 		}
-		for most := q.Limit + 1; len(heads) > 0; most = maxBatch {
+		for most := q.Limit + 1; len(heads) > 0; most = maxRevealed {
 			var ids []string
-			for size := 0; len(heads) > 0 && len(ids) < min(most, maxBatch) && size < maxBatchBytes; heads = heads[1:] {
-				ids, size = append(ids, heads[0].id), size+heads[0].size
+			for ; len(heads) > 0 && len(ids) < min(most, maxRevealed); heads = heads[1:] {
+				ids = append(ids, heads[0].id)
 			}
-			records, err := c.records(w.selectRecords(c, ids), true)
+			records, err := c.records(w.selectRecords(c, ids))
 			if err != nil {
 				return err
 			}
@@ -179,15 +181,14 @@ func (w walk) within(s *dialect.SQL, from, before string) *dialect.SQL {
 // selectRecords returns the statement for the walk's records that have the ids.
 func (w walk) selectRecords(c *call, ids []string) *dialect.SQL {
 	if !w.inner {
-		return bindList(c.sql(selectFirstRows, " WHERE r.id IN "), ids).Add(w.order())
+		return bindList(c.sql(briefRows.firstRows(), " WHERE r.id IN "), ids).Add(w.order())
 	}
-	return bindList(w.within(c.sql(selectFurtherRows), "", "").Add(" AND r.change_id IN "), ids).Add(w.order())
+	return bindList(w.within(c.sql(briefRows.furtherRows()), "", "").Add(" AND r.change_id IN "), ids).Add(w.order())
 }
 
-// head is an entry without its rows, which take size bytes.
+// head is an entry without its rows.
 type head struct {
 	id   string
-	size int
 	kind *entryKind
 }
 
@@ -203,7 +204,7 @@ func (v *viewer) sift(w walk, from, before string) ([]head, error) {
 	if w.inner {
 		entry, join = "c", " JOIN postern_changes c ON c.id = r.change_id"
 	}
-	s := c.sql("SELECT r.", w.id(), ", octet_length(r.old_values) + octet_length(r.new_values), r.table_name, r.assigned, ",
+	s := c.sql("SELECT r.", w.id(), ", r.table_name, r.assigned, ",
 		entry, ".op, ", entry, ".row_count FROM ", w.table(), " r", join)
 	// Inside a CASE, no test can lure the planner to another index, whose range nothing bounds.
 	w.within(s, from, before).Add(" AND CASE WHEN 1 = 1")
@@ -213,11 +214,11 @@ func (v *viewer) sift(w walk, from, before string) ([]head, error) {
 	var heads []head
 	kinds := map[entryKind]*entryKind{}
 	err := c.conn.Query(c.ctx, s.Add(" THEN 1 ELSE 0 END > 0", w.order()), func(row []value.Value) error {
-		kind := entryKind{table: row[2].String(), notes: row[3].String(), ofRows: Op(row[4].String()).isOfRows(), ofMany: row[5].Int() > 1}
+		kind := entryKind{table: row[1].String(), notes: row[2].String(), ofRows: Op(row[3].String()).isOfRows(), ofMany: row[4].Int() > 1}
 		if kinds[kind] == nil {
 			kinds[kind] = new(kind)
 		}
-		heads = append(heads, head{id: row[0].String(), size: int(row[1].Int()), kind: kinds[kind]})
+		heads = append(heads, head{id: row[0].String(), kind: kinds[kind]})
 		return nil
 	})
 	if err != nil || v.q.Operator {

@@ -74,7 +74,7 @@ func (src *source) replay(id string) (Written, error) {
 		return Written{}, c.journalError(err)
 	}
 	id = cmp.Or(forwarded.String(), id)
-	r, err := c.recordOf(id)
+	r, err := c.recordOf(id, wholeRows)
 	if err != nil || r == nil || c.catalog.Table(r.Table) != src.table {
 		return Written{}, cmp.Or(err, errNoReplay)
 	}

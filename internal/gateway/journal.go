@@ -172,21 +172,36 @@ func (rc *rowChange) journalValues() []value.Value {
 		return rc.after == nil || rc.before[column.Index] != rc.after[column.Index] || slices.Contains(rc.assigned, column)
 	}
 	if rc.before != nil && rc.after != nil {
-		after = slices.Clone(after)
+		after = src.digested(after)
 		for _, column := range table.Columns {
-			if !changed(column) && !slices.Contains(src.identity(), column) {
-				after[column.Index] = after[column.Index].Digest()
+			if changed(column) {
+				after[column.Index] = rc.after[column.Index]
 			}
 		}
 		for _, column := range rc.assigned {
 			notes.Set = append(notes.Set, column.Name)
 		}
 	}
+	old, next := appendImage(nil, table, rc.before, changed), appendImage(nil, table, after, nil)
+	if len(old)+len(next) > maxUnbriefed {
+		notes.Brief = &brief{Old: appendImage(nil, table, src.digested(rc.before), changed), New: appendImage(nil, table, src.digested(after), nil)}
+	}
 	text, _ := json.Marshal(notes) // values always marshal
 	return []value.Value{
 		value.String(dialect.Clip(table.Name)), value.String(keyText(pickCells(rc.latest(), src.identity()))), value.String(string(text)),
-		value.String(string(appendImage(nil, table, rc.before, changed))), value.String(string(appendImage(nil, table, after, nil))),
+		value.String(string(old)), value.String(string(next)),
 	}
+}
+
+// digested returns a whole row with digests for its long cells, but for its key.
+func (src *source) digested(row []value.Value) []value.Value {
+	row = slices.Clone(row)
+	for i, v := range row {
+		if !slices.Contains(src.identity(), src.table.Columns[i]) {
+			row[i] = v.Digest()
+		}
+	}
+	return row
 }
 
 // appendImage appends the cells that keep wants, or all if it is nil, as an image's JSON.

@@ -30,12 +30,23 @@ type record struct {
 
 // rowNotes is the column `assigned`. In format 1 it is the array Set alone.
 type rowNotes struct {
-	Set []string `json:"set,omitempty"`
+	// Brief, which comes first, is set if the row's images are large.
+	Brief *brief   `json:"brief,omitempty"`
+	Set   []string `json:"set,omitempty"`
 	// Scope holds the row's lineage before the change and after it, or one if they are the same.
 	Scope []lineage `json:"scope,omitempty"`
 	// Loss, unless "", completes a sentence on why the old values are not all that the row held.
 	Loss string `json:"loss,omitempty"`
 }
+
+// brief is old_values and new_values with digests for their long cells, which is all that a listing needs.
+type brief struct {
+	Old json.RawMessage `json:"old"`
+	New json.RawMessage `json:"new"`
+}
+
+// maxUnbriefed is the most bytes of images that have no brief.
+const maxUnbriefed = 64 << 10
 
 func (notes *rowNotes) read(text string) error {
 	if strings.HasPrefix(text, "[") {
@@ -72,14 +83,27 @@ func (r *record) lineages() (lineages []lineage) {
 	return lineages
 }
 
-// The statements that records reads. The row is r, and its entry c unless they are one.
-var (
-	selectFirstRows   = "SELECT " + changeTable.ColumnList() + " FROM postern_changes r"
-	selectFurtherRows = "SELECT c.id, c.format, c.at, c.login, c.client, c.tool, c.op, c.undoes, c.row_count," +
-		" r.table_name, r.row_key, r.assigned, r.old_values, r.new_values FROM postern_change_rows r JOIN postern_changes c ON c.id = r.change_id"
+// detail is how much of a row is read.
+type detail string
+
+// The details, as SQL.
+const (
+	wholeRows detail = "r.old_values, r.new_values"
+	briefRows detail = "CASE WHEN " + hasBrief + " THEN '' ELSE r.old_values END, CASE WHEN " + hasBrief + " THEN '' ELSE r.new_values END"
+	hasBrief         = `r.assigned LIKE '{"brief":%'`
 )
 
-// eachRecord reads a statement that starts with selectFirstRows or selectFurtherRows.
+// firstRows and furtherRows start the statements that eachRecord reads. The row is r.
+func (d detail) firstRows() string {
+	return "SELECT id, format, at, login, client, tool, op, undoes, row_count, table_name, row_key, assigned, " + string(d) + " FROM postern_changes r"
+}
+
+func (d detail) furtherRows() string {
+	return "SELECT c.id, c.format, c.at, c.login, c.client, c.tool, c.op, c.undoes, c.row_count, r.table_name, r.row_key, r.assigned, " +
+		string(d) + " FROM postern_change_rows r JOIN postern_changes c ON c.id = r.change_id"
+}
+
+// eachRecord reads a statement that starts with firstRows or furtherRows.
 func (c *call) eachRecord(s *dialect.SQL, each func(*record) error) error {
 	return c.conn.Query(c.ctx, s, func(row []value.Value) error {
 		r := &record{format: int(row[1].Int()), rowCount: int(row[8].Int()), rowKey: row[10].String(), Entry: Entry{
@@ -88,19 +112,19 @@ func (c *call) eachRecord(s *dialect.SQL, each func(*record) error) error {
 		}}
 		if r.format > journalFormat {
 			r.unreadable = fmt.Sprintf("This entry has format %d, and this build reads up to %d. Tell the user to upgrade Postern.", r.format, journalFormat)
-		} else if !r.readRow(row[11].String(), row[12].String(), row[13].String()) {
+		} else if !r.readRow(row[11].String(), row[12].View(), row[13].View()) {
 			r.before, r.after, r.unreadable = nil, nil, "This entry of the journal is damaged, and cannot be read."
 		}
 		return each(r)
 	})
 }
 
-// records returns the records of a statement. Unless whole, their long cells are digests.
-func (c *call) records(s *dialect.SQL, whole bool) (records []*record, err error) {
+// records returns the records of a statement of briefRows. Format 1 has no briefs, so they are made here.
+func (c *call) records(s *dialect.SQL) (records []*record, err error) {
 	err = c.eachRecord(s, func(r *record) error {
 		for _, side := range r.sides() {
 			for name, v := range side {
-				if !whole {
+				if v.Size() > maxUnbriefed {
 					side[name] = v.Digest()
 				}
 			}
@@ -111,9 +135,15 @@ func (c *call) records(s *dialect.SQL, whole bool) (records []*record, err error
 	return records, err
 }
 
-func (r *record) readRow(notes, oldValues, newValues string) (ok bool) {
+func (r *record) readRow(notes string, oldValues, newValues []byte) (ok bool) {
 	var old image
-	if r.read(notes) != nil || json.Unmarshal([]byte(oldValues), &old) != nil || json.Unmarshal([]byte(newValues), &r.after) != nil {
+	if r.read(notes) != nil {
+		return false
+	}
+	if len(oldValues) == 0 && r.Brief != nil {
+		oldValues, newValues = r.Brief.Old, r.Brief.New
+	}
+	if json.Unmarshal(oldValues, &old) != nil || json.Unmarshal(newValues, &r.after) != nil {
 		return false
 	}
 	if old != nil {
@@ -127,15 +157,16 @@ func (r *record) readRow(notes, oldValues, newValues string) (ok bool) {
 func (c *call) has(t *dialect.OwnTable) bool { return c.catalog.Table(t.Name) != nil }
 
 // recordOf returns the entry with an id, or nil.
-func (c *call) recordOf(id string) (*record, error) {
+func (c *call) recordOf(id string, d detail) (*record, error) {
 	if !c.has(changeTable) || dialect.Clip(id) != id {
 		return nil, nil
 	}
-	records, err := c.records(c.sql(selectFirstRows, " WHERE r.id = ").BindText(id), true)
-	if len(records) == 0 {
-		return nil, err
-	}
-	return records[0], err
+	var found *record
+	err := c.eachRecord(c.sql(d.firstRows(), " WHERE r.id = ").BindText(id), func(r *record) error {
+		found = r
+		return nil
+	})
+	return found, err
 }
 
 // recordsOfRows returns the records of some rows after the entry id that pass a further test, oldest first, with
@@ -143,12 +174,12 @@ func (c *call) recordOf(id string) (*record, error) {
 func (c *call) recordsOfRows(table *dialect.Table, keys []string, id, test string, limit int) ([]*record, error) {
 	read := func(start, idColumn string) ([]*record, error) {
 		s := bindList(c.sql(start, " WHERE r.table_name = ").BindText(dialect.Clip(table.Name)).Add(" AND r.row_key IN "), keys)
-		return c.records(s.Add(" AND r.", idColumn, " > ").BindText(id).Add(test).Limit(limit, 0), false)
+		return c.records(s.Add(" AND r.", idColumn, " > ").BindText(id).Add(test).Limit(limit, 0))
 	}
-	records, err := read(selectFirstRows, "id")
+	records, err := read(briefRows.firstRows(), "id")
 	if err == nil && c.has(changeRowTable) {
 		var further []*record
-		further, err = read(selectFurtherRows, "change_id")
+		further, err = read(briefRows.furtherRows(), "change_id")
 		records = append(records, further...)
 	}
 	slices.SortFunc(records, func(a, b *record) int { return cmp.Compare(a.ID, b.ID) })
@@ -183,15 +214,15 @@ func (c *call) undoneBy(ids ...string) (map[string]string, error) {
 }
 
 // furtherRows returns the statement for a change's rows from a place on.
-func (c *call) furtherRows(id string, place int) *dialect.SQL {
-	return c.sql(selectFurtherRows, " WHERE r.change_id = ").BindText(id).Add(" AND r.place >= ").Bind(value.Int(int64(place))).Add(" ORDER BY r.place")
+func (c *call) furtherRows(id string, place int, d detail) *dialect.SQL {
+	return c.sql(d.furtherRows(), " WHERE r.change_id = ").BindText(id).Add(" AND r.place >= ").Bind(value.Int(int64(place))).Add(" ORDER BY r.place")
 }
 
 // eachFurther passes the rows of a change after its first, in batches, while more returns true.
 // It reports whether it came to their end.
 func (c *call) eachFurther(r *record, more func([]*record) (bool, error)) (bool, error) {
 	for place := 1; place < r.rowCount; place += maxBatch {
-		batch, err := c.records(c.furtherRows(r.ID, place).Limit(maxBatch, 0), false)
+		batch, err := c.records(c.furtherRows(r.ID, place, briefRows).Limit(maxBatch, 0))
 		if err != nil {
 			return false, err
 		}
@@ -227,7 +258,7 @@ func (src *source) load(r *record) (*change, error) {
 	if err != nil || r.rowCount == 1 {
 		return ch, err
 	}
-	err = c.eachRecord(c.furtherRows(r.ID, 1), add)
+	err = c.eachRecord(c.furtherRows(r.ID, 1, wholeRows), add)
 	if err == nil && len(ch.rows) != r.rowCount {
 		err = refuse("The journal has %d of that change's %d rows. Nothing was written; tell the user.", len(ch.rows), r.rowCount)
 	}

@@ -22,7 +22,7 @@ func (v *viewer) isImport(r *record) (bool, error) {
 func (v *viewer) describe(r *record, src *source, inner, bulk bool) (err error) {
 	c, first := v.c, r
 	if inner {
-		if first, err = c.recordOf(r.ID); first == nil { // pruned meanwhile
+		if first, err = c.recordOf(r.ID, briefRows); first == nil { // pruned meanwhile
 			return err
 		}
 	}

@@ -38,7 +38,7 @@ func (s *Session) Undo(ctx context.Context, u Undoing) (out Written, err error) 
 			if c.catalog, err = c.conn.Catalog(c.ctx, 0); err != nil {
 				return err
 			}
-			if found, err = c.recordOf(u.ID); found != nil && found.isOfRows() && c.entityNamed(connection, found.Table) == nil {
+			if found, err = c.recordOf(u.ID, wholeRows); found != nil && found.isOfRows() && c.entityNamed(connection, found.Table) == nil {
 				found = nil
 			}
 			return err

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -95,11 +96,22 @@ func (src *source) update(op Op, before []value.Value, a *assignments) (*rowChan
 	if err != nil {
 		return nil, err
 	}
-	after, err := src.reread(before)
-	if err == nil && after == nil {
-		err = errNotOneRow
-	}
+	after, err := src.rereadUpdated(before, a)
 	return &rowChange{src: src, op: op, before: before, after: after, assigned: a.columns}, err
 }
 
 const clearAdvice = " To set a field to null, name it in clear."
+
+// rereadUpdated returns a row as an update left it. It does not fetch again the long cells that nothing can have changed.
+func (src *source) rereadUpdated(before []value.Value, a *assignments) ([]value.Value, error) {
+	c, key := src.c, src.identity()
+	columns := slices.DeleteFunc(slices.Clone(src.table.Columns), func(column *dialect.Column) bool {
+		return before[column.Index].Size() > maxBatchBytes/16 && !a.has(column) && !column.Generated && len(src.table.Triggers) == 0 && !src.table.Inherited
+	})
+	s := c.selectList(c.sql("SELECT "), src.operands(columns)).Add(" FROM ", src.from(), " WHERE ")
+	rows, err := c.conn.Rows(c.ctx, c.whereStored(s, src.operands(key), pickCells(before, key)).Limit(2, 0).Add(c.conn.Traits().LockRows))
+	if err != nil || len(rows) != 1 {
+		return nil, cmp.Or(err, errNotOneRow)
+	}
+	return (&assignments{columns: columns, values: rows[0]}).over(before), nil
+}

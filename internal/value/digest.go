@@ -3,7 +3,6 @@ package value
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"io"
 	"strconv"
 	"strings"
 )
@@ -23,11 +22,8 @@ func (v Value) Digest() Value {
 	if v.class == ClassDigest || len(v.text) <= maxUndigested {
 		return v
 	}
-	sum := sha256.New()
-	for from := 0; from < len(v.text); from += 1 << 16 { // in parts, since each is copied
-		_, _ = io.WriteString(sum, v.text[from:min(from+1<<16, len(v.text))])
-	}
-	return newDigest(hex.EncodeToString(sum.Sum(nil)), len(v.text), v.class == ClassBytes, strings.ToValidUTF8(v.text[:digestHead], ""))
+	sum := sha256.Sum256(v.View())
+	return newDigest(hex.EncodeToString(sum[:]), len(v.text), v.class == ClassBytes, strings.ToValidUTF8(v.text[:digestHead], ""))
 }
 
 func newDigest(sum string, size int, blob bool, head string) Value {

@@ -9,6 +9,7 @@ import (
 	"math"
 	"strconv"
 	"unicode/utf8"
+	"unsafe"
 )
 
 // Class is how a database holds a value, whatever its column's type.
@@ -54,6 +55,14 @@ const inUTC = 1
 
 // Bytes returns a blob.
 func Bytes(b []byte) Value { return Value{class: ClassBytes, text: string(b)} }
+
+// TakeBytes is Bytes without a copy, for a slice that nothing writes to again.
+func TakeBytes(b []byte) Value {
+	return Value{class: ClassBytes, text: unsafe.String(unsafe.SliceData(b), len(b))}
+}
+
+// View returns the bytes of a text or a blob without a copy. They must not be written to.
+func (v Value) View() []byte { return unsafe.Slice(unsafe.StringData(v.text), len(v.text)) }
 
 // Bool returns 1 or 0.
 func Bool(b bool) Value {
@@ -158,7 +167,7 @@ func (v Value) AppendExact(dst []byte) []byte {
 	case v.class == ClassDigest:
 		return v.appendDigest(dst)
 	case v.class == ClassBytes:
-		dst = base64.StdEncoding.AppendEncode(append(dst, `{"blob":"`...), []byte(v.text))
+		dst = base64.StdEncoding.AppendEncode(append(dst, `{"blob":"`...), v.View())
 	case v.bits == inUTC:
 		return append(AppendString(append(dst, `{"utc":`...), v.text), '}')
 	case utf8.ValidString(v.text):
@@ -201,7 +210,7 @@ func (v *Value) unmarshalTagged(data []byte) error {
 	case t.UTC != nil:
 		*v = UTC(*t.UTC)
 	case t.Blob != nil:
-		*v = Bytes(*t.Blob)
+		*v = TakeBytes(*t.Blob)
 	case t.Text != nil:
 		*v = String(string(*t.Text))
 	case len(t.SHA256) == digestPrefix-1:
