@@ -261,6 +261,16 @@ func (w *tenancy) probes() (calls [][2]string) {
 // tellsOfAKey matches the refusals which say that a key is taken, as a write may.
 var tellsOfAKey = regexp.MustCompile(`taken|already has|already exists`)
 
+// withoutVanished drops the entries of rows that the application deleted. Nothing tells such a row from the next
+// to have its key, so its entries show while that key is free.
+func (w *tenancy) withoutVanished(entries string) string {
+	return strings.Join(slices.DeleteFunc(strings.Split(entries, "\n"), func(entry string) bool {
+		return slices.ContainsFunc(w.changes, func(c *tenantChange) bool {
+			return strings.Contains(entry, `"change_id":"`+c.id) && slices.ContainsFunc(c.rows, func(r *rowTrace) bool { return r.vanished })
+		})
+	}), "\n")
+}
+
 // checkQuiet has others work on their own rows, and checks that no reply to ana changes.
 func (w *tenancy) checkQuiet(count map[string]int) {
 	history, calls, hers := w.checkHistory(count), w.probes(), w.rows.hers()
@@ -281,7 +291,7 @@ func (w *tenancy) checkQuiet(count map[string]int) {
 		w.fail("ana's rows changed")
 	}
 	for filters, now := range w.checkHistory(count) {
-		if now != history[filters] {
+		if w.withoutVanished(now) != w.withoutVanished(history[filters]) {
 			w.fail("list_changes {%s}\nbefore\n%safter\n%s", filters, history[filters], now)
 		}
 	}

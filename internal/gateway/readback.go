@@ -25,7 +25,7 @@ func readBack(original, undo *change) error {
 		rows[rc] = newReturned(original.rows[i], rc)
 	}
 	var list conflicts
-	var moved []string
+	var moved []*dialect.Column
 	for _, mend := range []bool{true, false} {
 		mended := false
 		moved = nil
@@ -44,7 +44,7 @@ func readBack(original, undo *change) error {
 				rc.after = now[i]
 				wrong, movedOn := r.compare(mend)
 				if rc == undo.rows[0] {
-					moved = src.namesOf(movedOn)
+					moved = movedOn
 				}
 				switch {
 				case len(wrong) == 0:
@@ -62,8 +62,8 @@ func readBack(original, undo *change) error {
 			break
 		}
 	}
-	if c := undo.rows[0].src.c; len(moved) > 0 {
-		c.notes = append(c.notes, "The database has moved on the time or the counter in "+quoteAll(moved)+".")
+	if src := undo.rows[0].src; len(moved) > 0 {
+		src.c.notes = append(src.c.notes, "The database has moved on the time or the counter in "+cmp.Or(quoteAll(src.namesOf(moved)), "a column")+".")
 	}
 	return list.refusal()
 }
