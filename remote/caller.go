@@ -18,6 +18,7 @@ import (
 	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/limit"
 	"github.com/postern/postern/internal/protocol"
+	"github.com/postern/postern/internal/refusal"
 )
 
 // A caller is whoever a request, or the SSE session that it opened, is served for.
@@ -54,7 +55,7 @@ func endWithCaller(next mcp.MethodHandler) mcp.MethodHandler {
 	}
 }
 
-var errLapsed = &gateway.Refusal{Message: "Your access has ended, so nothing was done."}
+var errLapsed = &refusal.Error{Code: refusal.Denied, Message: "Your access has ended, so nothing was done."}
 
 // sessionFor ignores the name that a client gives itself: the credential says who it is.
 func (s *server) sessionFor(ctx context.Context, _ mcp.Request, _ string) (*gateway.Session, error) {

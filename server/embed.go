@@ -23,6 +23,7 @@ import (
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/protocol"
+	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/tools"
 )
 
@@ -133,8 +134,8 @@ func (s *Server) as(ctx context.Context, caller Caller, work func(context.Contex
 	if err == nil {
 		err = work(ctx, session)
 	}
-	if refusal, ok := errors.AsType[*gateway.Refusal](err); ok {
-		return &Refusal{Message: refusal.Message}
+	if r, ok := errors.AsType[*refusal.Error](err); ok {
+		return &Refusal{Message: r.Message}
 	}
 	return err
 }

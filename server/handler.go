@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/postern/postern/internal/gateway"
+	"github.com/postern/postern/internal/refusal"
 )
 
 // Handler is the Go function behind a custom tool. It runs once the call has passed every gate and is
@@ -33,8 +34,8 @@ func (r *Refusal) Error() string { return r.Message }
 
 func (h Handler) run(ctx context.Context, g *gateway.Grant, arguments []byte) (out []byte, err error) {
 	result, err := h(ctx, Request{Tool: g.Tool.ID, Caller: Caller{User: g.Caller().Login, Client: g.Client()}, Arguments: arguments})
-	if refusal, ok := errors.AsType[*Refusal](err); ok {
-		return nil, &gateway.Refusal{Message: refusal.Message}
+	if r, ok := errors.AsType[*Refusal](err); ok {
+		return nil, &refusal.Error{Code: refusal.Failed, Message: r.Message}
 	}
 	if err == nil {
 		out, err = json.Marshal(result)

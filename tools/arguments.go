@@ -14,6 +14,7 @@ import (
 	"github.com/postern/postern/internal/jsonsize"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
+	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -32,7 +33,7 @@ var portuguese = map[string]string{"filters": "filtros", "order": "ordenacao", "
 type arguments struct {
 	rest   []gateway.Arg
 	known  []string
-	faults gateway.Faults
+	faults refusal.Faults
 	// nested is set on the compact surface, where a key and values come as objects.
 	nested bool
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -139,7 +140,7 @@ func changeJSON(e gateway.Entry) []byte {
 func (s *Set) UndoInPerson(ctx context.Context, id string, dryRun bool) ([]byte, error) {
 	u := gateway.Undoing{Tool: "undo_change", ID: id, Control: gateway.Control{Confirm: true, DryRun: dryRun}}
 	if s.permit(ctx, u.Tool) == nil {
-		return nil, &gateway.Refusal{Message: "this user has no tool that writes, and so may undo nothing"}
+		return nil, &refusal.Error{Code: refusal.Denied, Message: "this user has no tool that writes, and so may undo nothing"}
 	}
 	out, err := s.session.Undo(ctx, u)
 	if awaited, ok := errors.AsType[*gateway.Unapproved](err); ok {

@@ -17,8 +17,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/postern/postern/internal/app"
-	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/manifest"
+	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/testkit"
 	"github.com/postern/postern/tools"
 )
@@ -82,13 +82,13 @@ func (s shop) call(t testing.TB, tool, arguments string) (reply string, ok bool)
 		t.Fatal(err)
 	}
 	result, err := tools.For(s.App, session.Rehearsal()).Call(t.Context(), tool, json.RawMessage(arguments))
-	refusal, _ := errors.AsType[*gateway.Refusal](err)
+	r, _ := errors.AsType[*refusal.Error](err)
 	coded, _ := errors.AsType[*jsonrpc.Error](err)
 	switch {
 	case err == nil && json.Valid(result):
 		reply = string(result)
-	case refusal != nil && !refusal.Unreachable:
-		reply = refusal.Message
+	case r != nil && r.Code != refusal.Unavailable:
+		reply = r.Message
 	case coded != nil && coded.Code == jsonrpc.CodeInvalidParams:
 		reply = coded.Message
 	}

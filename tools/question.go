@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/gateway"
-	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/value"
 )
@@ -16,8 +16,8 @@ import (
 // This file holds the arguments that questions share, each as it is defined and as it is read.
 
 var operators = func() []string {
-	list := make([]string, len(manifest.Ops))
-	for i, op := range manifest.Ops {
+	list := make([]string, len(expr.Ops))
+	for i, op := range expr.Ops {
 		list[i] = string(op)
 	}
 	return list
@@ -81,7 +81,7 @@ func (a *arguments) conditions(name string) []gateway.Condition {
 		c := gateway.Condition{Field: item.required("field")}
 		spelled := item.required("op")
 		var known bool
-		if c.Op, known = manifest.ParseOp(spelled); !known && spelled != "" {
+		if c.Op, known = expr.ParseOp(spelled); !known && spelled != "" {
 			item.faults.Add("There is no op %s. Use one of %s.", names.Quote(spelled), strings.Join(operators, " "))
 		}
 		c.Values = item.operands(c.Op)
@@ -92,7 +92,7 @@ func (a *arguments) conditions(name string) []gateway.Condition {
 
 // operands takes what a condition compares with. Models mix up value and values, and fill in the one
 // that they do not need.
-func (a *arguments) operands(op manifest.Op) []json.RawMessage {
+func (a *arguments) operands(op expr.Op) []json.RawMessage {
 	var one json.RawMessage
 	if given := a.fields([]string{"value"}); len(given) > 0 && !value.IsAbsent(given[0].Raw) {
 		one = given[0].Raw
@@ -108,11 +108,11 @@ func (a *arguments) operands(op manifest.Op) []json.RawMessage {
 	case len(list) > 0 && !isBlank(one):
 		a.faults.Add(`Give "value" or "values", not both.`)
 	case len(list) > 0 || one == nil:
-	case op == manifest.OpIsNull || op == manifest.OpNotNull:
+	case op == expr.IsNull || op == expr.NotNull:
 		if !isBlank(one) && value.Literal(one) != "true" {
 			list = []json.RawMessage{one}
 		}
-	case op == manifest.OpIn || op == manifest.OpNotIn || op == manifest.OpBetween:
+	case op == expr.In || op == expr.NotIn || op == expr.Between:
 		if items, ok := a.elements("value", one); ok {
 			return items
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
+	"github.com/postern/postern/internal/refusal"
 )
 
 // resource is an entity as list_resources gives it.
@@ -119,8 +120,8 @@ func runListResources(ctx context.Context, s *Set, a *arguments) ([]byte, error)
 		if !down[e.Connection] {
 			var err error
 			live, err = s.session.Describe(ctx, e, false)
-			if refusal, ok := errors.AsType[*gateway.Refusal](err); ok {
-				down[e.Connection], result.Note = refusal.Unreachable, cmp.Or(result.Note, refusal.Message)
+			if r, ok := errors.AsType[*refusal.Error](err); ok {
+				down[e.Connection], result.Note = r.Code == refusal.Unavailable, cmp.Or(result.Note, r.Message)
 			} else if err != nil {
 				return nil, err
 			}

@@ -10,9 +10,9 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/project"
+	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/testrun"
 	"github.com/postern/postern/internal/value"
 )
@@ -66,15 +66,15 @@ func runRunTest(ctx context.Context, s *Set, args *arguments) ([]byte, error) {
 	}
 	p, err := project.Of(s.m)
 	if err != nil {
-		return nil, &gateway.Refusal{Message: err.Error()}
+		return nil, &refusal.Error{Code: refusal.Failed, Message: err.Error()}
 	}
 	if req.Path, err = checkTestPath(p, req.Path); err != nil {
 		return nil, err
 	}
 	req.Policy = PolicyRunner(s.app)
 	result, err := testrun.Run(ctx, s.m, p, req)
-	if refusal, ok := errors.AsType[testrun.Refusal](err); ok {
-		return nil, &gateway.Refusal{Message: refusal.Error()}
+	if r, ok := errors.AsType[testrun.Refusal](err); ok {
+		return nil, &refusal.Error{Code: refusal.Failed, Message: r.Error()}
 	} else if err != nil {
 		return nil, err
 	}

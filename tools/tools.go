@@ -17,6 +17,7 @@ import (
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/refusal"
 )
 
 // Set is the tools of one caller, for the length of one request.
@@ -115,7 +116,7 @@ func (s *Set) deny(b builtin) *policy.Denial {
 }
 
 // Call is the pipeline of every tool call: permit, decode, then the gateway, which plans, executes,
-// journals, masks and encodes. It returns the result's JSON. An error is a *gateway.Refusal for the
+// journals, masks and encodes. It returns the result's JSON. An error is a *refusal.Error for the
 // agent to read, a *jsonrpc.Error, or an internal fault. A write that needs a person is left waiting for one.
 func (s *Set) Call(ctx context.Context, name string, raw json.RawMessage) ([]byte, error) {
 	out, err := s.Attempt(ctx, name, raw)
@@ -127,7 +128,7 @@ func (s *Set) Call(ctx context.Context, name string, raw json.RawMessage) ([]byt
 
 // Attempt is Call, except that a write which needs a person fails with *gateway.Unapproved.
 func (s *Set) Attempt(ctx context.Context, name string, raw json.RawMessage) (_ []byte, err error) {
-	defer func() { err = gateway.Fit(err, s.m.Settings.MaxResultBytes) }()
+	defer func() { err = refusal.Fit(err, s.m.Settings.MaxResultBytes) }()
 	run := s.permit(ctx, name)
 	if run == nil {
 		return nil, unknownTool(name)

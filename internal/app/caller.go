@@ -12,12 +12,13 @@ import (
 	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
+	"github.com/postern/postern/internal/refusal"
 )
 
 var (
-	errNoCaller = &gateway.Refusal{Unreachable: true, Message: "Your access could not be checked in the application's database, so nothing was done. " +
+	errNoCaller = &refusal.Error{Code: refusal.Unavailable, Message: "Your access could not be checked in the application's database, so nothing was done. " +
 		"Try again shortly, or tell the user that the cause is in the server's log."}
-	errNoLogins = &gateway.Refusal{Unreachable: true, Message: "The users could not be read from the application's database. The cause is in the server's log."}
+	errNoLogins = &refusal.Error{Code: refusal.Unavailable, Message: "The users could not be read from the application's database. The cause is in the server's log."}
 )
 
 // Session returns a session for the process's own caller, as the manifest or the database has them now.

@@ -13,9 +13,10 @@ import (
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/oauth"
+	"github.com/postern/postern/internal/refusal"
 )
 
-var errTokenUnchecked = &gateway.Refusal{Unreachable: true, Message: "POSTERN_TOKEN could not be checked in the state database, so nothing was done. " +
+var errTokenUnchecked = &refusal.Error{Code: refusal.Unavailable, Message: "POSTERN_TOKEN could not be checked in the state database, so nothing was done. " +
 	"Try again shortly, or tell the user that the cause is in the server's log."}
 
 // Credentials returns the tokens and OAuth clients, for an operator to list and revoke.
@@ -129,11 +130,11 @@ func (a *App) tokenSession(ctx context.Context) (s *gateway.Session, err error) 
 	if err == nil {
 		s, err = a.SessionFor(ctx, c)
 	}
-	switch _, worded := errors.AsType[*gateway.Refusal](err); {
+	switch _, worded := errors.AsType[*refusal.Error](err); {
 	case err == nil || worded:
 		return s, err
 	case errors.Is(err, auth.ErrBadCredential):
-		return nil, &gateway.Refusal{Message: fmt.Sprintf("POSTERN_TOKEN is a %v. Nothing was done; a new token comes from `postern token issue`.", err)}
+		return nil, &refusal.Error{Code: refusal.Denied, Message: fmt.Sprintf("POSTERN_TOKEN is a %v. Nothing was done; a new token comes from `postern token issue`.", err)}
 	case errors.Is(ctx.Err(), context.Canceled):
 		return nil, context.Canceled
 	}

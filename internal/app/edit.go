@@ -9,6 +9,7 @@ import (
 	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/jsonedit"
 	"github.com/postern/postern/internal/manifest"
+	"github.com/postern/postern/internal/refusal"
 )
 
 // Edit is one turn at changing the manifest's file.
@@ -20,13 +21,13 @@ type Edit struct {
 	app     *App
 }
 
-var errChanged = &gateway.Refusal{Message: "The manifest changed during this call, so it was left alone. Call again."}
+var errChanged = &refusal.Error{Code: refusal.Setup, Message: "The manifest changed during this call, so it was left alone. Call again."}
 
 // Edit runs work, one turn at a time, on the file as it is now rather than as it was last loaded. It
 // refuses if that does not load, or no longer gives the caller the developer tools.
 func (a *App) Edit(ctx context.Context, client string, work func(*Edit) error) error {
 	if a.opts.Path == "" {
-		return &gateway.Refusal{Message: "There is no manifest to add to. Tell the user to run `postern init --db DSN --tables GLOBS --dev`, and then to restart this server."}
+		return &refusal.Error{Code: refusal.Setup, Message: "There is no manifest to add to. Tell the user to run `postern init --db DSN --tables GLOBS --dev`, and then to restart this server."}
 	}
 	a.editing.Lock()
 	defer a.editing.Unlock()
@@ -36,7 +37,7 @@ func (a *App) Edit(ctx context.Context, client string, work func(*Edit) error) e
 		_, err = e.Parse(e.Text)
 	}
 	if err != nil {
-		return &gateway.Refusal{Message: fmt.Sprintf("The manifest on disk does not load, so it was left alone. Tell the user to mend it:\n%v", err)}
+		return &refusal.Error{Code: refusal.Setup, Message: fmt.Sprintf("The manifest on disk does not load, so it was left alone. Tell the user to mend it:\n%v", err)}
 	}
 	a.Reload()
 	if e.Session, err = a.Session(ctx, client); err != nil {
@@ -46,7 +47,7 @@ func (a *App) Edit(ctx context.Context, client string, work func(*Edit) error) e
 		return errChanged
 	}
 	if denial := a.DenyDev(e.Session); denial != nil {
-		return &gateway.Refusal{Message: "The manifest has changed, and was left alone: " + denial.Detail + "."}
+		return &refusal.Error{Code: refusal.Setup, Message: "The manifest has changed, and was left alone: " + denial.Detail + "."}
 	}
 	return work(e)
 }
@@ -73,7 +74,7 @@ func (e *Edit) Commit(text []byte) error {
 		return errChanged
 	}
 	if err := jsonedit.ReplaceFile(path, text, 0o644); err != nil {
-		return &gateway.Refusal{Message: fmt.Sprintf("The manifest cannot be written, and is as it was: %v. Tell the user.", err)}
+		return &refusal.Error{Code: refusal.Setup, Message: fmt.Sprintf("The manifest cannot be written, and is as it was: %v. Tell the user.", err)}
 	}
 	e.app.Reload()
 	return nil

@@ -9,6 +9,7 @@ import (
 	"github.com/postern/postern/internal/auth"
 	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/refusal"
 )
 
 // A claim is what a session rests on.
@@ -53,7 +54,7 @@ func (a *App) lookUp(ctx context.Context, now *loaded, c claim) (*gateway.Sessio
 	return now.As(caller, c.client), nil
 }
 
-var errCredentialUnchecked = &gateway.Refusal{Unreachable: true, Message: "Your token could not be checked in the state database, so nothing was done. " +
+var errCredentialUnchecked = &refusal.Error{Code: refusal.Unavailable, Message: "Your token could not be checked in the state database, so nothing was done. " +
 	"Try again shortly, or tell the user that the cause is in the server's log."}
 
 // reauthenticate is the gateway.Reauthenticate of a session that began under then. The credential comes
@@ -71,7 +72,7 @@ func (a *App) reauthenticate(ctx context.Context, then *loaded, c claim, mustRea
 	case err == nil:
 		return s, nil
 	case errors.Is(err, auth.ErrBadCredential):
-		return nil, &gateway.Refusal{Message: fmt.Sprintf("Your access ended while the call was under way (%v), so nothing was done.", err)}
+		return nil, &refusal.Error{Code: refusal.Denied, Message: fmt.Sprintf("Your access ended while the call was under way (%v), so nothing was done.", err)}
 	case errors.Is(ctx.Err(), context.Canceled):
 		return nil, context.Canceled
 	default:

@@ -11,6 +11,7 @@ import (
 
 	"github.com/postern/postern/internal/auth"
 	"github.com/postern/postern/internal/gateway"
+	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/state"
 	"github.com/postern/postern/tools"
 )
@@ -86,7 +87,7 @@ func (d Desk) redeem(ctx context.Context, entry *state.Approval) (Outcome, error
 	if err != nil {
 		d.audit(ctx, state.Lapsed, entry)
 		// A custom tool may have done part of its work, and so may an earlier try.
-		if _, refused := errors.AsType[*gateway.Refusal](err); refused || entry.ApprovedBy != "" {
+		if _, refused := errors.AsType[*refusal.Error](err); refused || entry.ApprovedBy != "" {
 			return Outcome{}, d.withCause(errors.New("the approved write failed; `postern audit` shows what was written, if anything"), err, entry)
 		}
 		if errors.Is(err, ErrRevoked) {
@@ -108,8 +109,8 @@ func (d Desk) redeem(ctx context.Context, entry *state.Approval) (Outcome, error
 
 // isFinal reports whether a write was turned down, rather than kept from its database.
 func isFinal(err error) bool {
-	if refusal, ok := errors.AsType[*gateway.Refusal](err); ok {
-		return !refusal.Unreachable
+	if r, ok := errors.AsType[*refusal.Error](err); ok {
+		return r.Code != refusal.Unavailable
 	}
 	_, unapproved := errors.AsType[*gateway.Unapproved](err)
 	_, unknown := errors.AsType[*jsonrpc.Error](err)
@@ -118,8 +119,8 @@ func isFinal(err error) bool {
 
 // withCause adds a refusal's words for the requester alone, since they may tell of rows.
 func (d Desk) withCause(outcome, cause error, entry *state.Approval) error {
-	if refusal, ok := errors.AsType[*gateway.Refusal](cause); ok && d.owns(entry) {
-		return fmt.Errorf("%w: %s", outcome, refusal.Message)
+	if r, ok := errors.AsType[*refusal.Error](cause); ok && d.owns(entry) {
+		return fmt.Errorf("%w: %s", outcome, r.Message)
 	}
 	return outcome
 }

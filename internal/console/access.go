@@ -116,7 +116,7 @@ func (*findingsPage) place() place { return place{"findings", "Lint findings", "
 
 func showFindings(v *visit) (page, error) {
 	if !v.isAdmin() {
-		return &findingsPage{}, refusal("Lint findings are for admins.")
+		return &findingsPage{}, refuse("Lint findings are for admins.")
 	}
 	report := lint.Check(v.ctx, v.load, false)
 	p := &findingsPage{Checked: true, Errors: report.Errors, Warnings: report.Warnings}

@@ -88,14 +88,14 @@ func showActivity(v *visit) (page, error) {
 	f := gateway.HistoryFilter{User: p.User, Client: p.Client, Table: p.Table, Kind: p.Kind, SkipReads: true, Limit: entriesRead, Cursor: v.input.Get("cursor")}
 	var err error
 	if f.Since, err = gateway.ParseMoment(p.Since, false); err != nil {
-		return p, refusal(`"From" ` + err.Error())
+		return p, refuse(`"From" ` + err.Error())
 	}
 	if f.Until, err = gateway.ParseMoment(p.Until, true); err != nil {
-		return p, refusal(`"To" ` + err.Error())
+		return p, refuse(`"To" ` + err.Error())
 	}
 	history, err := v.session.Audit(v.ctx, f)
 	if p.Whole = err == nil; err != nil {
-		err = refusal("Some entries may be missing. " + v.failure(err).Text)
+		err = refuse("Some entries may be missing. " + v.failure(err).Text)
 	}
 	p.list(v, history)
 	if f.Cursor != "" {

@@ -37,7 +37,7 @@ func (v *visit) owner() string {
 // subject returns the user that a form names, if the person may act for them.
 func (v *visit) subject(user string) (string, error) {
 	if user = cmp.Or(user, v.login); v.owner() != "" && user != v.owner() {
-		return "", refusal("Only an admin may change another user's connections.")
+		return "", refuse("Only an admin may change another user's connections.")
 	}
 	return user, nil
 }
@@ -47,7 +47,7 @@ func said(err error) error {
 	if err == nil {
 		return nil
 	}
-	return refusal(err.Error())
+	return refuse(err.Error())
 }
 
 func showConnections(v *visit) (page, error) {
@@ -80,7 +80,7 @@ func issueToken(v *visit) (notice, error) {
 	if typed := v.typed("days"); typed != "" {
 		days, err := strconv.ParseUint(typed, 10, 16)
 		if err != nil || days == 0 {
-			return notice{}, refusal("A token's lifetime is a whole number of days, from 1 to 36500.")
+			return notice{}, refuse("A token's lifetime is a whole number of days, from 1 to 36500.")
 		}
 		req.TTL = time.Duration(days) * day
 	}
@@ -96,10 +96,10 @@ func revokeToken(v *visit) (notice, error) {
 	}
 	at := slices.IndexFunc(tokens, func(t auth.Token) bool { return t.ID == id })
 	if at < 0 {
-		return notice{}, refusal("There is no such token, or it is not yours to revoke.")
+		return notice{}, refuse("There is no such token, or it is not yours to revoke.")
 	}
 	if _, err = registry.RevokeToken(v.ctx, id); errors.Is(err, auth.ErrNoMatch) {
-		return notice{}, refusal("That token has been revoked already.")
+		return notice{}, refuse("That token has been revoked already.")
 	}
 	return notice{Text: fmt.Sprintf("Revoked the token of %s for %s. Its next request is refused.", tokens[at].User, tokens[at].App)}, said(err)
 }
@@ -113,7 +113,7 @@ func revokeClient(v *visit) (notice, error) {
 	switch {
 	case errors.Is(err, auth.ErrProvider):
 		v.app.Log.Error("the provider did not confirm a revocation", "error", err)
-		return notice{}, refusal("The client is blocked here, but the provider did not confirm. The cause is in the console's terminal. To retry, run postern clients revoke.")
+		return notice{}, refuse("The client is blocked here, but the provider did not confirm. The cause is in the console's terminal. To retry, run postern clients revoke.")
 	case confirmed:
 		return notice{Text: "Revoked the client. The provider confirmed, so it works again once the user authorizes it anew."}, nil
 	}

@@ -22,7 +22,7 @@ func (*undoPage) place() place { return place{"undo", "Undo a change", "activity
 func showUndo(v *visit) (page, error) {
 	p := &undoPage{ID: v.input.Get("id")}
 	if p.ID == "" {
-		return p, refusal("No change was named. Pick one under Activity.")
+		return p, refuse("No change was named. Pick one under Activity.")
 	}
 	// The dry run reports a database that fails, if it is the one that holds the change.
 	if found, _ := v.session.Changes(v.ctx, gateway.HistoryFilter{ID: p.ID}); len(found.Entries) > 0 {

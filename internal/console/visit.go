@@ -14,6 +14,7 @@ import (
 
 	"github.com/postern/postern/internal/approval"
 	"github.com/postern/postern/internal/gateway"
+	"github.com/postern/postern/internal/refusal"
 )
 
 // noticeLifetime is how long an outcome, and so a new token, stays in memory if no page fetches it.
@@ -101,13 +102,13 @@ func (c *console) form(a action) http.HandlerFunc {
 	}
 }
 
-func refusal(text string) error { return &gateway.Refusal{Message: text} }
+func refuse(text string) error { return &refusal.Error{Code: refusal.Invalid, Message: text} }
 
 var approvalErrors = []error{approval.ErrNotFound, approval.ErrStale, approval.ErrRevoked, approval.ErrOutOfSight, approval.ErrApproved}
 
 // failure puts an error into words. One that was not written for a person may hold a value, and is only logged.
 func (c *console) failure(err error) notice {
-	if refused, ok := errors.AsType[*gateway.Refusal](err); ok {
+	if refused, ok := errors.AsType[*refusal.Error](err); ok {
 		return notice{Failed: true, Text: sentence(refused.Message)}
 	}
 	if at := slices.IndexFunc(approvalErrors, func(known error) bool { return errors.Is(err, known) }); at >= 0 {

@@ -30,36 +30,36 @@ func Unclip(v value.Value, n int) (ends string, size int, clipped bool) {
 func fitsIn(c *Column, n int) bool { return c.Type.Length > 0 && c.Type.Length*4 <= n }
 
 func (d *postgresDialect) Clip(x Operand, n int) (Operand, bool) {
-	expr, most := x.Expr, strconv.Itoa(n)
+	sql, most := x.Expr, strconv.Itoa(n)
 	switch family := x.Column.native; {
 	case fitsIn(x.Column, n), strings.HasPrefix(x.Column.Declared, "char"): // as text, a char would lose its padding
 		return x, false
 	case family == pgBytea:
-		return x.Over("CASE WHEN octet_length(" + expr + ") > " + most + " THEN substr(" + expr + ", 1, " + most + ") || " +
-			"format('%" + sizeWidth + "s', octet_length(" + expr + "))::bytea ELSE " + expr + " END"), true
+		return x.Over("CASE WHEN octet_length(" + sql + ") > " + most + " THEN substr(" + sql + ", 1, " + most + ") || " +
+			"format('%" + sizeWidth + "s', octet_length(" + sql + "))::bytea ELSE " + sql + " END"), true
 	case family != pgString && family != pgArray && family != pgOther:
 		return x, false
 	}
-	expr = pgAsText(x)
-	size := "octet_length(" + expr + ")"
+	sql = pgAsText(x)
+	size := "octet_length(" + sql + ")"
 	if !d.inUTF8.Load() {
-		size = "octet_length(convert_to(" + expr + ", 'UTF8'))"
+		size = "octet_length(convert_to(" + sql + ", 'UTF8'))"
 	}
-	return x.Over("CASE WHEN " + size + " > " + most + " THEN format('%s%s%" + sizeWidth + "s', substr(" + expr + ", 1, " + most + "), " +
-		"right(" + expr + ", 4), " + size + ") ELSE " + expr + " END"), true
+	return x.Over("CASE WHEN " + size + " > " + most + " THEN format('%s%s%" + sizeWidth + "s', substr(" + sql + ", 1, " + most + "), " +
+		"right(" + sql + ", 4), " + size + ") ELSE " + sql + " END"), true
 }
 
 func (*mysqlDialect) Clip(x Operand, n int) (Operand, bool) {
-	t, expr := &x.Column.mysql, x.Expr
+	t, sql := &x.Column.mysql, x.Expr
 	switch {
 	case fitsIn(x.Column, n), t.class != mysqlText && t.class != mysqlBinary, t.name == "enum", t.name == "set", t.name == "bit":
 		return x, false
 	case t.class == mysqlText && t.charset != "utf8mb4":
-		expr = "CONVERT(" + expr + " USING utf8mb4)"
+		sql = "CONVERT(" + sql + " USING utf8mb4)"
 	}
-	size, most := "OCTET_LENGTH("+expr+")", strconv.Itoa(n)
-	return x.Over("IF(" + size + " > " + most + ", CONCAT(LEFT(" + expr + ", " + most + "), RIGHT(" + expr + ", 4), " +
-		"LPAD(" + size + ", " + sizeWidth + ", ' ')), " + expr + ")"), true
+	size, most := "OCTET_LENGTH("+sql+")", strconv.Itoa(n)
+	return x.Over("IF(" + size + " > " + most + ", CONCAT(LEFT(" + sql + ", " + most + "), RIGHT(" + sql + ", 4), " +
+		"LPAD(" + size + ", " + sizeWidth + ", ' ')), " + sql + ")"), true
 }
 
 // Clip ignores a declared length, as SQLite does. Its test leaves room for a file in UTF-16.

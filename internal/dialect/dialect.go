@@ -6,7 +6,7 @@ import (
 	"context"
 	"database/sql/driver"
 
-	"github.com/postern/postern/internal/manifest"
+	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -18,15 +18,15 @@ type Operand struct {
 }
 
 // Over returns an operand of x's type for another expression, such as its maximum.
-func (x Operand) Over(expr string) Operand {
-	x.Expr = expr
+func (x Operand) Over(sql string) Operand {
+	x.Expr = sql
 	return x
 }
 
 // Computed returns the operand of an expression that no column stands behind.
-func Computed(expr string, kind value.Kind) Operand {
+func Computed(sql string, kind value.Kind) Operand {
 	t := value.Type{Kind: kind}
-	return Operand{Expr: expr, Column: &Column{Type: t, Known: true}, Type: t}
+	return Operand{Expr: sql, Column: &Column{Type: t, Known: true}, Type: t}
 }
 
 // Dialect is one kind of database. A "decoded" value comes from value.Type; a "stored" one is what
@@ -51,7 +51,7 @@ type Dialect interface {
 	// Losses returns the ways in which what Read gives of a row of t, named alias, may not be all of it.
 	Losses(t *Table, alias string) []Loss
 	// Where appends a test of x against decoded values.
-	Where(s *SQL, x Operand, op manifest.Op, decoded []value.Value)
+	Where(s *SQL, x Operand, op expr.Op, decoded []value.Value)
 	// Store returns what to write for a decoded value, or why the column would change it.
 	// The error completes a sentence that starts with the field's name.
 	Store(x Operand, decoded value.Value) (value.Value, error)

@@ -10,7 +10,7 @@ import (
 
 	"github.com/cockroachdb/apd/v3"
 
-	"github.com/postern/postern/internal/manifest"
+	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -83,37 +83,37 @@ func (*mysqlDialect) Bucket(x Operand, length int) string {
 	return "LEFT(" + x.Expr + ", " + strconv.Itoa(length) + ")"
 }
 
-func (d *mysqlDialect) Where(s *SQL, x Operand, op manifest.Op, decoded []value.Value) {
+func (d *mysqlDialect) Where(s *SQL, x Operand, op expr.Op, decoded []value.Value) {
 	switch {
-	case op == manifest.OpIsNull && x.Column.mysql.class == mysqlCalendar:
+	case op == expr.IsNull && x.Column.mysql.class == mysqlCalendar:
 		s.Add(x.Expr, " <=> NULL") // IS NULL may match a zero date
-	case op == manifest.OpIsNull || op == manifest.OpNotNull:
+	case op == expr.IsNull || op == expr.NotNull:
 		compare(s, x.Expr, op, nil, nil)
-	case IsPattern(op):
+	case op.IsPattern():
 		like(s, "LOWER(CONVERT("+d.Read(x)+" USING utf8mb4)) COLLATE utf8mb4_bin", op, decoded[0])
-	case op == manifest.OpBetween:
-		d.whereBeyond(s.Add("("), x, manifest.OpGe, decoded[0])
-		d.whereBeyond(s.Add(" AND "), x, manifest.OpLe, decoded[1])
+	case op == expr.Between:
+		d.whereBeyond(s.Add("("), x, expr.Ge, decoded[0])
+		d.whereBeyond(s.Add(" AND "), x, expr.Le, decoded[1])
 		s.Add(")")
-	case op == manifest.OpEq || op == manifest.OpIn || op == manifest.OpNe || op == manifest.OpNotIn:
-		d.whereAmong(s, x, op == manifest.OpEq || op == manifest.OpIn, decoded)
+	case op == expr.Eq || op == expr.In || op == expr.Ne || op == expr.NotIn:
+		d.whereAmong(s, x, op == expr.Eq || op == expr.In, decoded)
 	default:
 		d.whereBeyond(s, x, op, decoded[0])
 	}
 }
 
 // whereBeyond appends one of < <= > and >=.
-func (d *mysqlDialect) whereBeyond(s *SQL, x Operand, op manifest.Op, decoded value.Value) {
+func (d *mysqlDialect) whereBeyond(s *SQL, x Operand, op expr.Op, decoded value.Value) {
 	if x.Column.mysql.class == mysqlText && x.Type.Kind.IsNumber() {
 		x = Operand{Expr: "CAST(" + x.Expr + " AS DECIMAL(65, 30))", Column: &Column{mysql: mysqlType{class: mysqlExact, scale: mysqlScale}}}
 	}
 	floor, exact := mysqlFloor(x, decoded)
 	switch {
 	case exact:
-	case op == manifest.OpLt:
-		op = manifest.OpLe
-	case op == manifest.OpGe:
-		op = manifest.OpGt
+	case op == expr.Lt:
+		op = expr.Le
+	case op == expr.Ge:
+		op = expr.Gt
 	}
 	d.Param(s.Add(d.Sortable(x), " ", string(op), " "), x, floor)
 }
@@ -127,18 +127,18 @@ func (d *mysqlDialect) whereAmong(s *SQL, x Operand, among bool, decoded []value
 			stored = append(stored, floor)
 		}
 	}
-	op := manifest.OpIn
+	op := expr.In
 	switch {
 	case len(stored) == 0 && among:
 		s.Add("1 = 0")
 		return
 	case len(stored) == 0:
-		compare(s, x.Expr, manifest.OpNotNull, nil, nil)
+		compare(s, x.Expr, expr.NotNull, nil, nil)
 		return
 	case !among:
-		op = manifest.OpNotIn
+		op = expr.NotIn
 	case len(stored) == 1:
-		op = manifest.OpEq
+		op = expr.Eq
 	}
 	if t.class != mysqlText || x.Type.Kind == value.UUID {
 		compare(s, d.Sortable(x), op, stored, func(v value.Value) { d.Param(s, x, v) })

@@ -7,7 +7,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/postern/postern/internal/manifest"
+	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -51,16 +51,16 @@ func pgAsNumber(x Operand) string {
 }
 
 func (*postgresDialect) Sum(x Operand) Operand {
-	expr, family := pgAsNumber(x), pgNumeric
+	sql, family := pgAsNumber(x), pgNumeric
 	switch from := pgFamily(x); {
 	case from == pgInteger || from == pgNumeric:
-		expr = x.Expr // the server widens it
+		sql = x.Expr // the server widens it
 	case x.Type.Kind == value.Float && from == pgFloat8:
-		expr, family = x.Expr, pgFloat8
+		sql, family = x.Expr, pgFloat8
 	case x.Type.Kind == value.Float:
-		expr, family = expr+"::float8", pgFloat8
+		sql, family = sql+"::float8", pgFloat8
 	}
-	return Operand{Expr: "sum(" + expr + ")::" + family, Column: &Column{native: family}, Type: x.Type}
+	return Operand{Expr: "sum(" + sql + ")::" + family, Column: &Column{native: family}, Type: x.Type}
 }
 
 func (*postgresDialect) Bucket(x Operand, length int) string {
@@ -101,29 +101,29 @@ func (p pgParam) bind(s *SQL) {
 
 // Where leaves the column bare wherever it can, so that its index serves, and converts the values.
 // No value makes the server raise an error: one that the column could not hold equals nothing.
-func (d *postgresDialect) Where(s *SQL, x Operand, op manifest.Op, decoded []value.Value) {
+func (d *postgresDialect) Where(s *SQL, x Operand, op expr.Op, decoded []value.Value) {
 	switch {
 	case len(decoded) == 0:
 		compare(s, x.Expr, op, nil, nil)
-	case IsPattern(op):
+	case op.IsPattern():
 		collation := ` COLLATE "C"`
 		if pattern := decoded[0].String(); utf8.RuneCountInString(pattern) != len(pattern) && x.Column != nil {
 			collation = x.Column.pg.foldCase
 		}
 		like(s, "lower("+pgAsText(x)+collation+")", op, decoded[0])
-	case op == manifest.OpEq || op == manifest.OpIn:
-		d.whereAmong(s, x, manifest.OpIn, decoded)
-	case op == manifest.OpNe || op == manifest.OpNotIn:
-		d.whereAmong(s, x, manifest.OpNotIn, decoded)
+	case op == expr.Eq || op == expr.In:
+		d.whereAmong(s, x, expr.In, decoded)
+	case op == expr.Ne || op == expr.NotIn:
+		d.whereAmong(s, x, expr.NotIn, decoded)
 	default:
 		d.whereOrdered(s, x, op, decoded)
 	}
 }
 
-func (d *postgresDialect) whereAmong(s *SQL, x Operand, op manifest.Op, decoded []value.Value) {
-	expr, enum := d.Sortable(x), pgFamily(x) == pgEnum
+func (d *postgresDialect) whereAmong(s *SQL, x Operand, op expr.Op, decoded []value.Value) {
+	sql, enum := d.Sortable(x), pgFamily(x) == pgEnum
 	if enum {
-		expr = x.Expr
+		sql = x.Expr
 	}
 	var params []pgParam
 	for _, v := range decoded {
@@ -133,34 +133,34 @@ func (d *postgresDialect) whereAmong(s *SQL, x Operand, op manifest.Op, decoded 
 	}
 	switch {
 	case len(params) > 0:
-		pgCompare(s, expr, op, params)
-	case op == manifest.OpIn:
+		pgCompare(s, sql, op, params)
+	case op == expr.In:
 		s.Add("1 = 0")
 	default:
-		compare(s, x.Expr, manifest.OpNotNull, nil, nil)
+		compare(s, x.Expr, expr.NotNull, nil, nil)
 	}
 }
 
-func (d *postgresDialect) whereOrdered(s *SQL, x Operand, op manifest.Op, decoded []value.Value) {
+func (d *postgresDialect) whereOrdered(s *SQL, x Operand, op expr.Op, decoded []value.Value) {
 	family, params, native := pgFamily(x), make([]pgParam, len(decoded)), true
 	for i, v := range decoded {
-		p, ok := pgConvert(x, v, op == manifest.OpGe || op == manifest.OpLt || op == manifest.OpBetween && i == 0)
+		p, ok := pgConvert(x, v, op == expr.Ge || op == expr.Lt || op == expr.Between && i == 0)
 		params[i], native = p, native && ok && (family != pgFloat4 || !p.inexact)
 	}
-	expr, cast := pgAsText(x), pgString
+	sql, cast := pgAsText(x), pgString
 	switch {
 	case x.Type.Kind.IsNumber() && (!native || family == pgString) || family == pgFloat4 && !native && x.Type.Kind != value.Text:
-		expr, cast = pgAsNumber(x), pgNumeric
+		sql, cast = pgAsNumber(x), pgNumeric
 	case native:
 		pgCompare(s, d.Sortable(x), op, params)
 		return
 	}
-	compare(s, expr, op, decoded, func(v value.Value) { pgParam{Value: v, cast: cast}.bind(s) })
+	compare(s, sql, op, decoded, func(v value.Value) { pgParam{Value: v, cast: cast}.bind(s) })
 }
 
-func pgCompare(s *SQL, expr string, op manifest.Op, params []pgParam) {
+func pgCompare(s *SQL, sql string, op expr.Op, params []pgParam) {
 	next := 0
-	compare(s, expr, op, make([]value.Value, len(params)), func(value.Value) {
+	compare(s, sql, op, make([]value.Value, len(params)), func(value.Value) {
 		params[next].bind(s)
 		next++
 	})

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/postern/postern/internal/manifest"
+	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -72,20 +72,20 @@ func quoteWith(mark, identifier string) string {
 }
 
 // compare appends the standard SQL for any operator but the three that match patterns.
-func compare(s *SQL, expr string, op manifest.Op, values []value.Value, bind func(value.Value)) {
-	s.Add(expr)
+func compare(s *SQL, sql string, op expr.Op, values []value.Value, bind func(value.Value)) {
+	s.Add(sql)
 	switch op {
-	case manifest.OpIsNull:
+	case expr.IsNull:
 		s.Add(" IS NULL")
-	case manifest.OpNotNull:
+	case expr.NotNull:
 		s.Add(" IS NOT NULL")
-	case manifest.OpBetween:
+	case expr.Between:
 		s.Add(" BETWEEN ")
 		bind(values[0])
 		s.Add(" AND ")
 		bind(values[1])
-	case manifest.OpIn, manifest.OpNotIn:
-		if op == manifest.OpNotIn {
+	case expr.In, expr.NotIn:
+		if op == expr.NotIn {
 			s.Add(" NOT")
 		}
 		s.Add(" IN (")
@@ -100,30 +100,11 @@ func compare(s *SQL, expr string, op manifest.Op, values []value.Value, bind fun
 	}
 }
 
-// IsPattern reports whether op matches a pattern, so that its value is text whatever the field is.
-func IsPattern(op manifest.Op) bool {
-	return op == manifest.OpLike || op == manifest.OpContains || op == manifest.OpStartsWith
-}
-
-// Patterns escape with "!", since what a backslash means in a literal depends on server settings.
-var (
-	escapeAll  = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
-	escapeLike = strings.NewReplacer("!", "!!", `\%`, "!%", `\_`, "!_", `\\`, `\`)
-)
-
 // like appends a pattern test of lowered, an expression in lower case.
-func like(s *SQL, lowered string, op manifest.Op, v value.Value) {
+func like(s *SQL, lowered string, op expr.Op, v value.Value) {
 	pattern := strings.ToLower(v.String())
 	if strings.ContainsAny(pattern, "σς") { // Σ has two lower cases, and databases choose differently
 		pattern, lowered = strings.ReplaceAll(pattern, "ς", "σ"), "REPLACE("+lowered+", 'ς', 'σ')"
 	}
-	switch op {
-	case manifest.OpContains:
-		pattern = "%" + escapeAll.Replace(pattern) + "%"
-	case manifest.OpStartsWith:
-		pattern = escapeAll.Replace(pattern) + "%"
-	default:
-		pattern = escapeLike.Replace(pattern)
-	}
-	s.Add(lowered, " LIKE ").BindText(pattern).Add(" ESCAPE '!'")
+	s.Add(lowered, " LIKE ").BindText(op.Pattern(pattern)).Add(" ESCAPE '", expr.PatternEscape, "'")
 }

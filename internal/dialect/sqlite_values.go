@@ -12,7 +12,7 @@ import (
 
 	"modernc.org/sqlite"
 
-	"github.com/postern/postern/internal/manifest"
+	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -73,28 +73,28 @@ func (*sqliteDialect) Sortable(x Operand) string {
 
 func (*sqliteDialect) Param(s *SQL, _ Operand, stored value.Value) { s.Bind(stored) }
 
-func (d *sqliteDialect) Where(s *SQL, x Operand, op manifest.Op, decoded []value.Value) {
-	expr := d.Sortable(x)
+func (d *sqliteDialect) Where(s *SQL, x Operand, op expr.Op, decoded []value.Value) {
+	sql := d.Sortable(x)
 	switch kind := x.Type.Kind; {
 	case len(decoded) == 0:
-	case IsPattern(op):
+	case op.IsPattern():
 		// LIKE ignores case by itself, but only in ASCII.
 		if pattern := decoded[0].String(); utf8.RuneCountInString(pattern) != len(pattern) {
-			expr = "postern_lower(" + x.Expr + ")"
+			sql = "postern_lower(" + x.Expr + ")"
 		}
-		like(s, expr, op, decoded[0])
+		like(s, sql, op, decoded[0])
 		return
 	case kind.IsCalendar():
 		whereCalendar(s, x, op, decoded)
 		return
-	case op == manifest.OpEq || op == manifest.OpIn || op == manifest.OpNe || op == manifest.OpNotIn:
-		if kind == value.Integer && (op == manifest.OpEq || op == manifest.OpIn) {
-			expr = x.Expr // the column's own collation, which its index has
+	case op == expr.Eq || op == expr.In || op == expr.Ne || op == expr.NotIn:
+		if kind == value.Integer && (op == expr.Eq || op == expr.In) {
+			sql = x.Expr // the column's own collation, which its index has
 		}
-		whereAmong(s, expr, x, op == manifest.OpEq || op == manifest.OpIn, decoded)
+		whereAmong(s, sql, x, op == expr.Eq || op == expr.In, decoded)
 		return
 	}
-	compare(s, expr, op, decoded, func(v value.Value) {
+	compare(s, sql, op, decoded, func(v value.Value) {
 		if x.Type.Kind == value.Decimal && x.Column.native != affinityText {
 			v, _ = sqliteNumber(v.String(), false)
 		}
@@ -103,7 +103,7 @@ func (d *sqliteDialect) Where(s *SQL, x Operand, op manifest.Op, decoded []value
 }
 
 // whereAmong tests whether x is one of the values, or none of them.
-func whereAmong(s *SQL, expr string, x Operand, among bool, decoded []value.Value) {
+func whereAmong(s *SQL, sql string, x Operand, among bool, decoded []value.Value) {
 	stored := make([]value.Value, 0, len(decoded))
 	for _, v := range decoded {
 		stored = appendSpellings(stored, x, v)
@@ -113,13 +113,13 @@ func whereAmong(s *SQL, expr string, x Operand, among bool, decoded []value.Valu
 	case len(stored) == 0 && among:
 		s.Add("1 = 0")
 	case len(stored) == 0:
-		compare(s, expr, manifest.OpNotNull, nil, bind)
+		compare(s, sql, expr.NotNull, nil, bind)
 	case len(stored) == 1 && among:
-		compare(s, expr, manifest.OpEq, stored, bind)
+		compare(s, sql, expr.Eq, stored, bind)
 	case among:
-		compare(s, expr, manifest.OpIn, stored, bind)
+		compare(s, sql, expr.In, stored, bind)
 	default:
-		compare(s, expr, manifest.OpNotIn, stored, bind)
+		compare(s, sql, expr.NotIn, stored, bind)
 	}
 }
 
@@ -149,7 +149,7 @@ func appendSpellings(stored []value.Value, x Operand, v value.Value) []value.Val
 
 // whereCalendar compares times by what they mean, since applications store one time in many
 // spellings. A range of whole days, which all of them start with, comes first so that an index serves.
-func whereCalendar(s *SQL, x Operand, op manifest.Op, decoded []value.Value) {
+func whereCalendar(s *SQL, x Operand, op expr.Op, decoded []value.Value) {
 	times := make([]time.Time, len(decoded))
 	keys := make([]value.Value, len(decoded))
 	for i, v := range decoded {
@@ -162,11 +162,11 @@ func whereCalendar(s *SQL, x Operand, op manifest.Op, decoded []value.Value) {
 		}
 	}
 	s.Add("(")
-	if op != manifest.OpNe && op != manifest.OpNotIn {
-		if op != manifest.OpLt && op != manifest.OpLe {
+	if op != expr.Ne && op != expr.NotIn {
+		if op != expr.Lt && op != expr.Le {
 			bound(" >= ", slices.MinFunc(times, time.Time.Compare).AddDate(0, 0, -1))
 		}
-		if op != manifest.OpGt && op != manifest.OpGe {
+		if op != expr.Gt && op != expr.Ge {
 			bound(" < ", slices.MaxFunc(times, time.Time.Compare).AddDate(0, 0, 2))
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/refusal"
 )
 
 type hop struct {
@@ -23,15 +24,15 @@ func (b *builder) hops(ctx context.Context, s *gateway.Session, e *manifest.Enti
 	var hops []hop
 	if !b.unreachable[e.Connection] {
 		bound, err := s.Hops(ctx, e)
-		refusal, refused := errors.AsType[*gateway.Refusal](err)
+		r, refused := errors.AsType[*refusal.Error](err)
 		if !refused {
 			for _, h := range bound {
 				hops = append(hops, hop{Hop: h})
 			}
 			return hops, err
 		}
-		b.unreachable[e.Connection] = refusal.Unreachable
-		if note := "Some row filters come from the manifest alone. " + refusal.Message; !slices.Contains(b.report.Notes, note) {
+		b.unreachable[e.Connection] = r.Code == refusal.Unavailable
+		if note := "Some row filters come from the manifest alone. " + r.Message; !slices.Contains(b.report.Notes, note) {
 			b.report.Notes = append(b.report.Notes, note)
 		}
 	}

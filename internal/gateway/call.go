@@ -9,6 +9,7 @@ import (
 
 	"github.com/postern/postern/internal/dialect"
 	"github.com/postern/postern/internal/manifest"
+	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/state"
 	"github.com/postern/postern/internal/value"
 )
@@ -103,7 +104,7 @@ func (s *Session) connect(ctx context.Context, connection string, tool *manifest
 		c.auditEvents()
 	}
 	if errors.Is(err, dialect.ErrQueueFull) {
-		return &Refusal{Unreachable: true, Message: fmt.Sprintf("Too many of your calls are waiting for the database %q, so this one was not started. "+
+		return &refusal.Error{Code: refusal.Unavailable, Message: fmt.Sprintf("Too many of your calls are waiting for the database %q, so this one was not started. "+
 			"Wait for the others to end, and then send fewer at once.", connection)}
 	}
 	return s.explain(err, connection, tool)

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 
 	"github.com/postern/postern/internal/dialect"
-	"github.com/postern/postern/internal/manifest"
+	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -17,7 +17,7 @@ type Arg struct {
 // Condition is a test that an agent asks for.
 type Condition struct {
 	Field  string
-	Op     manifest.Op
+	Op     expr.Op
 	Values []json.RawMessage
 }
 
@@ -31,7 +31,7 @@ const (
 // test is a condition that is ready for SQL.
 type test struct {
 	dialect.Operand
-	op     manifest.Op
+	op     expr.Op
 	values []value.Value
 	name   string
 	guess  bool // at a value that is masked for the caller
@@ -41,7 +41,7 @@ type test struct {
 }
 
 // newTest decodes a condition's values. name is what to call x in a refusal.
-func newTest(x dialect.Operand, name string, op manifest.Op, raws []json.RawMessage) (test, error) {
+func newTest(x dialect.Operand, name string, op expr.Op, raws []json.RawMessage) (test, error) {
 	t := test{Operand: x, op: op, name: name}
 	if err := op.Check(len(raws)); err != nil {
 		return t, refuse("For %q, the %v.", name, err)
@@ -50,7 +50,7 @@ func newTest(x dialect.Operand, name string, op manifest.Op, raws []json.RawMess
 		return t, refuse("The list for %q has %d values, and the limit is %d. Split the question.", name, len(raws), maxListValues)
 	}
 	as := x.Type.Loose()
-	if dialect.IsPattern(op) {
+	if op.IsPattern() {
 		if as.Kind != value.Text {
 			return t, refuse("%q holds %s, and %s works only on text. Use = or between.", name, as.Kind, op)
 		}
@@ -73,11 +73,11 @@ func newTest(x dialect.Operand, name string, op manifest.Op, raws []json.RawMess
 }
 
 // test checks an agent's condition against what the caller may see.
-func (f *field) test(op manifest.Op, raws []json.RawMessage) (test, error) {
+func (f *field) test(op expr.Op, raws []json.RawMessage) (test, error) {
 	// A mask leaves NULL as it is, so testing for it would tell nothing new; it is refused all the
 	// same, to keep the rule simple: a masked field is no filter.
-	nullTest := op == manifest.OpIsNull || op == manifest.OpNotNull
-	if err := f.allow("filter", op == manifest.OpEq || nullTest && f.Clear); err != nil {
+	nullTest := op == expr.IsNull || op == expr.NotNull
+	if err := f.allow("filter", op == expr.Eq || nullTest && f.Clear); err != nil {
 		return test{}, err
 	}
 	t, err := newTest(f.Operand, f.name, op, raws)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/state"
 	"github.com/postern/postern/internal/value"
 )
@@ -55,7 +56,7 @@ func (g *Grant) Custom(ctx context.Context, given []Arg, confirm bool) (out Outc
 
 // arguments gives each param its value. One that is left out is NULL.
 func (g *Grant) arguments(given []Arg) ([]argument, error) {
-	var faults Faults
+	var faults refusal.Faults
 	args := make([]argument, len(g.Tool.Params))
 	for i, p := range g.Tool.Params {
 		a := &args[i]
@@ -97,7 +98,7 @@ func (c *call) prepare(args []argument) (*veil, error) {
 	if err != nil || !c.tool.Writes() {
 		return v, err
 	}
-	var faults Faults
+	var faults refusal.Faults
 	for _, a := range args {
 		r, _ := v.ruleForParam(a.Name)
 		if text := a.value.String(); !a.Filled() && (value.IsCut(text) || r.Mask != manifest.MaskNone && policy.IsMasked(text)) {

@@ -15,10 +15,11 @@ import (
 
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/process"
+	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/state"
 )
 
-// Func is a Go handler. It takes the arguments as a JSON object and returns JSON. A *Refusal goes to the
+// Func is a Go handler. It takes the arguments as a JSON object and returns JSON. A *refusal.Error goes to the
 // agent, and any other error to the log.
 type Func func(ctx context.Context, g *Grant, arguments []byte) ([]byte, error)
 
@@ -60,7 +61,7 @@ func (g *Grant) runOutside(ctx context.Context, h manifest.Handler, args []argum
 	limited, cancel := context.WithTimeout(ctx, time.Duration(seconds)*time.Second)
 	defer cancel()
 	printed, err := run(limited, input)
-	if _, refused := errors.AsType[*Refusal](err); err != nil && !refused && limited.Err() != nil {
+	if _, refused := errors.AsType[*refusal.Error](err); err != nil && !refused && limited.Err() != nil {
 		return out, cmp.Or(ctx.Err(), g.failed("took more than %d seconds and was stopped", seconds))
 	} else if err != nil {
 		return out, err

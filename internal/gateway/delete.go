@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -80,12 +81,12 @@ func (ch *change) rehearseUndo(now map[*rowChange][]value.Value) error {
 		return err
 	})
 	c.notes = notes
-	refusal, refused := errors.AsType[*Refusal](failed)
+	r, refused := errors.AsType[*refusal.Error](failed)
 	switch {
 	case err != nil:
 		return err
 	case refused:
-		return refuse("%s%s", cannotDelete, strings.TrimPrefix(refusal.Message, cannotUndo))
+		return refuse("%s%s", cannotDelete, strings.TrimPrefix(r.Message, cannotUndo))
 	case dialect.Is(failed, dialect.Forbidden): // an account that may insert can still undo it
 		return nil
 	}

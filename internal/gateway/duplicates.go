@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/dialect"
-	"github.com/postern/postern/internal/manifest"
+	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -224,7 +224,7 @@ fields:
 		room -= len(values)
 		s.Add(" AND (1 = 0")
 		if len(values) > 0 {
-			f.src.c.conn.Where(s.Add(" OR "), f.Operand, manifest.OpIn, values)
+			f.src.c.conn.Where(s.Add(" OR "), f.Operand, expr.In, values)
 		}
 		if slices.ContainsFunc(keys, func(key []value.Value) bool { return key[i].IsNull() }) {
 			s.Add(" OR ", f.Expr, " IS NULL")

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/postern/postern/internal/manifest"
+	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -28,7 +28,7 @@ func (v *viewer) rowKey(table string) (*string, error) {
 	identity := src.identity()
 	s := c.selectList(c.sql("SELECT "), src.operands(identity)).Add(" FROM ", src.from(), " WHERE ")
 	for i, t := range tests {
-		c.conn.Where(s.Join(i, " AND "), t.Operand, manifest.OpEq, t.values)
+		c.conn.Where(s.Join(i, " AND "), t.Operand, expr.Eq, t.values)
 	}
 	if !q.Operator {
 		src.whereInScope(s.Add(" AND "))
@@ -77,7 +77,7 @@ func (src *source) keyTests(raw json.RawMessage) ([]test, error) {
 	for i, name := range wanted {
 		f, err := src.field(name)
 		if err == nil {
-			tests[i], err = f.test(manifest.OpEq, []json.RawMessage{parts[name]})
+			tests[i], err = f.test(expr.Eq, []json.RawMessage{parts[name]})
 		}
 		if err != nil {
 			return nil, err

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/scaffold"
@@ -128,7 +129,7 @@ func (src *source) whereVisible(s *dialect.SQL) *dialect.SQL {
 	if x := src.deleted; x != nil {
 		s.Add(" AND (", x.Expr, " IS NULL")
 		if x.Type.Kind.IsFlag() {
-			src.c.conn.Where(s.Add(" OR "), *x, manifest.OpEq, []value.Value{value.Int(0)})
+			src.c.conn.Where(s.Add(" OR "), *x, expr.Eq, []value.Value{value.Int(0)})
 		}
 		s.Add(")")
 	}
@@ -180,9 +181,9 @@ func (src *source) whereMatch(s *dialect.SQL, m match) {
 	case 0:
 		s.Add("1 = 0")
 	case 1:
-		src.c.conn.Where(s, m.Operand, manifest.OpEq, m.ids)
+		src.c.conn.Where(s, m.Operand, expr.Eq, m.ids)
 	default:
-		src.c.conn.Where(s, m.Operand, manifest.OpIn, m.ids)
+		src.c.conn.Where(s, m.Operand, expr.In, m.ids)
 	}
 }
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/postern/postern/internal/dialect"
-	"github.com/postern/postern/internal/manifest"
+	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -65,7 +65,7 @@ func (sel *selection) key(args []Arg) rowKey {
 			continue
 		}
 		var part keyPart
-		part.test, part.invalid = f.test(manifest.OpEq, []json.RawMessage{args[at].Raw})
+		part.test, part.invalid = f.test(expr.Eq, []json.RawMessage{args[at].Raw})
 		if sel.c.conn.Traits().LooseTypes && part.Column != nil && (part.invalid != nil || f.Type.Kind.IsCalendar()) {
 			part.literal = literal(args[at].Raw)
 		}
@@ -123,7 +123,7 @@ func (k rowKey) query(operands []dialect.Operand, lock string, literally bool) (
 			c.compareStored(s, part.Operand, " = ", part.literal)
 			s.Add(" AND ", c.conn.Read(part.Operand), " = ").Bind(part.literal) // as it is, not as the column would convert it
 		} else {
-			c.conn.Where(s, part.Operand, manifest.OpEq, part.values)
+			c.conn.Where(s, part.Operand, expr.Eq, part.values)
 		}
 	}
 	return c.conn.Rows(c.ctx, s.Limit(2, 0).Add(lock))

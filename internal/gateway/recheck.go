@@ -10,11 +10,12 @@ import (
 	"github.com/postern/postern/internal/dialect"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/state"
 )
 
 // Reauthenticate returns a session's caller as they are now, under the manifest as it is now; or nil if that is
-// as before. It may take a database for unchanged if mustRead is false for its DSN. An error is a *Refusal, or ctx's.
+// as before. It may take a database for unchanged if mustRead is false for its DSN. An error is a *refusal.Error, or ctx's.
 type Reauthenticate func(ctx context.Context, mustRead func(dsn string) bool) (*Session, error)
 
 // Revocable returns a session whose writes end if the access that was checked at a time ends first.
@@ -100,8 +101,8 @@ func (c *call) recheck(mustRead func(dsn string) bool) error {
 
 // isDenial tells a check that was made and failed from one that could not be made.
 func isDenial(err error) bool {
-	refusal, ok := errors.AsType[*Refusal](err)
-	return ok && !refusal.Unreachable
+	r, ok := errors.AsType[*refusal.Error](err)
+	return ok && r.Code != refusal.Unavailable
 }
 
 // keepsAccess reports whether now may still do what s may with a tool. Work with no tool, such as an undo,

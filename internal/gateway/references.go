@@ -8,6 +8,7 @@ import (
 	"github.com/postern/postern/internal/dialect"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/scaffold"
 	"github.com/postern/postern/internal/value"
 )
@@ -209,7 +210,7 @@ func (src *source) guardReferrers(before, after []value.Value) error {
 			cascading = append(cascading, fk.Child.Name)
 		}
 	}
-	var faults Faults
+	var faults refusal.Faults
 	if len(cascading) > 0 {
 		faults.Add("The database would cascade this write to rows of %s, so it is refused. Delete or change those rows first.", quoteAll(slices.Compact(cascading)))
 	}

@@ -10,55 +10,10 @@ import (
 	"github.com/postern/postern/internal/dialect"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
+	"github.com/postern/postern/internal/refusal"
 )
 
-// Refusal is an error that the agent may read: sentences that name the cause and the next step,
-// with no SQL, no driver's text and no hidden or masked value. Any other error is an internal fault.
-type Refusal struct {
-	Message string
-	// Unreachable is set when the cause is the whole database, not this call.
-	Unreachable bool
-}
-
-func (r *Refusal) Error() string { return r.Message }
-
-func refuse(format string, args ...any) error {
-	return &Refusal{Message: fmt.Sprintf(format, args...)}
-}
-
-// Fit cuts a refusal that is longer than size bytes, after a whole line if it can. It leaves any other error alone.
-func Fit(err error, size int) error {
-	r, ok := errors.AsType[*Refusal](err)
-	if !ok || len(r.Message) <= size {
-		return err
-	}
-	const mark = "\n[The rest does not fit max_result_bytes.]"
-	text := r.Message[:size-len(mark)]
-	if end := strings.LastIndexByte(text, '\n'); end > len(text)/2 {
-		text = text[:end]
-	}
-	return &Refusal{Message: strings.ToValidUTF8(text, "") + mark, Unreachable: r.Unreachable}
-}
-
-// Faults gathers what is wrong with a call, so that the agent can mend it all at once.
-type Faults []string
-
-// Add notes a fault, which is a whole sentence.
-func (f *Faults) Add(format string, args ...any) { *f = append(*f, fmt.Sprintf(format, args...)) }
-
-// maxFaults is the most faults that one refusal spells out.
-const maxFaults = 50
-
-// Err returns nil if there are no faults.
-func (f Faults) Err() error {
-	switch {
-	case len(f) == 0:
-		return nil
-	case len(f) > maxFaults:
-		return refuse("%s\nThere are %d more faults.", strings.Join(f[:maxFaults], "\n"), len(f)-maxFaults)
-	}
-	return refuse("%s", strings.Join(f, "\n"))
-}
+func refuse(format string, args ...any) error { return refusal.Invalid.Errorf(format, args...) }
 
 func quoteAll(list []string) string {
 	quoted := make([]string, len(list))
@@ -101,7 +56,7 @@ func (s *Session) explain(err error, connection string, tool *manifest.Tool) err
 		return refuse("A trigger or rule in the database refused this write. Nothing was written; ask the user what the application allows.")
 	case dialect.Timeout:
 		// A wait for a lock ends so too, and says nothing against the call.
-		return &Refusal{Unreachable: true, Message: fmt.Sprintf("The database took more than %d seconds, so the call was stopped and nothing was written. "+
+		return &refusal.Error{Code: refusal.Unavailable, Message: fmt.Sprintf("The database took more than %d seconds, so the call was stopped and nothing was written. "+
 			"Narrow the request or, as it may be locked by other work, try again shortly.", s.m.Settings.QueryTimeoutSeconds)}
 	case dialect.Canceled:
 		return context.Canceled
@@ -111,7 +66,7 @@ func (s *Session) explain(err error, connection string, tool *manifest.Tool) err
 	}
 	// The rest are for the person who runs the server to mend, and quote no row.
 	s.log.Warn("a database call failed", "connection", connection, "error", err)
-	return &Refusal{Message: fmt.Sprintf("The database %q %s", connection, trouble(fault)), Unreachable: true}
+	return &refusal.Error{Code: refusal.Unavailable, Message: fmt.Sprintf("The database %q %s", connection, trouble(fault))}
 }
 
 func trouble(fault *dialect.Fault) string {

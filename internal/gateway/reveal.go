@@ -7,6 +7,7 @@ import (
 
 	"github.com/postern/postern/internal/dialect"
 	"github.com/postern/postern/internal/manifest"
+	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/state"
 )
 
@@ -51,7 +52,7 @@ func (v *viewer) open(e *manifest.Entity) (*source, error) {
 	if !v.q.Operator {
 		v.c.name = cmp.Or(v.q.Tool, "audit")
 	}
-	if _, refused := errors.AsType[*Refusal](err); refused {
+	if _, refused := errors.AsType[*refusal.Error](err); refused {
 		return nil, nil
 	}
 	return src, err

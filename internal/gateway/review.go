@@ -8,6 +8,7 @@ import (
 
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/state"
 	"github.com/postern/postern/internal/value"
 )
@@ -54,7 +55,7 @@ func (c *call) unapproved(ch *change, fingerprint string) (err error) {
 		}
 	}
 	out, err := ch.written(true)
-	if _, refused := errors.AsType[*Refusal](err); refused && shown != c {
+	if _, refused := errors.AsType[*refusal.Error](err); refused && shown != c {
 		return ErrOutOfSight
 	} else if err != nil {
 		return err
@@ -91,7 +92,7 @@ func (c *call) adopt(theirs *change) (*change, error) {
 				return nil, ErrOutOfSight
 			}
 			src, err := c.open(e)
-			if _, refused := errors.AsType[*Refusal](err); refused {
+			if _, refused := errors.AsType[*refusal.Error](err); refused {
 				return nil, ErrOutOfSight
 			} else if err != nil {
 				return nil, err

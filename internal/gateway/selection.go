@@ -6,7 +6,8 @@ import (
 	"strings"
 
 	"github.com/postern/postern/internal/dialect"
-	"github.com/postern/postern/internal/manifest"
+	"github.com/postern/postern/internal/expr"
+	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -22,7 +23,7 @@ type selection struct {
 	*source
 	joins      []*link
 	all, oneOf []test
-	faults     Faults
+	faults     refusal.Faults
 }
 
 // ok notes an error as a fault, and reports whether there was none.
@@ -47,7 +48,7 @@ func (sel *selection) narrow(by Criteria) {
 	}
 	var equalities []Condition
 	for _, arg := range sel.c.present(by.Filters, "") {
-		equalities = append(equalities, Condition{Field: arg.Name, Op: manifest.OpEq, Values: []json.RawMessage{arg.Raw}})
+		equalities = append(equalities, Condition{Field: arg.Name, Op: expr.Eq, Values: []json.RawMessage{arg.Raw}})
 	}
 	sel.all, sel.oneOf = sel.tests(append(equalities, by.Where...)), sel.tests(by.Any)
 	// Several values for one masked column would be the `in` that lookup refuses.

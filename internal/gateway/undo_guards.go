@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -75,9 +76,9 @@ func (src *source) guardParents(run []*rowChange) error {
 // blame names the row in an error that was met in putting it back.
 func (src *source) blame(row []value.Value, err error) error {
 	var list conflicts
-	if refusal, ok := errors.AsType[*Refusal](err); ok {
+	if r, ok := errors.AsType[*refusal.Error](err); ok {
 		list.add(src, row, "cannot be put back")
-		return refuse("%s %s", list[0], refusal.Message)
+		return refuse("%s %s", list[0], r.Message)
 	}
 	fault, ok := errors.AsType[*dialect.Fault](err)
 	if !ok {

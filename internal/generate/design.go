@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/postern/postern/internal/dialect"
-	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/lazy"
 	"github.com/postern/postern/internal/names"
+	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -84,7 +84,7 @@ func (j *job) design() (*dialect.Table, map[*dialect.Column]bool, error) {
 		return nil, nil, err
 	}
 	t, unique := &dialect.Table{Name: name}, map[*dialect.Column]bool{}
-	var faults gateway.Faults
+	var faults refusal.Faults
 	seen := map[string]bool{}
 	for i, f := range withKey(j.Fields) {
 		c := &dialect.Column{Name: f.Name, Index: i, Declared: declare(f.Type), NotNull: f.Required || f.PK}
@@ -128,7 +128,7 @@ func withKey(fields []Field) []Field {
 
 // refer adds a foreign key. Since it will hold back deletes in the other table, that must be one the
 // manifest has.
-func (j *job) refer(t *dialect.Table, c *dialect.Column, target string, faults *gateway.Faults) {
+func (j *job) refer(t *dialect.Table, c *dialect.Column, target string, faults *refusal.Faults) {
 	m := j.edit.Session.Manifest()
 	table, column, _ := strings.Cut(target, ".")
 	parent := j.catalog.Table(table)

@@ -11,9 +11,9 @@ import (
 
 	"github.com/postern/postern/internal/app"
 	"github.com/postern/postern/internal/dialect"
-	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/policytest"
+	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/scaffold"
 )
 
@@ -50,10 +50,10 @@ func badArgument(format string, args ...any) error {
 }
 
 func refuse(format string, args ...any) error {
-	return &gateway.Refusal{Message: fmt.Sprintf(format, args...)}
+	return &refusal.Error{Code: refusal.Invalid, Message: fmt.Sprintf(format, args...)}
 }
 
-// Run carries out a request. An error is an *ArgumentError, a *gateway.Refusal or an internal fault.
+// Run carries out a request. An error is an *ArgumentError, a *refusal.Error or an internal fault.
 func Run(ctx context.Context, a *app.App, client string, request Request) (result Result, err error) {
 	err = a.Edit(ctx, client, func(edit *app.Edit) error {
 		catalog, err := edit.Session.Catalog(ctx)
@@ -142,8 +142,8 @@ func (j *job) create(ctx context.Context) (Result, error) {
 	}
 	created := "Created the table " + names.Quote(t.Name) + "."
 	result, err := j.addCreated(ctx, t.Name)
-	if refusal, ok := errors.AsType[*gateway.Refusal](err); ok {
-		return Result{}, refuse("%s It is not in the manifest yet: once the following is settled, call again with only model.\n%s", created, refusal.Message)
+	if r, ok := errors.AsType[*refusal.Error](err); ok {
+		return Result{}, refuse("%s It is not in the manifest yet: once the following is settled, call again with only model.\n%s", created, r.Message)
 	}
 	result.Output = slices.Concat([]string{created + " The application's own migrations do not know of it."}, notes, result.Output)
 	return result, err

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/postern/postern/internal/explain"
+	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/jsonedit"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
@@ -110,14 +111,14 @@ func listCases(m *manifest.Manifest, c *policy.Caller, tool *manifest.Tool) (cas
 	matches := policy.RowsOf(m, c, e).AnyOf
 	for _, match := range matches {
 		if f := e.Field(match.Column); policy.SightOf(m, c, f).Clear && len(match.IDs) > 0 {
-			others = append(others, condition{f.Wire, string(manifest.OpNotIn), match.IDs})
+			others = append(others, condition{f.Wire, string(expr.NotIn), match.IDs})
 		}
 	}
 	if len(others) > 0 && len(others) == len(matches) {
 		add("sees nobody else's rows", policytest.Expect{Total: new(0)}, others...)
 	}
 	for _, f := range e.Fields {
-		probe := condition{Field: f.Wire, Op: string(manifest.OpNotNull)}
+		probe := condition{Field: f.Wire, Op: string(expr.NotNull)}
 		if sight := policy.SightOf(m, c, f); !sight.Visible {
 			add("cannot reach the hidden "+f.Wire, policytest.Expect{Refused: true, Present: []string{"has no field " + names.Quote(f.Wire)}}, probe)
 		} else if !sight.Clear {

@@ -125,7 +125,7 @@ func (l *linter) checkQueries(e *manifest.Entity, t *dialect.Table) {
 		for i, filter := range tool.Query.Filters {
 			path := fmt.Sprintf("%s.query.filters[%d]", tool.Path(), i)
 			kind, known := typeOf(path, filter.Column)
-			if dialect.IsPattern(filter.Op) || !known {
+			if filter.Op.IsPattern() || !known {
 				continue
 			}
 			for _, raw := range filter.Values {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tailscale/hujson"
 
+	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/names"
 )
 
@@ -230,8 +231,8 @@ func (d *decoder) filter(v hujson.ValueTrimmed) Filter {
 		return Filter{}
 	}
 	filter, op := Filter{Column: textOf(list.Elements[0].Value)}, textOf(list.Elements[1].Value)
-	if filter.Op, ok = ParseOp(op); !ok {
-		d.fault("%s is not one of %s.%s", names.Quote(op), strings.Join(spell(Ops...), ", "), d.hint(op, spell(Ops...)))
+	if filter.Op, ok = expr.ParseOp(op); !ok {
+		d.fault("%s is not one of %s.%s", names.Quote(op), strings.Join(spell(expr.Ops...), ", "), d.hint(op, spell(expr.Ops...)))
 		return Filter{}
 	}
 	values := list.Elements[2:]

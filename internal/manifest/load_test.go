@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -113,9 +114,9 @@ func TestFullManifest(t *testing.T) {
 		t.Errorf("params = %+v", unpaid.Params)
 	}
 	equal(t, "filters", unpaid.Query.Filters, []Filter{
-		{"secret", OpNotNull, nil},
-		{"id", OpNotIn, []json.RawMessage{[]byte("1"), []byte("9007199254740993")}},
-		{"Status", OpNe, []json.RawMessage{[]byte(`"paid"`)}}})
+		{"secret", expr.NotNull, nil},
+		{"id", expr.NotIn, []json.RawMessage{[]byte("1"), []byte("9007199254740993")}},
+		{"Status", expr.Ne, []json.RawMessage{[]byte(`"paid"`)}}})
 }
 
 func TestFindingLines(t *testing.T) {

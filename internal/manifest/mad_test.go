@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/testkit"
 )
 
@@ -32,7 +33,7 @@ func TestMADExamplesLoadAsWritten(t *testing.T) {
 	text = regexp.MustCompile(`(?ms)"scope": \{$.*?^    \}`).ReplaceAllLiteralString(text, example(`"owner_column"`))
 	m = mustParse(t, text, opts)
 	query, custom := m.Tools[0], m.Tools[1]
-	equal(t, "query's filter", query.Query.Filters[0].Op, OpEq)
+	equal(t, "query's filter", query.Query.Filters[0].Op, expr.Eq)
 	equal(t, "query's scope", query.Entity.Scope.OwnerColumn, "created_by_user_id")
 	equal(t, "query's lacks", query.Closed, `it has no program; its entity "teste_pedido" has no fields`)
 	equal(t, "handler", custom.Handler, custom.Class+"::recalcular")

@@ -51,17 +51,6 @@ func TestHiddenColumnsNeverShapeVisibleNames(t *testing.T) {
 	})
 }
 
-func TestParseOp(t *testing.T) {
-	for text, want := range map[string]Op{"<>": OpNe, "NOT  IN": OpNotIn, "is null": OpIsNull, " Is Not Null": OpNotNull, "LIKE": OpLike, ">=": OpGe, "~": "", "< >": "", "": ""} {
-		if got, ok := ParseOp(text); got != want || ok != (want != "") {
-			t.Errorf("ParseOp(%q) = %q, %v", text, got, ok)
-		}
-	}
-	for op, want := range map[Op][]int{OpEq: {1}, OpLike: {1}, OpIn: {1, 2, 3}, OpBetween: {2}, OpNotNull: {0}} {
-		equal(t, string(op), slices.DeleteFunc([]int{0, 1, 2, 3}, func(n int) bool { return op.Check(n) != nil }), want)
-	}
-}
-
 func TestParseOrder(t *testing.T) {
 	for text, want := range map[string][]Sort{
 		" ":                          nil,

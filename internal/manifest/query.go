@@ -3,48 +3,9 @@ package manifest
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"unicode"
 )
-
-// Ops lists every operator.
-var Ops = []Op{OpEq, OpNe, OpLt, OpLe, OpGt, OpGe, OpIn, OpNotIn, OpBetween, OpLike, OpContains, OpStartsWith, OpIsNull, OpNotNull}
-
-// ParseOp reads an operator in any letter case. It also takes <>, "not in", "is null" and "is not null".
-func ParseOp(text string) (Op, bool) {
-	op := Op(strings.Join(strings.Fields(strings.ToLower(text)), "_"))
-	switch {
-	case op == "<>":
-		return OpNe, true
-	case op == "is_not_null":
-		return OpNotNull, true
-	case slices.Contains(Ops, op):
-		return op, true
-	}
-	return "", false
-}
-
-// Check returns an error, which starts with "operator", unless op takes that many values.
-func (op Op) Check(valueCount int) error {
-	ok, want := valueCount == 1, "one value"
-	switch op {
-	case OpIsNull, OpNotNull:
-		ok, want = valueCount == 0, "no value"
-	case OpBetween:
-		ok, want = valueCount == 2, "two values"
-	case OpIn, OpNotIn:
-		ok, want = valueCount > 0, "one or more values"
-	case OpEq, OpNe:
-		if valueCount == 0 {
-			want += "; to test for null, use is_null or not_null"
-		}
-	}
-	if !ok {
-		return fmt.Errorf("operator %q takes %s", op, want)
-	}
-	return nil
-}
 
 const maxSorts = 8
 

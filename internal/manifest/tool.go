@@ -1,6 +1,10 @@
 package manifest
 
-import "encoding/json"
+import (
+	"encoding/json"
+
+	"github.com/postern/postern/internal/expr"
+)
 
 // Namespace groups tools.
 type Namespace struct {
@@ -99,30 +103,9 @@ type Query struct {
 // Filter is a saved query's fixed condition, written [column, operator, value].
 type Filter struct {
 	Column string
-	Op     Op
+	Op     expr.Op
 	Values []json.RawMessage // as many as Op takes
 }
-
-// Op is a comparison.
-type Op string
-
-// The operators.
-const (
-	OpEq         Op = "="
-	OpNe         Op = "!="
-	OpLt         Op = "<"
-	OpLe         Op = "<="
-	OpGt         Op = ">"
-	OpGe         Op = ">="
-	OpIn         Op = "in"
-	OpNotIn      Op = "not_in"
-	OpBetween    Op = "between"
-	OpLike       Op = "like"
-	OpContains   Op = "contains"
-	OpStartsWith Op = "starts_with"
-	OpIsNull     Op = "is_null"
-	OpNotNull    Op = "not_null"
-)
 
 // Sort is one term of an order.
 type Sort struct {

@@ -18,6 +18,7 @@ import (
 	"github.com/postern/postern/internal/lazy"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/state"
 )
 
@@ -115,8 +116,8 @@ func (r Runner) Check(ctx context.Context, c Case) []string {
 var missingRow = lazy.Regexp(`^(Row not found: .*|.* names a row of .* that was not found\..*)$`)
 
 func (c Case) checkRefusal(err error, denied state.Event) []string {
-	refusal, refused := errors.AsType[*gateway.Refusal](err)
-	if _, rejected := errors.AsType[*jsonrpc.Error](err); !rejected && (!refused || refusal.Unreachable) {
+	r, refused := errors.AsType[*refusal.Error](err)
+	if _, rejected := errors.AsType[*jsonrpc.Error](err); !rejected && (!refused || r.Code == refusal.Unavailable) {
 		return []string{"The call failed: " + err.Error()}
 	}
 	reason, why := policy.Reason(denied.Reason), cmp.Or(denied.Detail, err.Error())

@@ -11,6 +11,7 @@ import (
 
 	"github.com/postern/postern/internal/approval"
 	"github.com/postern/postern/internal/gateway"
+	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/state"
 	"github.com/postern/postern/tools"
 )
@@ -31,11 +32,11 @@ const questionKey = "approval"
 var form = json.RawMessage(`{"type":"object","properties":{"approve":{"type":"boolean","title":"Approve this write"}},"required":["approve"]}`)
 
 var (
-	errDeclined   = &gateway.Refusal{Message: "The user did not approve this. Nothing was written; do not repeat it unless they ask."}
-	errDismissed  = &gateway.Refusal{Message: "The user closed the question without approving. Nothing was written; ask them what they want."}
-	errUnanswered = &gateway.Refusal{Message: "No valid answer came from the user in time. Nothing was written; repeat the call to ask again."}
-	errChanged    = &gateway.Refusal{Message: "The rows or the permissions changed after the user saw the preview. Nothing was written; repeat the call to ask again."}
-	errNoQuestion = &gateway.Refusal{Message: "This requestState is unknown, used, expired or from another call. Nothing was written by this call; repeat it without requestState to ask again."}
+	errDeclined   = &refusal.Error{Code: refusal.Denied, Message: "The user did not approve this. Nothing was written; do not repeat it unless they ask."}
+	errDismissed  = &refusal.Error{Code: refusal.Denied, Message: "The user closed the question without approving. Nothing was written; ask them what they want."}
+	errUnanswered = &refusal.Error{Code: refusal.Denied, Message: "No valid answer came from the user in time. Nothing was written; repeat the call to ask again."}
+	errChanged    = &refusal.Error{Code: refusal.Denied, Message: "The rows or the permissions changed after the user saw the preview. Nothing was written; repeat the call to ask again."}
+	errNoQuestion = &refusal.Error{Code: refusal.Denied, Message: "This requestState is unknown, used, expired or from another call. Nothing was written by this call; repeat it without requestState to ask again."}
 )
 
 // call makes a tool call and, if that needs a person, asks one or leaves the write waiting.

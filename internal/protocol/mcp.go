@@ -14,6 +14,7 @@ import (
 
 	"github.com/postern/postern/internal/app"
 	"github.com/postern/postern/internal/gateway"
+	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/version"
 	"github.com/postern/postern/skills"
 	"github.com/postern/postern/tools"
@@ -143,8 +144,8 @@ func (h *Handler) wireError(method string, err error) error {
 	if _, coded := errors.AsType[*jsonrpc.Error](err); coded {
 		return err
 	}
-	if refusal, ok := errors.AsType[*gateway.Refusal](err); ok {
-		return &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: refusal.Message}
+	if r, ok := errors.AsType[*refusal.Error](err); ok {
+		return &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: r.Message}
 	}
 	if errors.Is(err, context.Canceled) {
 		return &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: "The request was cancelled."}

@@ -8,9 +8,9 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/progress"
+	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/tools"
 )
 
@@ -93,8 +93,8 @@ func (h *Handler) callTool(ctx context.Context, req *mcp.CallToolRequest) (mcp.R
 	}
 	p := protocolOf(req)
 	result := &toolResult{ResultType: p.resultType(), Content: [1]textBlock{{Type: "text", Text: unsafe.String(unsafe.SliceData(out), len(out))}}} // nothing writes to out again
-	if refusal, ok := errors.AsType[*gateway.Refusal](err); ok {
-		result.Content[0].Text, result.IsError = refusal.Message, true
+	if r, ok := errors.AsType[*refusal.Error](err); ok {
+		result.Content[0].Text, result.IsError = r.Message, true
 	} else if err != nil {
 		return nil, err
 	} else if p.structured(session.Manifest()) {
