@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/postern/postern/internal/project"
+	"github.com/postern/postern/internal/dev/project"
 )
 
 const maxSiblings = 20

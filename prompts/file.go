@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/postern/postern/internal/dev/project"
 	"github.com/postern/postern/internal/names"
-	"github.com/postern/postern/internal/project"
 )
 
 // maxBytes bounds the text of all the files in one prompt.

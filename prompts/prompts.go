@@ -15,9 +15,9 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/postern/postern/internal/app"
+	"github.com/postern/postern/internal/dev/project"
 	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/names"
-	"github.com/postern/postern/internal/project"
 )
 
 // prompt turns one required argument into one user message.

@@ -11,9 +11,9 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/postern/postern/internal/dev/project"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
-	"github.com/postern/postern/internal/project"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/postern/postern/internal/generate"
+	"github.com/postern/postern/internal/dev/generate"
 	"github.com/postern/postern/internal/value"
 )
 

@@ -5,9 +5,9 @@ import (
 	"context"
 
 	"github.com/postern/postern/internal/app"
+	"github.com/postern/postern/internal/dev/generate"
 	"github.com/postern/postern/internal/explain"
 	"github.com/postern/postern/internal/gateway"
-	"github.com/postern/postern/internal/generate"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policytest"
 )

@@ -10,10 +10,10 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/postern/postern/internal/dev/project"
+	"github.com/postern/postern/internal/dev/testrun"
 	"github.com/postern/postern/internal/names"
-	"github.com/postern/postern/internal/project"
 	"github.com/postern/postern/internal/refusal"
-	"github.com/postern/postern/internal/testrun"
 	"github.com/postern/postern/internal/value"
 )
 

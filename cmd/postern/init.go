@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/postern/postern/internal/scaffold"
+	"github.com/postern/postern/internal/dev/scaffold"
 )
 
 func newInit(s *shared) *cobra.Command {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/postern/postern/internal/install"
+	"github.com/postern/postern/internal/dev/install"
 )
 
 func newInstall(s *shared) *cobra.Command {

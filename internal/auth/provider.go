@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/postern/postern/internal/process"
+	"github.com/postern/postern/internal/dev/process"
 )
 
 // ErrProvider means that a client is blocked here, and that its provider has not confirmed.

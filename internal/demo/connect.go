@@ -11,7 +11,7 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/postern/postern/internal/install"
+	"github.com/postern/postern/internal/dev/install"
 	"github.com/postern/postern/internal/names"
 )
 

@@ -13,8 +13,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/postern/postern/internal/dev/process"
 	"github.com/postern/postern/internal/manifest"
-	"github.com/postern/postern/internal/process"
 	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/state"
 )

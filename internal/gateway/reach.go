@@ -3,11 +3,11 @@ package gateway
 import (
 	"slices"
 
+	"github.com/postern/postern/internal/dev/scaffold"
 	"github.com/postern/postern/internal/dialect"
 	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policy"
-	"github.com/postern/postern/internal/scaffold"
 	"github.com/postern/postern/internal/value"
 )
 

@@ -5,11 +5,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/postern/postern/internal/dev/scaffold"
 	"github.com/postern/postern/internal/dialect"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/refusal"
-	"github.com/postern/postern/internal/scaffold"
 	"github.com/postern/postern/internal/value"
 )
 

@@ -5,10 +5,10 @@ import (
 	"os"
 	"slices"
 
+	"github.com/postern/postern/internal/dev/process"
 	"github.com/postern/postern/internal/dialect"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
-	"github.com/postern/postern/internal/process"
 )
 
 func (l *linter) checkCustomTools() {

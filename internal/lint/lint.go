@@ -13,11 +13,11 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/postern/postern/internal/dev/scaffold"
+	"github.com/postern/postern/internal/dev/testrun"
 	"github.com/postern/postern/internal/dialect"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
-	"github.com/postern/postern/internal/scaffold"
-	"github.com/postern/postern/internal/testrun"
 )
 
 // Run returns m's own findings and lint's, in the file's order. It calls schema for all connections at once,

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/postern/postern/internal/dev/scaffold"
 	"github.com/postern/postern/internal/dialect"
 	"github.com/postern/postern/internal/manifest"
-	"github.com/postern/postern/internal/scaffold"
 )
 
 // Report is the outcome of Check.

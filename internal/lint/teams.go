@@ -4,10 +4,10 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/postern/postern/internal/dev/scaffold"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/policy"
-	"github.com/postern/postern/internal/scaffold"
 	"github.com/postern/postern/internal/value"
 )
 

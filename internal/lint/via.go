@@ -4,10 +4,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/postern/postern/internal/dev/scaffold"
 	"github.com/postern/postern/internal/dialect"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
-	"github.com/postern/postern/internal/scaffold"
 )
 
 // checkVia checks that "via" names one foreign key, and leads to a table that says whose its rows are.

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/postern/postern/internal/dev/project"
 	"github.com/postern/postern/internal/manifest"
-	"github.com/postern/postern/internal/project"
 )
 
 // Suffix ends the name of a policy file, in any letter case.

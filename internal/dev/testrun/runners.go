@@ -12,8 +12,8 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/postern/postern/internal/dev/project"
 	"github.com/postern/postern/internal/lazy"
-	"github.com/postern/postern/internal/project"
 )
 
 // runner is how to start a test framework and read its results. In an argument, {report} is the file

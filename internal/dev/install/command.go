@@ -12,9 +12,9 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/postern/postern/internal/dev/scaffold"
 	"github.com/postern/postern/internal/lazy"
 	"github.com/postern/postern/internal/manifest"
-	"github.com/postern/postern/internal/scaffold"
 )
 
 const dbVariable = "POSTERN_DB"

@@ -4,10 +4,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/postern/postern/internal/dev/scaffold"
 	"github.com/postern/postern/internal/dialect"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
-	"github.com/postern/postern/internal/scaffold"
 )
 
 // plan is what to add to the manifest for one table. It never replaces a value.

@@ -10,11 +10,11 @@ import (
 	"strings"
 
 	"github.com/postern/postern/internal/app"
+	"github.com/postern/postern/internal/dev/scaffold"
 	"github.com/postern/postern/internal/dialect"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/policytest"
 	"github.com/postern/postern/internal/refusal"
-	"github.com/postern/postern/internal/scaffold"
 )
 
 // ToolName is the tool that this package stands behind.

@@ -14,12 +14,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/postern/postern/internal/dev/process"
+	"github.com/postern/postern/internal/dev/project"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/policytest"
-	"github.com/postern/postern/internal/process"
 	"github.com/postern/postern/internal/progress"
-	"github.com/postern/postern/internal/project"
 )
 
 // Request says which tests to run.

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/postern/postern/internal/dev/project"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policytest"
-	"github.com/postern/postern/internal/project"
 )
 
 // policyRunner starts no program: the server runs the cases itself, on its own manifest and connections.
