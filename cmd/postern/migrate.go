@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
@@ -38,7 +38,7 @@ not, give the database's owner what --print prints.`,
 			} else if m.Path == "" {
 				return manifest.ErrNotFound
 			}
-			var pools dialect.Pools
+			var pools db.Pools
 			defer pools.CloseExcept()
 			migrations := gateway.Migrations(m, &pools)
 			picked := cmd.Flags().Changed("only")

@@ -11,7 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/dsn"
 	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/identity"
 	"github.com/postern/postern/internal/limit"
@@ -41,7 +42,7 @@ type Options struct {
 type App struct {
 	Log     *slog.Logger
 	opts    Options
-	pools   dialect.Pools
+	pools   db.Pools
 	current atomic.Pointer[loaded]
 	// hadUsers keeps a process that once had a named caller from becoming the all-powerful local one
 	// when an edit drops the users block.
@@ -105,7 +106,7 @@ func (a *App) CheckFiles() error { return checkFiles(a.Manifest()) }
 
 func checkFiles(m *manifest.Manifest) error {
 	for _, name := range slices.Sorted(maps.Keys(m.DSNs)) {
-		if path := dialect.SQLitePath(m.DSNs[name]); path != "" {
+		if path := dsn.SQLitePath(m.DSNs[name]); path != "" {
 			if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
 				return fmt.Errorf("the SQLite file %s of the connection %q does not exist", path, name)
 			}

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/policy"
@@ -38,8 +38,8 @@ var bucketLengths = map[string]int{"year": 4, "month": 7, "day": 10}
 
 // figure is a column of a summary: a group or a metric.
 type figure struct {
-	field                 // as it goes out
-	sort  dialect.Operand // what ORDER BY takes
+	field            // as it goes out
+	sort  db.Operand // what ORDER BY takes
 	// divisor counts the values of a mean, whose own cell is their sum.
 	divisor string
 }
@@ -106,7 +106,7 @@ func (sum *summary) find(name string) *figure {
 	return nil
 }
 
-func newFigure(name string, x dialect.Operand) *figure {
+func newFigure(name string, x db.Operand) *figure {
 	return &figure{field: field{Operand: x, Sight: policy.Sight{Visible: true, Clear: true}, spec: &manifest.Field{}, name: name}, sort: x}
 }
 
@@ -128,7 +128,7 @@ func (sum *summary) group(entry string) (*figure, error) {
 	case !f.Type.Kind.IsCalendar():
 		return nil, refuse("%q holds %s, and only a date or a time has a %s.", path, f.Type.Kind, bucket)
 	}
-	return newFigure(entry, dialect.Computed(sum.input(sum.c.conn.Bucket(f.Operand, length)), value.Text)), nil
+	return newFigure(entry, db.Computed(sum.input(sum.c.conn.Bucket(f.Operand, length)), value.Text)), nil
 }
 
 func (sum *summary) metric(m Metric) (*figure, error) {
@@ -136,7 +136,7 @@ func (sum *summary) metric(m Metric) (*figure, error) {
 	case !slices.Contains(Functions, m.Fn):
 		return nil, refuse("There is no fn %s.%s Use one of %s.", names.Quote(m.Fn), names.Hint(m.Fn, Functions), strings.Join(Functions, ", "))
 	case m.Fn == "count" && (m.Field == "" || m.Field == "*"):
-		return newFigure("count", dialect.Computed("count(*)", value.Integer)), nil
+		return newFigure("count", db.Computed("count(*)", value.Integer)), nil
 	case m.Field == "":
 		return nil, refuse("The fn %s needs a field.", m.Fn)
 	}
@@ -150,9 +150,9 @@ func (sum *summary) metric(m Metric) (*figure, error) {
 	d, name, x := sum.c.conn, m.Fn+"_"+m.Field, f.Over(sum.input(f.Expr))
 	switch kind := x.Type.Kind; {
 	case m.Fn == "count":
-		return newFigure(name, dialect.Computed("count("+x.Expr+")", value.Integer)), nil
+		return newFigure(name, db.Computed("count("+x.Expr+")", value.Integer)), nil
 	case m.Fn == "count_distinct":
-		return newFigure(name, dialect.Computed("count(DISTINCT "+d.Sortable(x)+")", value.Integer)), nil
+		return newFigure(name, db.Computed("count(DISTINCT "+d.Sortable(x)+")", value.Integer)), nil
 	case (m.Fn == "min" || m.Fn == "max") && kind != value.Boolean && kind != value.UUID:
 		return newFigure(name, x.Over(m.Fn+"("+d.Sortable(x)+")")), nil
 	case !kind.IsNumber():
@@ -162,7 +162,7 @@ func (sum *summary) metric(m Metric) (*figure, error) {
 	if m.Fn == "avg" {
 		total.divisor = "count(" + x.Expr + ")"
 		// The factor keeps MySQL, which divides to four more places, from tying means that differ.
-		total.sort = dialect.Computed(total.Expr+" * 1.00000000000000 / NULLIF("+total.divisor+", 0)", value.Float)
+		total.sort = db.Computed(total.Expr+" * 1.00000000000000 / NULLIF("+total.divisor+", 0)", value.Float)
 	}
 	return total, nil
 }
@@ -195,7 +195,7 @@ func (sum *summary) order(text string) (order, error) {
 	return o, nil
 }
 
-func (sum *summary) statement(sh shape, o order) *dialect.SQL {
+func (sum *summary) statement(sh shape, o order) *db.SQL {
 	c := sum.c
 	s := c.selectList(c.sql("SELECT "), sh.operands())
 	for _, f := range sum.metrics {

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db/dsn"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policy"
 )
@@ -91,13 +91,13 @@ func (s *Session) placeOf(tool *manifest.Tool) []byte {
 	if tool == nil {
 		return nil
 	}
-	dsn := s.m.DSNs[tool.Database]
-	if path := dialect.SQLitePath(dsn); path != "" {
+	address := s.m.DSNs[tool.Database]
+	if path := dsn.SQLitePath(address); path != "" {
 		resolved, _ := filepath.EvalSymlinks(path) // if that fails, so does the write
 		return []byte(resolved)
 	}
-	if u, err := url.Parse(dsn); err == nil {
+	if u, err := url.Parse(address); err == nil {
 		return []byte(u.Host + u.Path)
 	}
-	return []byte(dsn)
+	return []byte(address)
 }

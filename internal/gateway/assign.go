@@ -3,7 +3,8 @@ package gateway
 import (
 	"slices"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/value"
@@ -11,11 +12,11 @@ import (
 
 // assignments are the stored values that a write gives to columns.
 type assignments struct {
-	columns []*dialect.Column
+	columns []*catalog.Column
 	values  []value.Value
 }
 
-func (a *assignments) set(column *dialect.Column, v value.Value) {
+func (a *assignments) set(column *catalog.Column, v value.Value) {
 	if i := slices.Index(a.columns, column); i >= 0 {
 		a.values[i] = v
 		return
@@ -23,7 +24,7 @@ func (a *assignments) set(column *dialect.Column, v value.Value) {
 	a.columns, a.values = append(a.columns, column), append(a.values, v)
 }
 
-func (a *assignments) has(column *dialect.Column) bool { return slices.Contains(a.columns, column) }
+func (a *assignments) has(column *catalog.Column) bool { return slices.Contains(a.columns, column) }
 
 // over returns row, which has a cell for each column of the table, as the assignments leave it.
 func (a *assignments) over(row []value.Value) []value.Value {
@@ -39,7 +40,7 @@ type draft struct {
 	selection
 	assignments
 	// fixed are the columns that the agent may not choose, with the reason.
-	fixed map[*dialect.Column]string
+	fixed map[*catalog.Column]string
 	// named are the fields that the agent gave, rightly or not.
 	named []*field
 }
@@ -49,7 +50,7 @@ func (src *source) newDraft() (*draft, error) {
 	if src.table.Unwritable != "" {
 		return nil, refuse("%q cannot be written: %s.", src.entity.Table, src.table.Unwritable)
 	}
-	d := &draft{selection: selection{source: src}, fixed: map[*dialect.Column]string{}}
+	d := &draft{selection: selection{source: src}, fixed: map[*catalog.Column]string{}}
 	for _, stamp := range src.rows.Stamps {
 		x, err := src.column(stamp.Column)
 		if err != nil {
@@ -127,7 +128,7 @@ func (f *field) choices() []string {
 }
 
 // storeText returns the stored form of a text that Postern itself supplies.
-func (c *call) storeText(x dialect.Operand, text string) (value.Value, error) {
+func (c *call) storeText(x db.Operand, text string) (value.Value, error) {
 	v, err := x.Type.Parse(text)
 	if err != nil {
 		return v, err
@@ -136,6 +137,6 @@ func (c *call) storeText(x dialect.Operand, text string) (value.Value, error) {
 }
 
 // needsParent reports whether a NULL in the column would take a row out of the caller's scope.
-func (d *draft) needsParent(column *dialect.Column) bool {
+func (d *draft) needsParent(column *catalog.Column) bool {
 	return d.via != nil && d.via.to.filtered() && slices.Contains(d.via.ours, column)
 }

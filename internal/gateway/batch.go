@@ -4,7 +4,8 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -37,7 +38,7 @@ func batches(rows [][]value.Value) iter.Seq[[][]value.Value] {
 }
 
 // pickAll is pickCells for each row.
-func pickAll(rows [][]value.Value, columns []*dialect.Column) [][]value.Value {
+func pickAll(rows [][]value.Value, columns []*catalog.Column) [][]value.Value {
 	picked := make([][]value.Value, len(rows))
 	for i, row := range rows {
 		picked[i] = pickCells(row, columns)
@@ -49,7 +50,7 @@ func pickAll(rows [][]value.Value, columns []*dialect.Column) [][]value.Value {
 func (src *source) keyOf(row []value.Value) string { return exactText(pickCells(row, src.identity())) }
 
 // unaliased returns columns for a statement that names its one table without an alias.
-func (src *source) unaliased(columns []*dialect.Column) []dialect.Operand {
+func (src *source) unaliased(columns []*catalog.Column) []db.Operand {
 	operands := src.operands(columns)
 	for i := range operands {
 		operands[i].Expr = columns[i].SQL
@@ -57,7 +58,7 @@ func (src *source) unaliased(columns []*dialect.Column) []dialect.Operand {
 	return operands
 }
 
-func (src *source) selectWhole() *dialect.SQL {
+func (src *source) selectWhole() *db.SQL {
 	return src.c.selectList(src.c.sql("SELECT "), src.operands(src.table.Columns)).Add(" FROM ", src.from(), " WHERE ")
 }
 
@@ -113,7 +114,7 @@ func (src *source) rereadKept(rows [][]value.Value) ([][]value.Value, error) {
 }
 
 // execOnRows ends an UPDATE or a DELETE with the test for a batch of keys, and runs it.
-func (src *source) execOnRows(s *dialect.SQL, keys ...[]value.Value) error {
+func (src *source) execOnRows(s *db.SQL, keys ...[]value.Value) error {
 	c := src.c
 	result, err := c.conn.Exec(c.ctx, c.whereAnyStored(s.Add(" WHERE "), src.unaliased(src.identity()), keys))
 	if err == nil && result.Rows != int64(len(keys)) {
@@ -124,7 +125,7 @@ func (src *source) execOnRows(s *dialect.SQL, keys ...[]value.Value) error {
 
 // among returns the exactText of those of the targets that a row which passes where has in its columns.
 // It may miss one that the database spells another way.
-func (src *source) among(columns []*dialect.Column, targets [][]value.Value, where func(*dialect.SQL) *dialect.SQL) (map[string]bool, error) {
+func (src *source) among(columns []*catalog.Column, targets [][]value.Value, where func(*db.SQL) *db.SQL) (map[string]bool, error) {
 	c, found := src.c, map[string]bool{}
 	targets = slices.DeleteFunc(slices.Clone(targets), func(target []value.Value) bool {
 		text := exactText(target)
@@ -147,7 +148,7 @@ func (src *source) among(columns []*dialect.Column, targets [][]value.Value, whe
 
 // lookUp returns, by the exactText of each target, the cells that list selects of a row that has the target in its
 // columns, whoever's it is. suffix ends each statement.
-func (src *source) lookUp(columns []*dialect.Column, targets [][]value.Value, suffix string, list func(*dialect.SQL)) (map[string][]value.Value, error) {
+func (src *source) lookUp(columns []*catalog.Column, targets [][]value.Value, suffix string, list func(*db.SQL)) (map[string][]value.Value, error) {
 	c, found, wanted := src.c, map[string][]value.Value{}, map[string]bool{}
 	targets = slices.DeleteFunc(slices.Clone(targets), func(target []value.Value) bool {
 		text := exactText(target)

@@ -7,7 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/state"
@@ -20,8 +21,8 @@ type call struct {
 	ctx     context.Context
 	tool    *manifest.Tool // nil for work that no manifest tool stands behind
 	name    string         // of the tool, which may be built in; "" for work that is not audited
-	conn    *dialect.Conn
-	catalog *dialect.Catalog
+	conn    *db.Conn
+	catalog *catalog.Catalog
 	// aliases and links count the tables named and the relations followed; heldBytes, the included rows.
 	aliases, links, heldBytes int
 	teams                     []string        // the ids of the teams whose rows are in reach
@@ -61,22 +62,22 @@ var errTakeBack = errors.New("take the transaction back")
 // connect does work on a connection, within the time limit, and puts a database's error into words.
 func (s *Session) connect(ctx context.Context, connection string, tool *manifest.Tool, mode access, work func(*call) error) error {
 	dsn := s.m.DSNs[connection]
-	db, err := s.pools.Get(dsn)
+	pool, err := s.pools.Get(dsn)
 	if err != nil {
 		return refuse("The connection %q is set up wrongly: %v.", connection, err)
 	}
-	db = db.For(s.poolUser())
+	pool = pool.For(s.poolUser())
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(s.m.Settings.QueryTimeoutSeconds)*time.Second)
 	defer cancel()
-	use, maxAge := db.With, readSchemaAge
+	use, maxAge := pool.With, readSchemaAge
 	if mode == writing {
-		use, maxAge = db.Write, 0
+		use, maxAge = pool.Write, 0
 	}
 	if mode == snapshot {
-		use, maxAge = db.ReadOnly, 0
+		use, maxAge = pool.ReadOnly, 0
 	}
 	var c *call
-	attempt := func(conn *dialect.Conn) (err error) {
+	attempt := func(conn *db.Conn) (err error) {
 		c = &call{Session: s, ctx: ctx, tool: tool, conn: conn}
 		if tool != nil {
 			c.name = tool.ID
@@ -94,7 +95,7 @@ func (s *Session) connect(ctx context.Context, connection string, tool *manifest
 		return work(c)
 	}
 	// None of these faults leaves anything written, and a second attempt has a new connection and schema.
-	if err = use(ctx, attempt); dialect.Is(err, dialect.SchemaChanged) || dialect.Is(err, dialect.ReadOnly) || c != nil && dialect.Is(err, dialect.Unavailable) {
+	if err = use(ctx, attempt); db.Is(err, db.SchemaChanged) || db.Is(err, db.ReadOnly) || c != nil && db.Is(err, db.Unavailable) {
 		err = use(ctx, attempt)
 	}
 	if errors.Is(err, errTakeBack) {
@@ -103,7 +104,7 @@ func (s *Session) connect(ctx context.Context, connection string, tool *manifest
 	if c != nil { // a refusal, too, can tell of rows
 		c.auditEvents()
 	}
-	if errors.Is(err, dialect.ErrQueueFull) {
+	if errors.Is(err, db.ErrQueueFull) {
 		return &refusal.Error{Code: refusal.Unavailable, Message: fmt.Sprintf("Too many of your calls are waiting for the database %q, so this one was not started. "+
 			"Wait for the others to end, and then send fewer at once.", connection)}
 	}
@@ -141,16 +142,16 @@ func (c *call) record(kind state.EventKind, table string) {
 	}
 }
 
-func (c *call) sql(parts ...string) *dialect.SQL { return dialect.NewSQL(c.conn, parts...) }
+func (c *call) sql(parts ...string) *db.SQL { return db.NewSQL(c.conn, parts...) }
 
 // exists reports whether a statement that starts with "SELECT 1" finds a row.
-func (c *call) exists(s *dialect.SQL) (bool, error) {
+func (c *call) exists(s *db.SQL) (bool, error) {
 	found, err := c.conn.Value(c.ctx, s.Limit(1, 0))
 	return !found.IsNull(), err
 }
 
 // whereStored appends a test that each operand holds its stored value.
-func (c *call) whereStored(s *dialect.SQL, operands []dialect.Operand, stored []value.Value) *dialect.SQL {
+func (c *call) whereStored(s *db.SQL, operands []db.Operand, stored []value.Value) *db.SQL {
 	for i, x := range operands {
 		s.Join(i, " AND ")
 		c.compareStored(s, x, " = ", stored[i])
@@ -162,7 +163,7 @@ func (c *call) whereStored(s *dialect.SQL, operands []dialect.Operand, stored []
 const maxBatch = 500
 
 // whereAnyStored appends a test that the operands hold one of up to maxBatch lists of stored values.
-func (c *call) whereAnyStored(s *dialect.SQL, operands []dialect.Operand, keys [][]value.Value) *dialect.SQL {
+func (c *call) whereAnyStored(s *db.SQL, operands []db.Operand, keys [][]value.Value) *db.SQL {
 	if len(operands) == 1 && !slices.ContainsFunc(keys, func(key []value.Value) bool { return key[0].IsNull() }) {
 		s.Add(c.conn.Sortable(operands[0]), " IN (")
 		for i, key := range keys {
@@ -178,7 +179,7 @@ func (c *call) whereAnyStored(s *dialect.SQL, operands []dialect.Operand, keys [
 }
 
 // compareStored appends a comparison with a stored value; with NULL, a test for NULL.
-func (c *call) compareStored(s *dialect.SQL, x dialect.Operand, sign string, stored value.Value) {
+func (c *call) compareStored(s *db.SQL, x db.Operand, sign string, stored value.Value) {
 	if stored.IsNull() {
 		s.Add(x.Expr, " IS NULL")
 		return
@@ -187,7 +188,7 @@ func (c *call) compareStored(s *dialect.SQL, x dialect.Operand, sign string, sto
 }
 
 // selectList appends the expressions that read the operands.
-func (c *call) selectList(s *dialect.SQL, operands []dialect.Operand) *dialect.SQL {
+func (c *call) selectList(s *db.SQL, operands []db.Operand) *db.SQL {
 	for i, x := range operands {
 		s.Join(i, ", ").Add(c.conn.Read(x))
 	}

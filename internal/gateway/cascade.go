@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -19,7 +19,7 @@ const (
 // cascade gathers, before a delete, every row that the database will delete or change with it.
 type cascade struct {
 	c       *call
-	sources map[*dialect.Table]*source
+	sources map[*catalog.Table]*source
 	rows    []*reached
 	byKey   map[string]*reached
 	size    int
@@ -34,7 +34,7 @@ type reached struct {
 
 // gatherCascade returns a row that is to be deleted, and then all that the database will delete or change with it.
 func (src *source) gatherCascade(row []value.Value) (rows []*rowChange, err error) {
-	cs := &cascade{c: src.c, sources: map[*dialect.Table]*source{src.table: src}, byKey: map[string]*reached{}}
+	cs := &cascade{c: src.c, sources: map[*catalog.Table]*source{src.table: src}, byKey: map[string]*reached{}}
 	cs.add(src, row, OpDelete, 0)
 	if err := cs.follow(src, [][]value.Value{row}, 1); err != nil {
 		return nil, err
@@ -78,7 +78,7 @@ func (cs *cascade) add(src *source, row []value.Value, op Op, depth int) (r *rea
 // follow gathers the rows that refer to deleted ones. A key that restricts is left to the database.
 func (cs *cascade) follow(parent *source, deleted [][]value.Value, depth int) error {
 	for _, fk := range parent.table.Referrers {
-		if fk.OnDelete == dialect.Restrict {
+		if fk.OnDelete == catalog.Restrict {
 			continue
 		}
 		next, err := cs.gather(parent, fk, deleted, depth)
@@ -93,7 +93,7 @@ func (cs *cascade) follow(parent *source, deleted [][]value.Value, depth int) er
 }
 
 // gather adds the rows that one foreign key reaches, and returns those that it newly deletes.
-func (cs *cascade) gather(parent *source, fk *dialect.ForeignKey, deleted [][]value.Value, depth int) (next [][]value.Value, err error) {
+func (cs *cascade) gather(parent *source, fk *catalog.ForeignKey, deleted [][]value.Value, depth int) (next [][]value.Value, err error) {
 	c := cs.c
 	child, err := cs.sourceOf(parent, fk)
 	if err != nil {
@@ -107,7 +107,7 @@ func (cs *cascade) gather(parent *source, fk *dialect.ForeignKey, deleted [][]va
 			"or other rows depend on the columns that would change. Nothing was written.", fk.Child.Name)
 	}
 	op := OpUpdate
-	if fk.OnDelete == dialect.Cascade {
+	if fk.OnDelete == catalog.Cascade {
 		op = OpDelete
 	}
 	above := c.bare(parent.entity, parent.table) // the child's table may be the same
@@ -144,7 +144,7 @@ func (cs *cascade) gather(parent *source, fk *dialect.ForeignKey, deleted [][]va
 
 // sourceOf returns a key's child table within the caller's reach, or nil if what the key does to it
 // cannot be journaled.
-func (cs *cascade) sourceOf(parent *source, fk *dialect.ForeignKey) (*source, error) {
+func (cs *cascade) sourceOf(parent *source, fk *catalog.ForeignKey) (*source, error) {
 	child := cs.sources[fk.Child]
 	if child == nil {
 		e := parent.entityOf(fk.Child)
@@ -157,11 +157,11 @@ func (cs *cascade) sourceOf(parent *source, fk *dialect.ForeignKey) (*source, er
 		}
 		cs.sources[fk.Child] = child
 	}
-	changes := func(columns []*dialect.Column) bool {
-		return fk.OnDelete != dialect.Cascade && slices.ContainsFunc(columns, func(column *dialect.Column) bool { return slices.Contains(fk.Columns, column) })
+	changes := func(columns []*catalog.Column) bool {
+		return fk.OnDelete != catalog.Cascade && slices.ContainsFunc(columns, func(column *catalog.Column) bool { return slices.Contains(fk.Columns, column) })
 	}
 	if len(child.identity()) == 0 || changes(child.identity()) ||
-		slices.ContainsFunc(fk.Child.Referrers, func(further *dialect.ForeignKey) bool { return changes(further.ParentColumns) }) {
+		slices.ContainsFunc(fk.Child.Referrers, func(further *catalog.ForeignKey) bool { return changes(further.ParentColumns) }) {
 		return nil, nil
 	}
 	return child, nil

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -31,9 +31,9 @@ type rowChange struct {
 	src           *source
 	op            Op
 	before, after []value.Value
-	assigned      []*dialect.Column
+	assigned      []*catalog.Column
 	// unknown are the columns that the table has gained since the change was journaled.
-	unknown []*dialect.Column
+	unknown []*catalog.Column
 	// lost is set if the change took a value from a column that the table no longer has.
 	lost bool
 	// scope and loss are the journal's Scope and Loss.

@@ -1,7 +1,7 @@
 package gateway
 
 import (
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/value"
 )
@@ -24,7 +24,7 @@ type clipping struct {
 
 // clippedField is how a field is selected. If bytes is 0, it comes whole.
 type clippedField struct {
-	dialect.Operand
+	db.Operand
 	bytes int
 }
 
@@ -72,7 +72,7 @@ func (cl *clipping) apply(sh shape) shape {
 	return sh
 }
 
-func (c *call) clip(x dialect.Operand, bytes int) clippedField {
+func (c *call) clip(x db.Operand, bytes int) clippedField {
 	if x.Type.Kind == value.Text || !x.Type.Kind.IsOrdered() {
 		if short, ok := c.conn.Clip(x, bytes); ok {
 			return clippedField{short, bytes}
@@ -96,7 +96,7 @@ func (sh shape) appendCell(dst []byte, i int, v value.Value, limit int) ([]byte,
 	if sh.clipped == nil || sh.clipped[i].bytes == 0 {
 		return f.appendCell(dst, v, sh.blobs, limit)
 	}
-	ends, size, clipped := dialect.Unclip(v, sh.clipped[i].bytes)
+	ends, size, clipped := db.Unclip(v, sh.clipped[i].bytes)
 	switch isBlob := v.Class() == value.ClassBytes; {
 	case !clipped:
 		return f.appendCell(dst, v, sh.blobs, limit)

@@ -3,7 +3,7 @@ package gateway
 import (
 	"encoding/json"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/value"
 )
@@ -30,7 +30,7 @@ const (
 
 // test is a condition that is ready for SQL.
 type test struct {
-	dialect.Operand
+	db.Operand
 	op     expr.Op
 	values []value.Value
 	name   string
@@ -41,7 +41,7 @@ type test struct {
 }
 
 // newTest decodes a condition's values. name is what to call x in a refusal.
-func newTest(x dialect.Operand, name string, op expr.Op, raws []json.RawMessage) (test, error) {
+func newTest(x db.Operand, name string, op expr.Op, raws []json.RawMessage) (test, error) {
 	t := test{Operand: x, op: op, name: name}
 	if err := op.Check(len(raws)); err != nil {
 		return t, refuse("For %q, the %v.", name, err)

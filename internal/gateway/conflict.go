@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -42,7 +42,7 @@ func (list *conflicts) find(id string, run []*rowChange, now map[*rowChange][]va
 	switch {
 	case src.table.Unwritable != "":
 		return refuse("%q cannot be written: %s.", src.entity.Table, src.table.Unwritable)
-	case len(src.identity()) == 0 || slices.ContainsFunc(src.identity(), func(column *dialect.Column) bool { return slices.Contains(run[0].unknown, column) }):
+	case len(src.identity()) == 0 || slices.ContainsFunc(src.identity(), func(column *catalog.Column) bool { return slices.Contains(run[0].unknown, column) }):
 		return refuse("%q has no key by which to find the change's rows, so it cannot be undone.", src.entity.Table)
 	}
 	for part := range slices.Chunk(run, maxCompared) {
@@ -94,7 +94,7 @@ func (rc *rowChange) obstacle(now []value.Value, later []step) (string, error) {
 			return gone, err
 		}
 		return "has been edited since", nil
-	case rc.before == nil && slices.ContainsFunc(rc.unknown, func(column *dialect.Column) bool {
+	case rc.before == nil && slices.ContainsFunc(rc.unknown, func(column *catalog.Column) bool {
 		return !column.Generated && !column.Maintained && !now[column.Index].IsNull()
 	}):
 		return "has a value in a column that was added since", nil
@@ -107,7 +107,7 @@ func (rc *rowChange) differs(a, b []value.Value) bool {
 	if a == nil || b == nil {
 		return (a == nil) != (b == nil)
 	}
-	return slices.ContainsFunc(rc.src.table.Columns, func(column *dialect.Column) bool {
+	return slices.ContainsFunc(rc.src.table.Columns, func(column *catalog.Column) bool {
 		return !a[column.Index].Same(b[column.Index]) && !column.Generated && !slices.Contains(rc.unknown, column) &&
 			(!column.Maintained || slices.Contains(rc.assigned, column))
 	})

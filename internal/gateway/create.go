@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/value"
 )
@@ -103,7 +103,7 @@ func (d *draft) stamp() error {
 
 // unitInTeam returns the first of the caller's units that belongs to the call's team, as far as the foreign keys
 // of x, the unit column, tell.
-func (d *draft) unitInTeam(x dialect.Operand) (string, error) {
+func (d *draft) unitInTeam(x db.Operand) (string, error) {
 	c := d.c
 	if d.unit != "" {
 		return d.unit, nil

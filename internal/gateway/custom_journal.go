@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/serial"
@@ -39,7 +39,7 @@ func (c *call) journalCall(args []argument) (string, error) {
 		table = c.catalog.Table(e.Table).Name // prepare has found it
 	}
 	return c.journalAs(c.tool.ID, []value.Value{
-		value.String(string(OpCustom)), value.String(dialect.Clip(table)), value.String(""),
+		value.String(string(OpCustom)), value.String(db.Clip(table)), value.String(""),
 		value.String("{}"), value.String("null"), value.String(string(stored)),
 	})
 }

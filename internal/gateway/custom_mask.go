@@ -6,7 +6,7 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/value"
@@ -45,7 +45,7 @@ func (r rule) strictness() int {
 
 var separators = strings.NewReplacer("_", "", "-", "", " ", "")
 
-func newVeil(m *manifest.Manifest, caller *policy.Caller, e *manifest.Entity, table *dialect.Table) *veil {
+func newVeil(m *manifest.Manifest, caller *policy.Caller, e *manifest.Entity, table *catalog.Table) *veil {
 	v := &veil{folded: map[string]rule{}, squeezed: map[string]rule{}}
 	put := func(rules map[string]rule, name string, r rule) {
 		if old, taken := rules[name]; !taken || r.strictness() > old.strictness() {

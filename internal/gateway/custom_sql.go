@@ -6,7 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/dsn"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/state"
@@ -15,10 +16,10 @@ import (
 
 // runSQL runs a handler's statements in one transaction: with their journal entry, or read-only.
 func (g *Grant) runSQL(ctx context.Context, texts []string, args []argument) (out Outcome, err error) {
-	engine := dialect.EngineOf(g.m.DSNs[g.Tool.Database])
-	statements := make([]*dialect.Authored, len(texts))
+	engine := dsn.EngineOf(g.m.DSNs[g.Tool.Database])
+	statements := make([]*db.Authored, len(texts))
 	for i, text := range texts {
-		if statements[i], err = dialect.ParseAuthored(engine, text); err != nil {
+		if statements[i], err = db.ParseAuthored(engine, text); err != nil {
 			return out, g.badStatement(i, err)
 		}
 	}
@@ -26,7 +27,7 @@ func (g *Grant) runSQL(ctx context.Context, texts []string, args []argument) (ou
 	if g.Tool.Writes() {
 		mode = writing
 	}
-	mayCommit := mode == writing && engine == "mysql" && slices.ContainsFunc(statements, func(s *dialect.Authored) bool { return s.Verb() == "CALL" })
+	mayCommit := mode == writing && engine == "mysql" && slices.ContainsFunc(statements, func(s *db.Authored) bool { return s.Verb() == "CALL" })
 	var v *veil
 	err = g.connect(ctx, g.Tool.Database, g.Tool, mode, func(c *call) (err error) {
 		if v, err = c.prepare(args); err != nil {
@@ -68,16 +69,16 @@ func (g *Grant) badStatement(i int, err error) error {
 }
 
 // runStatements returns the outcome of the last statement that gives rows, or else the count of all rows written.
-func (g *Grant) runStatements(c *call, statements []*dialect.Authored, args []argument) (*dialect.Outcome, error) {
+func (g *Grant) runStatements(c *call, statements []*db.Authored, args []argument) (*db.Outcome, error) {
 	// What is read may be far more than what is shown, since hidden columns are dropped.
-	most := dialect.Bounds{Rows: g.m.Settings.MaxLimit, Bytes: max(16<<20, 4*g.room())}
-	last := &dialect.Outcome{}
+	most := db.Bounds{Rows: g.m.Settings.MaxLimit, Bytes: max(16<<20, 4*g.room())}
+	last := &db.Outcome{}
 	for i, statement := range statements {
 		out, err := c.conn.RunAuthored(c.ctx, statement, imageOf(args), most)
 		switch {
-		case dialect.Is(err, dialect.WriteRefused):
+		case db.Is(err, db.WriteRefused):
 			return nil, refuse("This tool is marked read_only, and the database stopped it from writing. Nothing was written; tell the user.")
-		case dialect.Is(err, dialect.BadStatement):
+		case db.Is(err, db.BadStatement):
 			return nil, g.badStatement(i, err)
 		case err != nil:
 			return nil, err
@@ -91,7 +92,7 @@ func (g *Grant) runStatements(c *call, statements []*dialect.Authored, args []ar
 }
 
 // encodeRows returns as many masked rows as fit. If the first does not, its long cells are cut.
-func (g *Grant) encodeRows(v *veil, out *dialect.Outcome) (result []byte, truncated bool, err error) {
+func (g *Grant) encodeRows(v *veil, out *db.Outcome) (result []byte, truncated bool, err error) {
 	if len(out.Columns) == 0 {
 		return new(value.Object).Raw("rows_affected", strconv.AppendInt(nil, out.Affected, 10)).JSON(), false, nil
 	}
@@ -117,7 +118,7 @@ func (g *Grant) encodeRows(v *veil, out *dialect.Outcome) (result []byte, trunca
 }
 
 // encodeRow masks each cell, and then cuts it to limit bytes unless that is 0.
-func (v *veil) encodeRow(columns []dialect.ResultColumn, cells []value.Value, limit int) ([]byte, error) {
+func (v *veil) encodeRow(columns []db.ResultColumn, cells []value.Value, limit int) ([]byte, error) {
 	var o value.Object
 	for i, column := range columns {
 		r, named := v.ruleFor(column.Name)

@@ -9,7 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/value"
 )
@@ -87,7 +88,7 @@ func (ch *change) rehearseUndo(now map[*rowChange][]value.Value) error {
 		return err
 	case refused:
 		return refuse("%s%s", cannotDelete, strings.TrimPrefix(r.Message, cannotUndo))
-	case dialect.Is(failed, dialect.Forbidden): // an account that may insert can still undo it
+	case db.Is(failed, db.Forbidden): // an account that may insert can still undo it
 		return nil
 	}
 	return failed
@@ -97,7 +98,7 @@ const cannotDelete = "This delete could never be undone, so it is refused and no
 
 // guardLosses refuses to delete, or to let a cascade change, rows of which the journal would not hold everything.
 func (src *source) guardLosses(run []*rowChange) error {
-	columns := append([]*dialect.Column{nil}, src.table.Columns...)
+	columns := append([]*catalog.Column{nil}, src.table.Columns...)
 	if run[0].op != OpDelete {
 		columns = run[0].assigned
 	}
@@ -114,13 +115,13 @@ func (src *source) guardLosses(run []*rowChange) error {
 
 // findLosses returns, for each whole row, why what was read of the columns is not all that they hold, or "".
 // A nil column is the row itself.
-func (src *source) findLosses(rows [][]value.Value, columns []*dialect.Column) ([]string, error) {
+func (src *source) findLosses(rows [][]value.Value, columns []*catalog.Column) ([]string, error) {
 	reasons := make([]string, len(rows))
-	losses := slices.DeleteFunc(src.c.conn.Losses(src.table, src.alias), func(loss dialect.Loss) bool { return !slices.Contains(columns, loss.Column) })
+	losses := slices.DeleteFunc(src.c.conn.Losses(src.table, src.alias), func(loss db.Loss) bool { return !slices.Contains(columns, loss.Column) })
 	if len(losses) == 0 {
 		return reasons, nil
 	}
-	found, err := src.lookUp(src.identity(), pickAll(rows, src.identity()), "", func(s *dialect.SQL) {
+	found, err := src.lookUp(src.identity(), pickAll(rows, src.identity()), "", func(s *db.SQL) {
 		s.Add("CASE")
 		for i, loss := range losses {
 			s.Add(" WHEN ", loss.Test, " THEN ", strconv.Itoa(i))
@@ -137,7 +138,7 @@ func (src *source) findLosses(rows [][]value.Value, columns []*dialect.Column) (
 
 // deleteRows deletes batches of keys from the table of the first of rows, which are all that this is to reach.
 func (c *call) deleteRows(rows []*rowChange, batches ...[][]value.Value) error {
-	var cascading []*dialect.ForeignKey
+	var cascading []*catalog.ForeignKey
 	for run := range runs(rows) {
 		table := run[0].src.table
 		if run[0].op != OpDelete {
@@ -147,7 +148,7 @@ func (c *call) deleteRows(rows []*rowChange, batches ...[][]value.Value) error {
 			return refuse("The database might cascade this delete to rows that could not be brought back: %s. Nothing was written; tell the user.", table.HiddenReferrers)
 		}
 		for _, fk := range table.Referrers {
-			if fk.OnDelete != dialect.Restrict {
+			if fk.OnDelete != catalog.Restrict {
 				cascading = append(cascading, fk)
 			}
 		}
@@ -165,8 +166,8 @@ func (c *call) deleteRows(rows []*rowChange, batches ...[][]value.Value) error {
 
 // withNoUnseenCascade refuses a write that reaches, through one of the keys, more than the rows that are known.
 // A foreign key's action takes no notice of row security, so the account may not have been shown them all.
-func (c *call) withNoUnseenCascade(keys []*dialect.ForeignKey, known []*rowChange, write func() error) error {
-	counts := map[*dialect.Table]int64{}
+func (c *call) withNoUnseenCascade(keys []*catalog.ForeignKey, known []*rowChange, write func() error) error {
+	counts := map[*catalog.Table]int64{}
 	for _, fk := range keys {
 		if _, counted := counts[fk.Child]; counted || !fk.Child.RowSecurity {
 			continue

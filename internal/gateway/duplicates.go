@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/value"
 )
@@ -198,7 +198,7 @@ func (sh shape) shares(keys [][]value.Value) (best [][]int) {
 
 // whereLike appends a test that each field holds a value that one of the keys has there. That lets in
 // more rows than match, but costs one pass over the table at most.
-func (sh shape) whereLike(s *dialect.SQL, keys [][]value.Value) *dialect.SQL {
+func (sh shape) whereLike(s *db.SQL, keys [][]value.Value) *db.SQL {
 	room := 4 * maxBatchValues
 fields:
 	for i, f := range sh.fields {

@@ -14,7 +14,8 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/serial"
@@ -29,7 +30,7 @@ func fuzzGateway(f *testing.F) *Gateway {
 	if err != nil {
 		f.Fatal(err)
 	}
-	pools := &dialect.Pools{}
+	pools := &db.Pools{}
 	f.Cleanup(func() { pools.CloseExcept() })
 	return New(m, pools, state.New(m, pools), slog.New(slog.DiscardHandler))
 }
@@ -48,7 +49,7 @@ func FuzzListCursor(f *testing.F) {
 			{{}, value.Real(math.Float64frombits(bits)), value.Bytes([]byte(text))},
 		} {
 			sel := &selection{source: &source{entity: g.m.Entities[0], c: &call{Session: g.As(&policy.Caller{}, "")}}}
-			o := order{keyed: true, terms: slices.Repeat([]term{{Operand: dialect.Operand{Column: &dialect.Column{}}}}, len(row))}
+			o := order{keyed: true, terms: slices.Repeat([]term{{Operand: db.Operand{Column: &catalog.Column{}}}}, len(row))}
 			given := cursor{Question: sel.question(o), Skip: int(skipped)}.next(row, 3)
 			at := sel.readCursor(given, o)
 			byValues := slices.Equal(at.After, row) && at.Skip == 0
@@ -111,7 +112,7 @@ func FuzzMask(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	m := fuzzGateway(f).m
-	v := newVeil(m, &policy.Caller{}, m.Entities[0], &dialect.Table{Columns: []*dialect.Column{{Name: "u"}}})
+	v := newVeil(m, &policy.Caller{}, m.Entities[0], &catalog.Table{Columns: []*catalog.Column{{Name: "u"}}})
 	f.Fuzz(func(t *testing.T, printed []byte) {
 		var compact bytes.Buffer
 		if !utf8.Valid(printed) || json.Compact(&compact, printed) != nil {

@@ -8,7 +8,7 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/state"
@@ -17,14 +17,14 @@ import (
 // Gateway applies one manifest to its databases. It is safe for concurrent use.
 type Gateway struct {
 	m     *manifest.Manifest
-	pools *dialect.Pools
+	pools *db.Pools
 	state *state.Store
 	log   *slog.Logger
 	funcs map[string]Func
 }
 
 // New returns a gateway. It opens nothing until a call needs it.
-func New(m *manifest.Manifest, pools *dialect.Pools, store *state.Store, log *slog.Logger) *Gateway {
+func New(m *manifest.Manifest, pools *db.Pools, store *state.Store, log *slog.Logger) *Gateway {
 	return &Gateway{m: m, pools: pools, state: store, log: log}
 }
 

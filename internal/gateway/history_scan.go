@@ -5,7 +5,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/value"
 )
@@ -55,7 +56,7 @@ func (c *call) searchJournal(connection string, q *search) (err error) {
 }
 
 // tests returns the filter's tests of postern_changes, the one whose index is likely to be the shortest first.
-func (q *search) tests(catalog *dialect.Catalog) []equal {
+func (q *search) tests(catalog *catalog.Catalog) []equal {
 	table := q.Table
 	if live := catalog.Table(table); live != nil {
 		table = live.Name
@@ -168,18 +169,18 @@ func (w walk) id() string {
 func (w walk) order() string { return " ORDER BY r." + w.id() + " DESC" }
 
 // within appends the WHERE that the walk's index answers.
-func (w walk) within(s *dialect.SQL, from, before string) *dialect.SQL {
+func (w walk) within(s *db.SQL, from, before string) *db.SQL {
 	if s.Add(" WHERE r.", w.id(), " >= ").BindText(from); before != "" {
 		s.Add(" AND r.", w.id(), " < ").BindText(before)
 	}
 	for _, e := range w.index {
-		s.Add(" AND r.", e.column, " = ").BindText(dialect.Clip(e.text))
+		s.Add(" AND r.", e.column, " = ").BindText(db.Clip(e.text))
 	}
 	return s
 }
 
 // selectRecords returns the statement for the walk's records that have the ids.
-func (w walk) selectRecords(c *call, ids []string) *dialect.SQL {
+func (w walk) selectRecords(c *call, ids []string) *db.SQL {
 	if !w.inner {
 		return bindList(c.sql(briefRows.firstRows(), " WHERE r.id IN "), ids).Add(w.order())
 	}
@@ -209,7 +210,7 @@ func (v *viewer) sift(w walk, from, before string) ([]head, error) {
 	// Inside a CASE, no test can lure the planner to another index, whose range nothing bounds.
 	w.within(s, from, before).Add(" AND CASE WHEN 1 = 1")
 	for _, e := range w.others {
-		s.Add(" AND ", entry, ".", e.column, " = ").BindText(dialect.Clip(e.text))
+		s.Add(" AND ", entry, ".", e.column, " = ").BindText(db.Clip(e.text))
 	}
 	var heads []head
 	kinds := map[entryKind]*entryKind{}

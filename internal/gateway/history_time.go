@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/lazy"
 	"github.com/postern/postern/internal/serial"
 	"github.com/postern/postern/internal/state"
@@ -135,7 +135,7 @@ func (s *Session) countAll(ctx context.Context, q *search) (total int, err error
 			if !c.has(changeTable) {
 				return nil
 			}
-			count := walk{index: q.tests(c.catalog)}.within(dialect.NewSQL(c.conn, "SELECT count(*) FROM postern_changes r"), q.from, q.before)
+			count := walk{index: q.tests(c.catalog)}.within(db.NewSQL(c.conn, "SELECT count(*) FROM postern_changes r"), q.from, q.before)
 			n, err := c.conn.Value(c.ctx, count)
 			total += int(n.Int())
 			return err

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -16,9 +16,9 @@ const maxIdempotencyKey = 255
 
 // keyTable ties an idempotency key to the change that first had it. It holds no result: a replay is
 // made from the journal, under the masks that hold then.
-var keyTable = &dialect.OwnTable{
+var keyTable = &db.OwnTable{
 	Name:       "postern_keys",
-	Columns:    []dialect.OwnColumn{{Name: "id"}, {Name: "request"}, {Name: "change_id"}},
+	Columns:    []db.OwnColumn{{Name: "id"}, {Name: "request"}, {Name: "change_id"}},
 	Key:        "id",
 	Indexes:    []string{"change_id"},
 	AppendOnly: true,
@@ -35,7 +35,7 @@ func (c *call) claim(key, request, id string) (first string, err error) {
 	failed, err := c.conn.Try(c.ctx, func() error {
 		return c.insertOwn(keyTable, []value.Value{value.String(slot), value.String(request), value.String(id)})
 	})
-	if err != nil || !dialect.Is(failed, dialect.Duplicate) {
+	if err != nil || !db.Is(failed, db.Duplicate) {
 		return id, c.journalError(cmp.Or(err, failed))
 	}
 	rows, err := c.conn.Rows(c.ctx, c.sql("SELECT request, change_id FROM postern_keys WHERE id = ").BindText(slot))

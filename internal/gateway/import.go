@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/progress"
 	"github.com/postern/postern/internal/value"
 )
@@ -134,7 +134,7 @@ func (im *importer) insertAll() error {
 	if err != nil || deferred == nil {
 		return cmp.Or(err, failed)
 	}
-	if dialect.Is(deferred, dialect.Duplicate) || dialect.Is(deferred, dialect.Reference) {
+	if db.Is(deferred, db.Duplicate) || db.Is(deferred, db.Reference) {
 		im.made, im.eager = nil, true
 		if err := im.insertBatches(); err != nil {
 			return err
@@ -163,7 +163,7 @@ func (im *importer) insertBatches() error {
 }
 
 // rowFaults are the kinds of fault that one row's values cause.
-var rowFaults = []dialect.FaultKind{dialect.Duplicate, dialect.Reference, dialect.NotNull, dialect.Check, dialect.BadValue, dialect.Rejected}
+var rowFaults = []db.FaultKind{db.Duplicate, db.Reference, db.NotNull, db.Check, db.BadValue, db.Rejected}
 
 // insertBatch tries some of the sound rows together and, if the database refuses, one by one to find which.
 func (im *importer) insertBatch(from, to int) error {
@@ -175,7 +175,7 @@ func (im *importer) insertBatch(from, to int) error {
 		}
 		return err
 	})
-	fault, isFault := errors.AsType[*dialect.Fault](failed)
+	fault, isFault := errors.AsType[*db.Fault](failed)
 	switch {
 	case err != nil:
 		return err
@@ -186,7 +186,7 @@ func (im *importer) insertBatch(from, to int) error {
 		return nil
 	case !errors.Is(failed, errNotOneRow) && !errors.Is(failed, errNotFoundAgain) && (!isFault || !slices.Contains(rowFaults, fault.Kind)):
 		return failed
-	case isFault && fault.Kind == dialect.Duplicate && im.total > 1 && slices.ContainsFunc(fault.Columns, im.isMasked):
+	case isFault && fault.Kind == db.Duplicate && im.total > 1 && slices.ContainsFunc(fault.Columns, im.isMasked):
 		return failed // to name the rows would confirm a guess in each
 	case len(rows) == 1:
 		im.faults[im.numbers[from]] = c.explain(failed, c.tool.Database, c.tool).Error()

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -31,7 +31,7 @@ type nest struct {
 	*link
 	key   string // in the result
 	shape shape
-	ties  []dialect.Operand
+	ties  []db.Operand
 
 	below        *selection // of the children
 	limit, shown int
@@ -198,7 +198,7 @@ func (n *nest) load(keys [][]value.Value) error {
 	return nil
 }
 
-func (n *nest) statement(o order, keys [][]value.Value) *dialect.SQL {
+func (n *nest) statement(o order, keys [][]value.Value) *db.SQL {
 	c, operands := n.to.c, slices.Concat(n.ties, n.shape.operands())
 	s := c.sql("SELECT ")
 	for i := range operands {

@@ -4,12 +4,13 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/value"
 )
 
 // insert adds a batch of rows that set the same columns, and returns them whole, as the database left them.
-func (src *source) insert(columns []*dialect.Column, batch ...[]value.Value) ([][]value.Value, error) {
+func (src *source) insert(columns []*catalog.Column, batch ...[]value.Value) ([][]value.Value, error) {
 	rows := make([]assignments, len(batch))
 	for i, values := range batch {
 		rows[i] = assignments{columns: columns, values: values}
@@ -40,7 +41,7 @@ func (src *source) canShare(a, b *assignments) bool {
 	if len(a.columns) == 0 || traits.NoReturning && (!src.canFind(a) || !src.canFind(b)) {
 		return false
 	}
-	return !slices.ContainsFunc(src.table.Columns, func(column *dialect.Column) bool {
+	return !slices.ContainsFunc(src.table.Columns, func(column *catalog.Column) bool {
 		// MySQL skips numbers if only some of a statement's rows bring their own.
 		return (column.Auto || traits.NoDefault && column.HasDefault) && a.has(column) != b.has(column)
 	})
@@ -71,15 +72,15 @@ func (src *source) insertTogether(batch []assignments) ([][]value.Value, error) 
 // hasWholeFloat reports whether a row has an integer in a float's column. SQLite's RETURNING gives one for
 // a whole number, which every later read gives as a float.
 func (src *source) hasWholeFloat(row []value.Value) bool {
-	return slices.ContainsFunc(src.table.Columns, func(column *dialect.Column) bool {
+	return slices.ContainsFunc(src.table.Columns, func(column *catalog.Column) bool {
 		return column.Type.Kind == value.Float && row[column.Index].Class() == value.ClassInt
 	})
 }
 
-func (src *source) insertStatement(batch []assignments) *dialect.SQL {
+func (src *source) insertStatement(batch []assignments) *db.SQL {
 	traits := src.c.conn.Traits()
 	// The columns that every row sets come first, since MySQL works out a default from those to its left.
-	var columns, some []*dialect.Column
+	var columns, some []*catalog.Column
 	for _, column := range src.table.Columns {
 		if !slices.ContainsFunc(batch, func(row assignments) bool { return !row.has(column) }) {
 			columns = append(columns, column)
@@ -96,7 +97,7 @@ func (src *source) insertStatement(batch []assignments) *dialect.SQL {
 	for i, column := range columns {
 		s.Join(i, ", ").Add(column.SQL)
 	}
-	if s.Add(")"); slices.ContainsFunc(columns, func(column *dialect.Column) bool { return column.AutoOnly }) {
+	if s.Add(")"); slices.ContainsFunc(columns, func(column *catalog.Column) bool { return column.AutoOnly }) {
 		s.Add(" ", traits.OverrideAuto)
 	}
 	s.Add(" VALUES ")
@@ -125,13 +126,13 @@ func (src *source) canFind(row *assignments) bool {
 	if len(key) == 1 && key[0].Auto && !row.has(key[0]) {
 		return len(src.table.Triggers) == 0
 	}
-	return len(key) > 0 && !slices.ContainsFunc(key, func(column *dialect.Column) bool {
+	return len(key) > 0 && !slices.ContainsFunc(key, func(column *catalog.Column) bool {
 		at := slices.Index(row.columns, column)
 		return at < 0 || row.values[at].IsNull()
 	})
 }
 
-func (src *source) insertAndFindAll(insert *dialect.SQL, batch []assignments) ([][]value.Value, error) {
+func (src *source) insertAndFindAll(insert *db.SQL, batch []assignments) ([][]value.Value, error) {
 	c, auto := src.c, src.table.Key[0]
 	result, err := c.conn.Exec(c.ctx, insert)
 	if err != nil {
@@ -151,7 +152,7 @@ func (src *source) insertAndFindAll(insert *dialect.SQL, batch []assignments) ([
 	return src.rereadKept(rows)
 }
 
-func autoValue(column *dialect.Column, id int64) value.Value {
+func autoValue(column *catalog.Column, id int64) value.Value {
 	if id < 0 && column.Type.Unsigned {
 		return value.String(strconv.FormatUint(uint64(id), 10))
 	}
@@ -163,10 +164,10 @@ var errNotFoundAgain = refuse("This database does not return a new row, and noth
 
 // insertAndFind runs an INSERT that cannot return its row, and finds the row again: by its key or, if
 // a default or nothing fills that, by all its values. It is the new row only if no other matched before.
-func (src *source) insertAndFind(insert *dialect.SQL, a *assignments) ([]value.Value, error) {
+func (src *source) insertAndFind(insert *db.SQL, a *assignments) ([]value.Value, error) {
 	c, row, marks := src.c, a.over(make([]value.Value, len(src.table.Columns))), src.identity()
-	if len(marks) == 0 || slices.ContainsFunc(marks, func(column *dialect.Column) bool { return !column.Auto && !a.has(column) }) {
-		marks = slices.DeleteFunc(slices.Clone(a.columns), func(column *dialect.Column) bool { return !column.Type.Kind.IsOrdered() })
+	if len(marks) == 0 || slices.ContainsFunc(marks, func(column *catalog.Column) bool { return !column.Auto && !a.has(column) }) {
+		marks = slices.DeleteFunc(slices.Clone(a.columns), func(column *catalog.Column) bool { return !column.Type.Kind.IsOrdered() })
 	}
 	find := func() ([][]value.Value, error) {
 		s := c.selectList(c.sql("SELECT "), src.operands(src.table.Columns)).Add(" FROM ", src.from())
@@ -175,7 +176,7 @@ func (src *source) insertAndFind(insert *dialect.SQL, a *assignments) ([]value.V
 		}
 		return c.conn.Rows(c.ctx, s.Limit(2, 0))
 	}
-	auto := slices.IndexFunc(marks, func(column *dialect.Column) bool { return column.Auto && row[column.Index].IsNull() })
+	auto := slices.IndexFunc(marks, func(column *catalog.Column) bool { return column.Auto && row[column.Index].IsNull() })
 	var before [][]value.Value
 	var err error
 	if auto < 0 {

@@ -9,7 +9,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/serial"
 	"github.com/postern/postern/internal/value"
@@ -34,30 +35,30 @@ const (
 const journalFormat = 2
 
 // rowColumns say what happened to one row.
-var rowColumns = []dialect.OwnColumn{
+var rowColumns = []db.OwnColumn{
 	{Name: "table_name"}, {Name: "row_key"},
-	{Name: "assigned", Type: dialect.Long}, {Name: "old_values", Type: dialect.Long}, {Name: "new_values", Type: dialect.Long},
+	{Name: "assigned", Type: db.Long}, {Name: "old_values", Type: db.Long}, {Name: "new_values", Type: db.Long},
 }
 
 var (
 	// changeTable has an entry for each change, with its first row.
-	changeTable = &dialect.OwnTable{
+	changeTable = &db.OwnTable{
 		Name: "postern_changes",
-		Columns: append([]dialect.OwnColumn{
-			{Name: "id"}, {Name: "format", Type: dialect.Number}, {Name: "at"}, {Name: "login"}, {Name: "client"}, {Name: "tool"},
-			{Name: "op"}, {Name: "undoes"}, {Name: "row_count", Type: dialect.Number},
+		Columns: append([]db.OwnColumn{
+			{Name: "id"}, {Name: "format", Type: db.Number}, {Name: "at"}, {Name: "login"}, {Name: "client"}, {Name: "tool"},
+			{Name: "op"}, {Name: "undoes"}, {Name: "row_count", Type: db.Number},
 		}, rowColumns...),
 		Key: "id", Indexes: []string{"table_name, row_key, id", "table_name, id", "login, id", "client, id"}, AppendOnly: true,
 	}
 	// changeRowTable has the other rows of the changes that have several.
-	changeRowTable = &dialect.OwnTable{
+	changeRowTable = &db.OwnTable{
 		Name:    "postern_change_rows",
-		Columns: append([]dialect.OwnColumn{{Name: "change_id"}, {Name: "place", Type: dialect.Number}}, rowColumns...),
+		Columns: append([]db.OwnColumn{{Name: "change_id"}, {Name: "place", Type: db.Number}}, rowColumns...),
 		Key:     "change_id, place", Indexes: []string{"table_name, row_key, change_id"}, AppendOnly: true,
 	}
 	// undoTable's key is what keeps a change from being undone twice.
-	undoTable = &dialect.OwnTable{
-		Name: "postern_undos", Columns: []dialect.OwnColumn{{Name: "change_id"}, {Name: "undo_id"}}, Key: "change_id", AppendOnly: true,
+	undoTable = &db.OwnTable{
+		Name: "postern_undos", Columns: []db.OwnColumn{{Name: "change_id"}, {Name: "undo_id"}}, Key: "change_id", AppendOnly: true,
 	}
 )
 
@@ -96,7 +97,7 @@ func (c *call) markUndone(undo *change) error {
 		return err
 	}
 	err := c.insertOwn(undoTable, []value.Value{value.String(undo.undoes), value.String(undo.id)})
-	if dialect.Is(err, dialect.Duplicate) {
+	if db.Is(err, db.Duplicate) {
 		return errUndone
 	}
 	return err
@@ -117,12 +118,12 @@ func (c *call) insertEntry(ch *change, tool string, row []value.Value) error {
 	}
 	entry := append(make([]value.Value, 0, len(changeTable.Columns)), value.String(ch.id), value.Int(journalFormat))
 	for _, text := range []string{serial.Now(), c.caller.Login, c.client, tool, string(ch.op), ch.undoes} {
-		entry = append(entry, value.String(dialect.Clip(text)))
+		entry = append(entry, value.String(db.Clip(text)))
 	}
 	return c.insertOwn(changeTable, append(append(entry, value.Int(int64(len(ch.rows)))), row...))
 }
 
-func (c *call) insertOwn(t *dialect.OwnTable, rows ...[]value.Value) error {
+func (c *call) insertOwn(t *db.OwnTable, rows ...[]value.Value) error {
 	s := c.sql("INSERT INTO ", t.Name, " (", t.ColumnList(), ") VALUES ")
 	for i, row := range rows {
 		s.Join(i, ", ").Add("(").Bind(row...).Add(")")
@@ -147,12 +148,12 @@ func (c *call) attemptEntry(id, tool string, strict bool, record func() error) (
 
 // journalError keeps a fault in the journal's table from reading as one in the agent's values.
 func (c *call) journalError(err error) error {
-	fault, ok := errors.AsType[*dialect.Fault](err)
-	if !ok || slices.Contains([]dialect.FaultKind{dialect.Busy, dialect.Full, dialect.Unavailable, dialect.Timeout, dialect.Canceled}, fault.Kind) {
+	fault, ok := errors.AsType[*db.Fault](err)
+	if !ok || slices.Contains([]db.FaultKind{db.Busy, db.Full, db.Unavailable, db.Timeout, db.Canceled}, fault.Kind) {
 		return err
 	}
 	c.log.Error("the journal did not take an entry", "error", err)
-	if fault.Kind == dialect.Forbidden {
+	if fault.Kind == db.Forbidden {
 		return refuse("Nothing was written, because Postern's account may not create or write its journal. " +
 			"Tell the user to have the database's owner run the SQL and the grants that `postern migrate --print` prints.")
 	}
@@ -168,7 +169,7 @@ func (rc *rowChange) journalValues() []value.Value {
 	if len(rc.scope) == 1 && len(rc.scope[0]) == 1 && len(rc.scope[0][0].Row) == 0 {
 		notes.Scope = nil // the table is everyone's
 	}
-	changed := func(column *dialect.Column) bool {
+	changed := func(column *catalog.Column) bool {
 		return rc.after == nil || rc.before[column.Index] != rc.after[column.Index] || slices.Contains(rc.assigned, column)
 	}
 	if rc.before != nil && rc.after != nil {
@@ -188,7 +189,7 @@ func (rc *rowChange) journalValues() []value.Value {
 	}
 	text, _ := json.Marshal(notes) // values always marshal
 	return []value.Value{
-		value.String(dialect.Clip(table.Name)), value.String(keyText(pickCells(rc.latest(), src.identity()))), value.String(string(text)),
+		value.String(db.Clip(table.Name)), value.String(keyText(pickCells(rc.latest(), src.identity()))), value.String(string(text)),
 		value.String(string(old)), value.String(string(next)),
 	}
 }
@@ -205,7 +206,7 @@ func (src *source) digested(row []value.Value) []value.Value {
 }
 
 // appendImage appends the cells that keep wants, or all if it is nil, as an image's JSON.
-func appendImage(dst []byte, table *dialect.Table, row []value.Value, keep func(*dialect.Column) bool) []byte {
+func appendImage(dst []byte, table *catalog.Table, row []value.Value, keep func(*catalog.Column) bool) []byte {
 	if row == nil {
 		return append(dst, "null"...)
 	}
@@ -229,7 +230,7 @@ func keyText(key []value.Value) string {
 		parts[i] = v.String()
 	}
 	text := strings.Join(parts, ",")
-	if len(text) > dialect.MaxShortText || !utf8.ValidString(text) || strings.Contains(text, "\x00") {
+	if len(text) > db.MaxShortText || !utf8.ValidString(text) || strings.Contains(text, "\x00") {
 		sum := sha256.Sum256([]byte(text))
 		return "sha256:" + hex.EncodeToString(sum[:])
 	}

@@ -5,7 +5,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -40,7 +41,7 @@ func (l lineage) parentsDiffer(other lineage) bool {
 }
 
 // scopeColumns returns the columns that say whose a row is, whoever the caller is.
-func (src *source) scopeColumns() (columns []*dialect.Column) {
+func (src *source) scopeColumns() (columns []*catalog.Column) {
 	if scope := src.entity.Scope; scope != nil {
 		for _, name := range []string{scope.OwnerColumn, scope.UnitColumn, scope.TeamColumn} {
 			if name == "" {
@@ -109,7 +110,7 @@ func (l *link) parentsOf(rows [][]value.Value, lock bool) (parents [][]value.Val
 			targets[i] = pickCells(row, l.ours)
 		}
 	}
-	found, err := parent.lookUp(l.theirs, targets, suffix, func(s *dialect.SQL) {
+	found, err := parent.lookUp(l.theirs, targets, suffix, func(s *db.SQL) {
 		parent.whereOwn(s.Add("CASE WHEN "))
 		s.Add(" THEN 1 ELSE 0 END")
 		for _, x := range parent.operands(columns) {
@@ -201,7 +202,7 @@ func (src *source) allJudged(lineages []lineage) (bool, error) {
 }
 
 // ruleColumns returns the columns that whereOwn reads.
-func (r *reach) ruleColumns() (columns []*dialect.Column) {
+func (r *reach) ruleColumns() (columns []*catalog.Column) {
 	if r.team != nil {
 		columns = append(columns, r.team.Column)
 	}
@@ -241,7 +242,7 @@ const maxTestedRows = 200
 
 // testRows has the database say whether each row, of some of the table's columns, passes a test that names it as
 // alias. known holds the earlier answers.
-func (src *source) testRows(alias string, columns []*dialect.Column, rows [][]value.Value, known map[string]verdict, test func(*dialect.SQL)) ([]verdict, error) {
+func (src *source) testRows(alias string, columns []*catalog.Column, rows [][]value.Value, known map[string]verdict, test func(*db.SQL)) ([]verdict, error) {
 	texts := make([]string, len(rows))
 	var asked [][]value.Value
 	for i, row := range rows {
@@ -263,7 +264,7 @@ func (src *source) testRows(alias string, columns []*dialect.Column, rows [][]va
 			return nil
 		})
 		switch half := len(batch) / 2; {
-		case !dialect.Is(err, dialect.BadValue):
+		case !db.Is(err, db.BadValue):
 			return err
 		case half == 0: // its column has another type by now
 			return nil
@@ -288,7 +289,7 @@ func (src *source) testRows(alias string, columns []*dialect.Column, rows [][]va
 
 // valuesLike appends a derived table of rows, numbered in postern_place, whose columns have the names, types
 // and collations of the table's own.
-func (src *source) valuesLike(s *dialect.SQL, columns []*dialect.Column, rows [][]value.Value) *dialect.SQL {
+func (src *source) valuesLike(s *db.SQL, columns []*catalog.Column, rows [][]value.Value) *db.SQL {
 	s.Add("(SELECT 0 AS postern_place")
 	for _, column := range columns {
 		s.Add(", ", column.SQL)

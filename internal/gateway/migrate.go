@@ -11,14 +11,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/dsn"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/state"
 )
 
 // ownTables is every table that Postern keeps beside the data that it writes.
-var ownTables = []*dialect.OwnTable{changeTable, changeRowTable, undoTable, keyTable}
+var ownTables = []*db.OwnTable{changeTable, changeRowTable, undoTable, keyTable}
 
 // stateName stands for the state database where a connection's name may.
 const stateName = "state"
@@ -35,15 +36,15 @@ type Migration struct {
 	Accounts []string
 
 	dsn     string
-	pools   *dialect.Pools
-	tables  []*dialect.OwnTable
+	pools   *db.Pools
+	tables  []*db.OwnTable
 	create  func(ctx context.Context, accounts ...string) ([]string, error)
 	timeout time.Duration
 }
 
 // Migrations returns one for each connection that has a write tool, and last the state database's.
 // It connects to nothing.
-func Migrations(m *manifest.Manifest, pools *dialect.Pools) []Migration {
+func Migrations(m *manifest.Manifest, pools *db.Pools) []Migration {
 	written := map[string]bool{}
 	for _, tool := range m.Tools {
 		if tool.Writes() {
@@ -58,7 +59,7 @@ func Migrations(m *manifest.Manifest, pools *dialect.Pools) []Migration {
 }
 
 // JournalMigration returns the migration of a connection.
-func JournalMigration(m *manifest.Manifest, pools *dialect.Pools, connection string) Migration {
+func JournalMigration(m *manifest.Manifest, pools *db.Pools, connection string) Migration {
 	dsn := m.DSNs[connection]
 	return Migration{
 		Name: connection, Label: "The connection " + names.Quote(connection),
@@ -76,7 +77,7 @@ func JournalMigration(m *manifest.Manifest, pools *dialect.Pools, connection str
 }
 
 // StateMigration returns the migration of the state database.
-func StateMigration(m *manifest.Manifest, pools *dialect.Pools) Migration {
+func StateMigration(m *manifest.Manifest, pools *db.Pools) Migration {
 	store := state.New(m, pools)
 	return Migration{
 		Name: stateName, Label: "The state database", Private: store.IsPrivate(),
@@ -107,7 +108,7 @@ func (mg Migration) Apply(ctx context.Context) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, mg.timeout)
 	defer cancel()
 	var report []string
-	var revoked, left []dialect.Exposure
+	var revoked, left []db.Exposure
 	created, err := mg.create(ctx, mg.Accounts...)
 	if err == nil {
 		revoked, left, err = mg.revoke(ctx)
@@ -122,7 +123,7 @@ func (mg Migration) Apply(ctx context.Context) ([]string, error) {
 		report = append(report, "An account that Postern serves with needs the grants that `postern migrate --print` lists.")
 	}
 	switch {
-	case dialect.Is(err, dialect.Forbidden):
+	case db.Is(err, db.Forbidden):
 		return report, fmt.Errorf("%s does not let this account set up Postern's tables (%w). Have its owner run what `postern migrate --print --only %s` prints", mg.Label, err, mg.Name)
 	case err != nil:
 		return report, fmt.Errorf("%s failed: %w", mg.Label, err)
@@ -148,23 +149,23 @@ func (mg Migration) Script() (string, error) {
 	if mg.dsn == "" {
 		return "", mg.undeclared()
 	}
-	db, err := dialect.Open(mg.dsn)
+	pool, err := db.Open(mg.dsn)
 	if err != nil {
 		return "", fmt.Errorf("%s is set up wrongly: %w", mg.Label, err)
 	}
-	defer db.Close()
+	defer pool.Close()
 	var out strings.Builder
 	comment := func(text string) { out.WriteString("-- " + names.Printable(text) + "\n") }
-	comment(mg.Label + " (" + db.Name() + ")")
-	out.WriteString(strings.Join(dialect.OwnDDL(db.Dialect, mg.tables, mg.Accounts), ";\n") + ";\n")
-	if dialect.SQLitePath(mg.dsn) != "" {
+	comment(mg.Label + " (" + pool.Name() + ")")
+	out.WriteString(strings.Join(db.OwnDDL(pool.Dialect, mg.tables, mg.Accounts), ";\n") + ";\n")
+	if dsn.SQLitePath(mg.dsn) != "" {
 		return out.String(), nil
 	}
 	account := "<account>"
 	if len(mg.Accounts) > 0 {
-		account = db.Quote(mg.Accounts[0])
+		account = pool.Quote(mg.Accounts[0])
 	}
-	if db.Name() == "mysql" {
+	if pool.Name() == "mysql" {
 		account += "@'%'"
 	}
 	comment("An account that does not own these tables needs:")

@@ -3,14 +3,15 @@ package gateway
 import (
 	"slices"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/value"
 )
 
 // term is one term of an order. NULL sorts before every value, on every database.
 type term struct {
-	dialect.Operand
+	db.Operand
 	name           string // as the agent gave it
 	desc, nullable bool
 }
@@ -30,7 +31,7 @@ func (o *order) add(t term) {
 }
 
 // by adds a term for a column of the ordered table itself.
-func (o *order) by(x dialect.Operand, desc bool) {
+func (o *order) by(x db.Operand, desc bool) {
 	o.add(term{Operand: x, desc: desc, nullable: !x.Column.NotNull})
 }
 
@@ -55,12 +56,12 @@ func (sel *selection) order(text string) order {
 func (src *source) breakTies(o *order) {
 	desc := len(o.terms) > 0 && o.terms[len(o.terms)-1].desc
 	key := src.identity()
-	o.keyed = len(key) > 0 && !slices.ContainsFunc(key, func(column *dialect.Column) bool {
+	o.keyed = len(key) > 0 && !slices.ContainsFunc(key, func(column *catalog.Column) bool {
 		f := src.fieldOf(column)
 		return f == nil || f.spec.Mask != manifest.MaskNone
 	})
 	if len(key) == 0 && src.table.RowID != nil {
-		key, o.keyed = []*dialect.Column{src.table.RowID}, !src.filtered()
+		key, o.keyed = []*catalog.Column{src.table.RowID}, !src.filtered()
 	} else if !o.keyed {
 		// What the caller sees decides first, so that the order tells nothing of a hidden key.
 		for i := range src.fields {
@@ -75,11 +76,11 @@ func (src *source) breakTies(o *order) {
 }
 
 // identity returns the columns that tell rows apart: the database's key, else the manifest's.
-func (src *source) identity() []*dialect.Column {
+func (src *source) identity() []*catalog.Column {
 	if len(src.table.Key) > 0 {
 		return src.table.Key
 	}
-	var key []*dialect.Column
+	var key []*catalog.Column
 	for _, spec := range src.entity.Key {
 		column := src.table.Column(spec.Name)
 		if column == nil {
@@ -135,7 +136,7 @@ func (o order) stretches(after []value.Value, splitNulls bool) []stretch {
 }
 
 // within appends the stretch's tests to a WHERE clause, and then ORDER BY.
-func (c *call) within(s *dialect.SQL, o order, st stretch, after []value.Value) *dialect.SQL {
+func (c *call) within(s *db.SQL, o order, st stretch, after []value.Value) *db.SQL {
 	for i, t := range o.terms[:st.ties] {
 		c.compareStored(s.Add(" AND "), t.Operand, " = ", after[i])
 	}
@@ -159,7 +160,7 @@ func (c *call) within(s *dialect.SQL, o order, st stretch, after []value.Value) 
 	return c.orderBy(s, terms)
 }
 
-func (c *call) orderBy(s *dialect.SQL, terms []term) *dialect.SQL {
+func (c *call) orderBy(s *db.SQL, terms []term) *db.SQL {
 	for i, t := range terms {
 		if i == 0 {
 			s.Add(" ORDER BY ")

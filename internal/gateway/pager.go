@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -44,7 +44,7 @@ func newPager(sh shape, limit, room int) *pager {
 	return p
 }
 
-// take adds a row, or returns dialect.ErrStop if the page is full.
+// take adds a row, or returns db.ErrStop if the page is full.
 func (p *pager) take(row []value.Value) (err error) {
 	if len(p.manys) > 0 {
 		p.held = append(p.held, slices.Clone(row))
@@ -79,7 +79,7 @@ func (p *pager) stopAt(row []value.Value) error {
 	if p.more = true; slices.Equal(p.last, row[p.width:]) {
 		p.last = nil
 	}
-	return dialect.ErrStop
+	return db.ErrStop
 }
 
 // finish loads the included children and closes the page. After each relation it fills the page again,
@@ -95,7 +95,7 @@ func (p *pager) finish() error {
 		}
 		p.Rows, p.limit, p.count = p.Rows[:1], p.count, 0
 		for _, row := range p.held {
-			if err := p.add(row); errors.Is(err, dialect.ErrStop) {
+			if err := p.add(row); errors.Is(err, db.ErrStop) {
 				break
 			} else if err != nil {
 				return err

@@ -4,7 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/names"
 )
 
@@ -17,13 +18,13 @@ const (
 // link ties the rows of one source to those of another.
 type link struct {
 	from, to     *source
-	ours, theirs []*dialect.Column
+	ours, theirs []*catalog.Column
 	name         string // of the relation
 	many         bool
 }
 
 // on appends the test that the two rows belong together.
-func (l *link) on(s *dialect.SQL) *dialect.SQL {
+func (l *link) on(s *db.SQL) *db.SQL {
 	if l.many { // the parent's column first, since SQLite compares by the left one's collation
 		return joinOn(s, l.from, l.ours, l.to, l.theirs)
 	}
@@ -67,9 +68,9 @@ func (l *link) repeats() error {
 }
 
 // isKey reports whether the columns name at most one row. A view has no keys, so there the manifest is trusted.
-func (src *source) isKey(columns []*dialect.Column) bool {
+func (src *source) isKey(columns []*catalog.Column) bool {
 	return src.table.View || columns[0].Unique || slices.Equal(src.identity(), columns) ||
-		slices.ContainsFunc(src.table.Referrers, func(fk *dialect.ForeignKey) bool { return slices.Equal(fk.ParentColumns, columns) })
+		slices.ContainsFunc(src.table.Referrers, func(fk *catalog.ForeignKey) bool { return slices.Equal(fk.ParentColumns, columns) })
 }
 
 // relation returns the relation that an agent names. One that the caller may not follow is as unknown as

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/serial"
 	"github.com/postern/postern/internal/state"
@@ -161,7 +161,7 @@ func (s *Session) removeChanges(ctx context.Context, connection, before string) 
 		return 0, 0, err
 	}
 	err = s.connect(ctx, connection, nil, writing, func(c *call) error {
-		for _, t := range []*dialect.OwnTable{changeRowTable, undoTable, keyTable} {
+		for _, t := range []*db.OwnTable{changeRowTable, undoTable, keyTable} {
 			if !c.has(t) {
 				continue
 			}
@@ -182,7 +182,7 @@ func (s *Session) removeChanges(ctx context.Context, connection, before string) 
 const journalTableNames = "postern_changes, postern_change_rows, postern_undos and postern_keys"
 
 func wordForbidden(err error, tables string) error {
-	if dialect.Is(err, dialect.Forbidden) {
+	if db.Is(err, db.Forbidden) {
 		return refuse("This account may add to the audit trail but not remove from it. Prune with an account that has DELETE on %s.", tables)
 	}
 	return err

@@ -3,8 +3,8 @@ package gateway
 import (
 	"slices"
 
+	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/dev/scaffold"
-	"github.com/postern/postern/internal/dialect"
 	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policy"
@@ -16,14 +16,14 @@ type reach struct {
 	rows    policy.Rows
 	anyOf   []match
 	team    *match
-	via     *link            // to the parent whose visibility a row shares
-	deleted *dialect.Operand // the soft-delete column
+	via     *link       // to the parent whose visibility a row shares
+	deleted *db.Operand // the soft-delete column
 	// judged holds what the database has said of whereOwn, by the exactText of the ruleColumns.
 	judged map[string]verdict
 }
 
 type match struct {
-	dialect.Operand
+	db.Operand
 	ids []value.Value
 }
 
@@ -124,7 +124,7 @@ func (r *reach) softDeletes() bool { return r.deleted != nil || r.via != nil && 
 
 // whereVisible appends the test for the rows that the caller may see. Every statement whose rows
 // reach a caller has it, for every table in it.
-func (src *source) whereVisible(s *dialect.SQL) *dialect.SQL {
+func (src *source) whereVisible(s *db.SQL) *db.SQL {
 	src.whereOwn(s)
 	if x := src.deleted; x != nil {
 		s.Add(" AND (", x.Expr, " IS NULL")
@@ -144,12 +144,12 @@ func (src *source) whereVisible(s *dialect.SQL) *dialect.SQL {
 }
 
 // toParent opens a subquery of a row's parent, up to the place for one more test.
-func (l *link) toParent(s *dialect.SQL) *dialect.SQL {
+func (l *link) toParent(s *db.SQL) *db.SQL {
 	return l.on(s.Add("(SELECT 1 FROM ", l.to.from(), " WHERE ")).Add(" AND ")
 }
 
 // whereInScope appends the test for the caller's rows, deleted or not.
-func (src *source) whereInScope(s *dialect.SQL) *dialect.SQL {
+func (src *source) whereInScope(s *db.SQL) *db.SQL {
 	if src.whereOwn(s); src.via != nil && src.via.to.filtered() {
 		src.via.to.whereInScope(src.via.toParent(s.Add(" AND EXISTS "))).Add(")")
 	}
@@ -157,7 +157,7 @@ func (src *source) whereInScope(s *dialect.SQL) *dialect.SQL {
 }
 
 // whereOwn appends the part of the scope that a row's own columns decide.
-func (src *source) whereOwn(s *dialect.SQL) {
+func (src *source) whereOwn(s *db.SQL) {
 	if src.team != nil {
 		src.whereMatch(s, *src.team)
 		s.Add(" AND ")
@@ -176,7 +176,7 @@ func (src *source) whereOwn(s *dialect.SQL) {
 	}
 }
 
-func (src *source) whereMatch(s *dialect.SQL, m match) {
+func (src *source) whereMatch(s *db.SQL, m match) {
 	switch len(m.ids) {
 	case 0:
 		s.Add("1 = 0")

@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/value"
 )
@@ -92,7 +92,7 @@ func literal(raw json.RawMessage) value.Value {
 
 // find returns the operands' values in the one visible row that has the key. A row out of scope is
 // refused in the same words as a missing one.
-func (k rowKey) find(operands []dialect.Operand, lock string) ([]value.Value, error) {
+func (k rowKey) find(operands []db.Operand, lock string) ([]value.Value, error) {
 	hasLiteral := slices.ContainsFunc(k.parts, func(p keyPart) bool { return !p.literal.IsNull() })
 	rows, err := k.query(operands, lock, hasLiteral)
 	if err == nil && len(rows) == 0 && hasLiteral {
@@ -114,7 +114,7 @@ func (k rowKey) find(operands []dialect.Operand, lock string) ([]value.Value, er
 	return rows[0], nil
 }
 
-func (k rowKey) query(operands []dialect.Operand, lock string, literally bool) ([][]value.Value, error) {
+func (k rowKey) query(operands []db.Operand, lock string, literally bool) ([][]value.Value, error) {
 	c := k.src.c
 	s := k.src.fromWhere(c.selectList(c.sql("SELECT "), operands))
 	for _, part := range k.parts {

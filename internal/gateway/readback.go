@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -25,7 +25,7 @@ func readBack(original, undo *change) error {
 		rows[rc] = newReturned(original.rows[i], rc)
 	}
 	var list conflicts
-	var moved []*dialect.Column
+	var moved []*catalog.Column
 	for _, mend := range []bool{true, false} {
 		mended := false
 		moved = nil
@@ -83,7 +83,7 @@ func newReturned(original, undo *rowChange) *returned {
 
 // compare returns the columns that are not as they should be, and those that the database has moved on, as it does
 // in any update. A restored row's time or counter is wrong until an update has failed to mend it.
-func (r *returned) compare(first bool) (wrong, movedOn []*dialect.Column) {
+func (r *returned) compare(first bool) (wrong, movedOn []*catalog.Column) {
 	if r.want == nil {
 		return nil, nil
 	}
@@ -100,7 +100,7 @@ func (r *returned) compare(first bool) (wrong, movedOn []*dialect.Column) {
 }
 
 // hasMovedOn reports whether a column holds a later time than it should, or a number that the last update raised.
-func (r *returned) hasMovedOn(column *dialect.Column) bool {
+func (r *returned) hasMovedOn(column *catalog.Column) bool {
 	now, want := r.undo.after[column.Index], r.want[column.Index]
 	if at, isTime := value.StoredTime(now.String()); isTime {
 		was, _ := value.StoredTime(want.String())
@@ -110,7 +110,7 @@ func (r *returned) hasMovedOn(column *dialect.Column) bool {
 }
 
 // namesOf returns the names of those columns that are fields which the caller sees in the clear.
-func (src *source) namesOf(columns []*dialect.Column) (list []string) {
+func (src *source) namesOf(columns []*catalog.Column) (list []string) {
 	for _, column := range columns {
 		if f := src.fieldOf(column); f != nil && f.Clear {
 			list = append(list, f.name)

@@ -7,7 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/dsn"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/refusal"
@@ -32,11 +33,11 @@ func (s *Session) Sole() *Session {
 	return &sole
 }
 
-func (s *Session) poolUser() dialect.User {
+func (s *Session) poolUser() db.User {
 	if s.sole || s.caller.Local {
-		return dialect.User{Login: s.caller.Login, Kind: dialect.Sole}
+		return db.User{Login: s.caller.Login, Kind: db.Sole}
 	}
-	return dialect.User{Login: s.caller.Login, Kind: dialect.Shared}
+	return db.User{Login: s.caller.Login, Kind: db.Shared}
 }
 
 // maxCheckAge is how long a check of the caller's access counts. With the wait between two tries of a
@@ -49,8 +50,8 @@ var errAccessChanged = refuse("Your access changed while the call was under way,
 //
 // Tokens or users may be in the very SQLite file that the transaction has locked. Nobody else can change them
 // then, and once it has written, nobody else may be able to read them: so that file is read first.
-func (c *call) guardCommit(dsn string) error {
-	isLocked := func(other string) bool { return dialect.SameFile(dsn, other) }
+func (c *call) guardCommit(address string) error {
+	isLocked := func(other string) bool { return dsn.SameFile(address, other) }
 	c.conn.BeforeCommit(func() error {
 		return c.recheck(func(other string) bool { return c.isCheckStale() && !isLocked(other) })
 	})

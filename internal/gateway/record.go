@@ -8,7 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -104,7 +105,7 @@ func (d detail) furtherRows() string {
 }
 
 // eachRecord reads a statement that starts with firstRows or furtherRows.
-func (c *call) eachRecord(s *dialect.SQL, each func(*record) error) error {
+func (c *call) eachRecord(s *db.SQL, each func(*record) error) error {
 	return c.conn.Query(c.ctx, s, func(row []value.Value) error {
 		r := &record{format: int(row[1].Int()), rowCount: int(row[8].Int()), rowKey: row[10].String(), Entry: Entry{
 			ID: row[0].String(), At: row[2].String(), User: row[3].String(), Client: row[4].String(),
@@ -120,7 +121,7 @@ func (c *call) eachRecord(s *dialect.SQL, each func(*record) error) error {
 }
 
 // records returns the records of a statement of briefRows. Format 1 has no briefs, so they are made here.
-func (c *call) records(s *dialect.SQL) (records []*record, err error) {
+func (c *call) records(s *db.SQL) (records []*record, err error) {
 	err = c.eachRecord(s, func(r *record) error {
 		for _, side := range r.sides() {
 			for name, v := range side {
@@ -154,11 +155,11 @@ func (r *record) readRow(notes string, oldValues, newValues []byte) (ok bool) {
 	return r.before != nil || r.after != nil
 }
 
-func (c *call) has(t *dialect.OwnTable) bool { return c.catalog.Table(t.Name) != nil }
+func (c *call) has(t *db.OwnTable) bool { return c.catalog.Table(t.Name) != nil }
 
 // recordOf returns the entry with an id, or nil.
 func (c *call) recordOf(id string, d detail) (*record, error) {
-	if !c.has(changeTable) || dialect.Clip(id) != id {
+	if !c.has(changeTable) || db.Clip(id) != id {
 		return nil, nil
 	}
 	var found *record
@@ -171,9 +172,9 @@ func (c *call) recordOf(id string, d detail) (*record, error) {
 
 // recordsOfRows returns the records of some rows after the entry id that pass a further test, oldest first, with
 // digests for their long cells. It may leave some out once it has limit.
-func (c *call) recordsOfRows(table *dialect.Table, keys []string, id, test string, limit int) ([]*record, error) {
+func (c *call) recordsOfRows(table *catalog.Table, keys []string, id, test string, limit int) ([]*record, error) {
 	read := func(start, idColumn string) ([]*record, error) {
-		s := bindList(c.sql(start, " WHERE r.table_name = ").BindText(dialect.Clip(table.Name)).Add(" AND r.row_key IN "), keys)
+		s := bindList(c.sql(start, " WHERE r.table_name = ").BindText(db.Clip(table.Name)).Add(" AND r.row_key IN "), keys)
 		return c.records(s.Add(" AND r.", idColumn, " > ").BindText(id).Add(test).Limit(limit, 0))
 	}
 	records, err := read(briefRows.firstRows(), "id")
@@ -186,7 +187,7 @@ func (c *call) recordsOfRows(table *dialect.Table, keys []string, id, test strin
 	return records, err
 }
 
-func bindList(s *dialect.SQL, texts []string) *dialect.SQL {
+func bindList(s *db.SQL, texts []string) *db.SQL {
 	s.Add("(")
 	for i, text := range texts {
 		s.Join(i, ", ").BindText(text)
@@ -214,7 +215,7 @@ func (c *call) undoneBy(ids ...string) (map[string]string, error) {
 }
 
 // furtherRows returns the statement for a change's rows from a place on.
-func (c *call) furtherRows(id string, place int, d detail) *dialect.SQL {
+func (c *call) furtherRows(id string, place int, d detail) *db.SQL {
 	return c.sql(d.furtherRows(), " WHERE r.change_id = ").BindText(id).Add(" AND r.place >= ").Bind(value.Int(int64(place))).Add(" ORDER BY r.place")
 }
 
@@ -289,14 +290,14 @@ func (r *record) on(src *source) *rowChange {
 	}
 	if len(whole)+len(rc.unknown) > len(src.table.Columns) {
 		for name, old := range r.before {
-			rc.lost = rc.lost || old != r.after[name] && !slices.ContainsFunc(src.table.Columns, func(column *dialect.Column) bool { return column.Name == name })
+			rc.lost = rc.lost || old != r.after[name] && !slices.ContainsFunc(src.table.Columns, func(column *catalog.Column) bool { return column.Name == name })
 		}
 	}
 	return rc
 }
 
 // row returns the image's cells in the table's present order; a column added since is NULL.
-func (im image) row(table *dialect.Table) []value.Value {
+func (im image) row(table *catalog.Table) []value.Value {
 	if im == nil {
 		return nil
 	}
@@ -308,7 +309,7 @@ func (im image) row(table *dialect.Table) []value.Value {
 }
 
 // cells returns the image's values of some columns, and whether it has them all, and whole.
-func (im image) cells(columns []*dialect.Column) (cells []value.Value, whole bool) {
+func (im image) cells(columns []*catalog.Column) (cells []value.Value, whole bool) {
 	for _, column := range columns {
 		v, recorded := im[column.Name]
 		if !recorded || v.Class() == value.ClassDigest {

@@ -3,7 +3,7 @@ package gateway
 import (
 	"slices"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/value"
 )
@@ -33,7 +33,7 @@ func (src *source) couldSee(records []*record) ([]bool, error) {
 	return seen, src.dropUnsecured(security, records, seen)
 }
 
-func (src *source) rowPolicy() (_ *dialect.RowPolicy, err error) {
+func (src *source) rowPolicy() (_ *db.RowPolicy, err error) {
 	if !src.securityRead {
 		src.security, err = src.c.conn.RowPolicy(src.c.ctx, src.table)
 		src.securityRead = err == nil
@@ -75,7 +75,7 @@ func (src *source) wasInScope(records []*record) ([]bool, error) {
 
 // wrote reports whether the caller made a change.
 func (c *call) wrote(r *record) bool {
-	return c.caller.Login != "" && r.User == dialect.Clip(c.caller.Login)
+	return c.caller.Login != "" && r.User == db.Clip(c.caller.Login)
 }
 
 // judgeEach returns, for each record, the least verdict on its lineages.
@@ -123,7 +123,7 @@ func (src *source) hasSecuredParent() (bool, error) {
 }
 
 // dropUnsecured clears seen for the records whose own values do not pass the database's policy.
-func (src *source) dropUnsecured(security *dialect.RowPolicy, records []*record, seen []bool) error {
+func (src *source) dropUnsecured(security *db.RowPolicy, records []*record, seen []bool) error {
 	var rows [][]value.Value
 	var owners []int
 	for i, r := range records {
@@ -135,7 +135,7 @@ func (src *source) dropUnsecured(security *dialect.RowPolicy, records []*record,
 			}
 		}
 	}
-	verdicts, err := src.testRows(security.Alias, security.Columns, rows, map[string]verdict{}, func(s *dialect.SQL) { s.Add(security.Test) })
+	verdicts, err := src.testRows(security.Alias, security.Columns, rows, map[string]verdict{}, func(s *db.SQL) { s.Add(security.Test) })
 	for i, v := range verdicts {
 		seen[owners[i]] = seen[owners[i]] && v == inScope
 	}
@@ -156,7 +156,7 @@ func (src *source) dropDeparted(records []*record, seen []bool, secured bool) er
 			keys[i], src.lookups = pickCells(r.after.row(src.table), key), src.lookups+1
 		}
 	}
-	present, err := src.lookUp(key, keys, "", func(s *dialect.SQL) { src.whereInScope(s.Add("CASE WHEN ")).Add(" THEN 1 ELSE 0 END") })
+	present, err := src.lookUp(key, keys, "", func(s *db.SQL) { src.whereInScope(s.Add("CASE WHEN ")).Add(" THEN 1 ELSE 0 END") })
 	if err != nil {
 		return err
 	}

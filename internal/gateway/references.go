@@ -5,8 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/dev/scaffold"
-	"github.com/postern/postern/internal/dialect"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/refusal"
@@ -15,22 +16,22 @@ import (
 
 // foreignKeys returns the keys by which the source's rows name others: the manifest's references,
 // and the database's own.
-func (src *source) foreignKeys() []*dialect.ForeignKey {
-	var keys []*dialect.ForeignKey
+func (src *source) foreignKeys() []*catalog.ForeignKey {
+	var keys []*catalog.ForeignKey
 	for _, spec := range src.entity.Fields {
 		if spec.References == "" {
 			continue
 		}
 		column, parent := src.table.Column(spec.Name), src.c.catalog.Table(spec.RefTable)
 		if column != nil && parent != nil && parent.Column(spec.RefColumn) != nil {
-			keys = append(keys, &dialect.ForeignKey{
-				Child: src.table, Columns: []*dialect.Column{column},
-				Parent: parent, ParentColumns: []*dialect.Column{parent.Column(spec.RefColumn)},
+			keys = append(keys, &catalog.ForeignKey{
+				Child: src.table, Columns: []*catalog.Column{column},
+				Parent: parent, ParentColumns: []*catalog.Column{parent.Column(spec.RefColumn)},
 			})
 		}
 	}
 	for _, live := range src.table.ForeignKeys {
-		if !slices.ContainsFunc(keys, func(fk *dialect.ForeignKey) bool {
+		if !slices.ContainsFunc(keys, func(fk *catalog.ForeignKey) bool {
 			return fk.Parent == live.Parent && slices.Equal(fk.Columns, live.Columns)
 		}) {
 			keys = append(keys, live)
@@ -41,7 +42,7 @@ func (src *source) foreignKeys() []*dialect.ForeignKey {
 
 // referrers returns the keys by which rows name the source's: the database's own, and then those that only the
 // manifest has, which nothing but Postern enforces.
-func (src *source) referrers() []*dialect.ForeignKey {
+func (src *source) referrers() []*catalog.ForeignKey {
 	keys := slices.Clone(src.table.Referrers)
 	for _, e := range src.c.m.Entities {
 		names := func(f *manifest.Field) bool {
@@ -52,11 +53,11 @@ func (src *source) referrers() []*dialect.ForeignKey {
 			continue
 		}
 		for _, fk := range (&source{c: src.c, entity: e, table: table}).foreignKeys() {
-			known := func(other *dialect.ForeignKey) bool {
+			known := func(other *catalog.ForeignKey) bool {
 				return other.Child == table && slices.Equal(other.Columns, fk.Columns)
 			}
 			if fk.Parent == src.table && !slices.ContainsFunc(keys, known) {
-				fk.OnDelete, fk.OnUpdate = dialect.Restrict, dialect.Restrict
+				fk.OnDelete, fk.OnUpdate = catalog.Restrict, catalog.Restrict
 				keys = append(keys, fk)
 			}
 		}
@@ -71,7 +72,7 @@ func (src *source) guardOrphans(rows ...assignments) error {
 	if !src.filtered() {
 		return nil
 	}
-	var keys []*dialect.ForeignKey
+	var keys []*catalog.ForeignKey
 	for _, e := range c.m.Entities {
 		if e.Connection == src.entity.Connection && e.Scope != nil && e.Scope.Via != "" {
 			keys = append(keys, scaffold.ViaKeys(e, c.catalog)...)
@@ -80,7 +81,7 @@ func (src *source) guardOrphans(rows ...assignments) error {
 	for _, fk := range keys {
 		var targets [][]value.Value
 		for _, row := range rows {
-			if fk.Parent == src.table && !slices.ContainsFunc(fk.ParentColumns, func(column *dialect.Column) bool { return !row.has(column) }) {
+			if fk.Parent == src.table && !slices.ContainsFunc(fk.ParentColumns, func(column *catalog.Column) bool { return !row.has(column) }) {
 				targets = append(targets, pickCells(row.over(make([]value.Value, len(src.table.Columns))), fk.ParentColumns))
 			}
 		}
@@ -99,7 +100,7 @@ func (src *source) guardOrphans(rows ...assignments) error {
 
 // openParent returns the table that a foreign key names, within the caller's reach. A table that the
 // manifest never mentions has no scope to apply.
-func (src *source) openParent(fk *dialect.ForeignKey) (*source, error) {
+func (src *source) openParent(fk *catalog.ForeignKey) (*source, error) {
 	parent := src.c.bare(src.entityOf(fk.Parent), fk.Parent)
 	var rows policy.Rows
 	if src.entityOf(fk.Parent) != nil {
@@ -156,7 +157,7 @@ func (d *draft) checkReferences(before, after []value.Value) error {
 }
 
 // seenKey names the row of a table that has the target in some of its columns.
-func seenKey(table *dialect.Table, columns []*dialect.Column, target []value.Value) string {
+func seenKey(table *catalog.Table, columns []*catalog.Column, target []value.Value) string {
 	parts := append(make([]string, 0, len(columns)+2), table.Name)
 	for _, column := range columns {
 		parts = append(parts, column.Name)
@@ -165,7 +166,7 @@ func seenKey(table *dialect.Table, columns []*dialect.Column, target []value.Val
 }
 
 // see notes whether the caller sees the row that a foreign key names, so that it is looked up once.
-func (c *call) see(fk *dialect.ForeignKey, target []value.Value, visible bool) {
+func (c *call) see(fk *catalog.ForeignKey, target []value.Value, visible bool) {
 	if c.seen == nil {
 		c.seen = map[string]bool{}
 	}
@@ -173,7 +174,7 @@ func (c *call) see(fk *dialect.ForeignKey, target []value.Value, visible bool) {
 }
 
 // seeParents looks up many targets of a foreign key at once.
-func (src *source) seeParents(fk *dialect.ForeignKey, targets [][]value.Value) error {
+func (src *source) seeParents(fk *catalog.ForeignKey, targets [][]value.Value) error {
 	if !slices.ContainsFunc(targets, func(target []value.Value) bool { return !slices.ContainsFunc(target, value.Value.IsNull) }) {
 		return nil
 	}
@@ -204,7 +205,7 @@ func (src *source) guardReferrers(before, after []value.Value) error {
 		switch found := len(referred) > 0; {
 		case err != nil:
 			return err
-		case found && action == dialect.Restrict:
+		case found && action == catalog.Restrict:
 			restricting = append(restricting, fk.Child.Name)
 		case found:
 			cascading = append(cascading, fk.Child.Name)
@@ -223,7 +224,7 @@ func (src *source) guardReferrers(before, after []value.Value) error {
 // referred returns up to limit of the rows that any row, whoever's it is, names through fk, but for the rows of
 // another source that go with them. It joins the two tables, parent first, so that the database compares as it
 // would to enforce the key.
-func (src *source) referred(fk *dialect.ForeignKey, rows [][]value.Value, other *source, going [][]value.Value, limit int) (found [][]value.Value, err error) {
+func (src *source) referred(fk *catalog.ForeignKey, rows [][]value.Value, other *source, going [][]value.Value, limit int) (found [][]value.Value, err error) {
 	c, key := src.c, src.identity()
 	child, operands, goes := c.bare(nil, fk.Child), src.operands(key), map[string]bool{}
 	if other != nil && other.table == fk.Child {
@@ -244,7 +245,7 @@ func (src *source) referred(fk *dialect.ForeignKey, rows [][]value.Value, other 
 				found, listed[parent] = append(found, byKey[parent]), true
 			}
 			if len(found) == limit {
-				return dialect.ErrStop
+				return db.ErrStop
 			}
 			return nil
 		})
@@ -256,7 +257,7 @@ func (src *source) referred(fk *dialect.ForeignKey, rows [][]value.Value, other 
 }
 
 // joinOn appends the test that the columns of two sources match.
-func joinOn(s *dialect.SQL, a *source, ours []*dialect.Column, b *source, theirs []*dialect.Column) *dialect.SQL {
+func joinOn(s *db.SQL, a *source, ours []*catalog.Column, b *source, theirs []*catalog.Column) *db.SQL {
 	for i := range ours {
 		s.Join(i, " AND ").Add(a.alias, ".", ours[i].SQL, " = ", b.alias, ".", theirs[i].SQL)
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/refusal"
@@ -25,7 +25,7 @@ func quoteAll(list []string) string {
 
 // explain is the one place where a database's errors become words.
 func (s *Session) explain(err error, connection string, tool *manifest.Tool) error {
-	fault, ok := errors.AsType[*dialect.Fault](err)
+	fault, ok := errors.AsType[*db.Fault](err)
 	if !ok {
 		return err
 	}
@@ -36,31 +36,31 @@ func (s *Session) explain(err error, connection string, tool *manifest.Tool) err
 		subject = "a field"
 	}
 	switch fault.Kind {
-	case dialect.Duplicate:
+	case db.Duplicate:
 		return refuse("Another row already has this value of %s, which must be unique. Nothing was written; use another value.", subject)
-	case dialect.Reference:
+	case db.Reference:
 		return refuse("The write would break a link between rows: it names a row that does not exist, or other rows depend on this one. Nothing was written.")
-	case dialect.NotNull:
+	case db.NotNull:
 		return refuse("The database needs a value for %s. Nothing was written.", subject)
-	case dialect.Check:
+	case db.Check:
 		if fault.Constraint != "" {
 			return refuse("The values break the database's rule %s. Nothing was written; change them and try again.", names.Quote(fault.Constraint))
 		}
 		return refuse("The values break the database's rule on %s. Nothing was written; change them and try again.", subject)
-	case dialect.BadValue:
+	case db.BadValue:
 		if fault.Hint != "" {
 			return refuse("The value of %s was refused: %s. Nothing was written.", subject, fault.Hint)
 		}
 		return refuse("The value of %s does not fit its column's type or range. Nothing was written; check it with describe_resource.", subject)
-	case dialect.Rejected:
+	case db.Rejected:
 		return refuse("A trigger or rule in the database refused this write. Nothing was written; ask the user what the application allows.")
-	case dialect.Timeout:
+	case db.Timeout:
 		// A wait for a lock ends so too, and says nothing against the call.
 		return &refusal.Error{Code: refusal.Unavailable, Message: fmt.Sprintf("The database took more than %d seconds, so the call was stopped and nothing was written. "+
 			"Narrow the request or, as it may be locked by other work, try again shortly.", s.m.Settings.QueryTimeoutSeconds)}
-	case dialect.Canceled:
+	case db.Canceled:
 		return context.Canceled
-	case dialect.Unknown:
+	case db.Unknown:
 		return err
 	default:
 	}
@@ -69,27 +69,27 @@ func (s *Session) explain(err error, connection string, tool *manifest.Tool) err
 	return &refusal.Error{Code: refusal.Unavailable, Message: fmt.Sprintf("The database %q %s", connection, trouble(fault))}
 }
 
-func trouble(fault *dialect.Fault) string {
+func trouble(fault *db.Fault) string {
 	switch fault.Kind {
-	case dialect.Busy:
+	case db.Busy:
 		return "is locked by other work. Nothing was written; try again shortly."
-	case dialect.Yielded:
+	case db.Yielded:
 		return fmt.Sprintf("had a write waiting, so this read was stopped after more than %v. Narrow the request, "+
-			"or ask the user to put the SQLite file in WAL mode (PRAGMA journal_mode = WAL), where reads block no writes.", dialect.MaxWriterWait)
-	case dialect.ReadOnly:
+			"or ask the user to put the SQLite file in WAL mode (PRAGMA journal_mode = WAL), where reads block no writes.", db.MaxWriterWait)
+	case db.ReadOnly:
 		return "is read-only. Nothing was written; tell the user."
-	case dialect.Forbidden:
+	case db.Forbidden:
 		return "does not let Postern's account do this. Nothing was written; tell the user."
-	case dialect.Full:
+	case db.Full:
 		if fault.Hint != "" {
 			return "cannot be written: " + fault.Hint + ". Nothing was written; tell the user."
 		}
 		return "has no space left. Nothing was written; tell the user."
-	case dialect.Damaged:
+	case db.Damaged:
 		return "is damaged, or is not a database. Tell the user."
-	case dialect.SchemaChanged:
+	case db.SchemaChanged:
 		return "no longer has a table or column that this tool needs. Tell the user to run `postern lint`."
-	case dialect.Uncertain:
+	case db.Uncertain:
 		return "failed or went away while it was committing, so the write may or may not have been kept. Read the row before you try again."
 	default:
 	}

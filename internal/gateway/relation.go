@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 )
@@ -22,7 +22,7 @@ type Relation struct {
 	OtherFields []string `json:"other_fields"`
 
 	other        *manifest.Entity
-	ours, theirs []*dialect.Column
+	ours, theirs []*catalog.Column
 }
 
 const (
@@ -73,7 +73,7 @@ func (src *source) relations() []Relation {
 	return all
 }
 
-func (src *source) appendRelation(all []Relation, kind string, other *manifest.Entity, ours, theirs []*dialect.Column) []Relation {
+func (src *source) appendRelation(all []Relation, kind string, other *manifest.Entity, ours, theirs []*catalog.Column) []Relation {
 	if other == nil || len(src.c.readers(other)) == 0 {
 		return all
 	}

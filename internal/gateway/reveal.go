@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/state"
@@ -61,7 +61,7 @@ func (v *viewer) open(e *manifest.Entity) (*source, error) {
 func (v *viewer) openReadable() error {
 	for _, e := range v.c.m.Entities {
 		if table := v.c.catalog.Table(e.Table); table != nil && e.Connection == v.connection {
-			src, err := v.source(dialect.Clip(table.Name))
+			src, err := v.source(db.Clip(table.Name))
 			if err != nil {
 				return err
 			}

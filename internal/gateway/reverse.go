@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/progress"
 	"github.com/postern/postern/internal/value"
 )
@@ -113,21 +113,21 @@ func (src *source) remove(run []*rowChange, now map[*rowChange][]value.Value) ([
 	keys := pickAll(rows, src.identity())
 	slices.Reverse(keys)
 	groups := batches(keys)
-	if slices.ContainsFunc(src.table.Referrers, func(fk *dialect.ForeignKey) bool { return fk.Child == src.table }) {
+	if slices.ContainsFunc(src.table.Referrers, func(fk *catalog.ForeignKey) bool { return fk.Child == src.table }) {
 		groups = slices.Chunk(keys, 1) // within a statement, the database would choose the order
 	}
 	return reversed, src.c.deleteRows(reversed, slices.Collect(groups)...)
 }
 
 // restorable returns the columns that an undo gives to a deleted row.
-func (rc *rowChange) restorable() []*dialect.Column {
-	return slices.DeleteFunc(slices.Clone(rc.src.table.Columns), func(column *dialect.Column) bool {
+func (rc *rowChange) restorable() []*catalog.Column {
+	return slices.DeleteFunc(slices.Clone(rc.src.table.Columns), func(column *catalog.Column) bool {
 		return column.Generated || slices.Contains(rc.unknown, column)
 	})
 }
 
 // restore inserts rows that a change deleted.
-func (src *source) restore(rows [][]value.Value, columns []*dialect.Column) (reversed []*rowChange, err error) {
+func (src *source) restore(rows [][]value.Value, columns []*catalog.Column) (reversed []*rowChange, err error) {
 	c := src.c
 	for batch := range batches(rows) {
 		failed, err := c.conn.Try(c.ctx, func() error {
@@ -152,7 +152,7 @@ func (src *source) restore(rows [][]value.Value, columns []*dialect.Column) (rev
 // revert gives changed rows their old values.
 func (src *source) revert(run []*rowChange, now map[*rowChange][]value.Value) (reversed []*rowChange, err error) {
 	for _, rc := range run {
-		columns := slices.DeleteFunc(slices.Clone(src.table.Columns), func(column *dialect.Column) bool {
+		columns := slices.DeleteFunc(slices.Clone(src.table.Columns), func(column *catalog.Column) bool {
 			return rc.before[column.Index] == rc.after[column.Index]
 		})
 		if err := src.guardReferrers(now[rc], (&assignments{columns: columns, values: pickCells(rc.before, columns)}).over(now[rc])); err != nil {
@@ -174,7 +174,7 @@ func (src *source) revert(run []*rowChange, now map[*rowChange][]value.Value) (r
 }
 
 // putBack gives those of the columns that can be written what they had in was.
-func (src *source) putBack(row, was []value.Value, columns []*dialect.Column) (*rowChange, error) {
+func (src *source) putBack(row, was []value.Value, columns []*catalog.Column) (*rowChange, error) {
 	var a assignments
 	for _, column := range columns {
 		if !column.Generated && !column.AutoOnly && !slices.Contains(src.identity(), column) && row[column.Index] != was[column.Index] {

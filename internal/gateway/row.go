@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/value"
@@ -34,8 +34,8 @@ type shape struct {
 }
 
 // operands returns what a statement selects for each row.
-func (sh shape) operands() []dialect.Operand {
-	operands := make([]dialect.Operand, len(sh.fields), len(sh.fields)+2)
+func (sh shape) operands() []db.Operand {
+	operands := make([]db.Operand, len(sh.fields), len(sh.fields)+2)
 	for i, f := range sh.fields {
 		operands[i] = f.Operand
 		if sh.clipped != nil {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/value"
 )
@@ -25,7 +25,7 @@ func (s *Session) onSchema(ctx context.Context, mode access, work func(*call) er
 }
 
 // Catalog returns the schema of the default connection as it is now, to an admin.
-func (s *Session) Catalog(ctx context.Context) (catalog *dialect.Catalog, err error) {
+func (s *Session) Catalog(ctx context.Context) (catalog *catalog.Catalog, err error) {
 	err = s.onSchema(ctx, reading, func(c *call) (err error) {
 		catalog, err = c.conn.Catalog(c.ctx, 0)
 		return err
@@ -36,7 +36,7 @@ func (s *Session) Catalog(ctx context.Context) (catalog *dialect.Catalog, err er
 // CreateTable makes a table on the default connection, which must be SQLite, in one transaction with
 // its journal entry. Each column's Declared goes into the statement as it is, so it must never be an
 // agent's text. It returns notes for the agent.
-func (s *Session) CreateTable(ctx context.Context, tool string, t *dialect.Table, unique map[*dialect.Column]bool) (notes []string, err error) {
+func (s *Session) CreateTable(ctx context.Context, tool string, t *catalog.Table, unique map[*catalog.Column]bool) (notes []string, err error) {
 	err = s.onSchema(ctx, writing, func(c *call) error {
 		if c.conn.Name() != "sqlite" {
 			return refuse("Postern creates tables only on SQLite. Create it with one of the application's migrations.")
@@ -78,7 +78,7 @@ func (s *Session) CreateTable(ctx context.Context, tool string, t *dialect.Table
 }
 
 // defineColumn returns what follows a column's name in CREATE TABLE.
-func (c *call) defineColumn(t *dialect.Table, column *dialect.Column, unique bool) string {
+func (c *call) defineColumn(t *catalog.Table, column *catalog.Column, unique bool) string {
 	definition := strings.ToUpper(column.Declared)
 	switch {
 	case column.Auto: // a deleted row's id is never given again, so the journal's keys stay true

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/value"
@@ -113,12 +113,12 @@ func (sel *selection) pick(src *source, paths []string) []*field {
 }
 
 // fromWhere appends the FROM and WHERE clauses.
-func (sel *selection) fromWhere(s *dialect.SQL) *dialect.SQL {
+func (sel *selection) fromWhere(s *db.SQL) *db.SQL {
 	return sel.joinWhere(s.Add(" FROM ", sel.from()))
 }
 
 // joinWhere appends the joins and the WHERE clause. A parent that the caller may not see joins as a missing one.
-func (sel *selection) joinWhere(s *dialect.SQL) *dialect.SQL {
+func (sel *selection) joinWhere(s *db.SQL) *db.SQL {
 	for _, join := range sel.joins {
 		join.to.whereVisible(join.on(s.Add(" LEFT JOIN ", join.to.from(), " ON ")).Add(" AND "))
 	}
@@ -136,7 +136,7 @@ func (sel *selection) joinWhere(s *dialect.SQL) *dialect.SQL {
 	return s
 }
 
-func (sel *selection) appendTest(s *dialect.SQL, t test) {
+func (sel *selection) appendTest(s *db.SQL, t test) {
 	s.Add("(")
 	if t.children == nil {
 		sel.c.conn.Where(s, t.Operand, t.op, t.values)

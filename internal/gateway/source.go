@@ -3,7 +3,8 @@ package gateway
 import (
 	"strconv"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/policy"
@@ -14,12 +15,12 @@ import (
 type source struct {
 	c      *call
 	entity *manifest.Entity
-	table  *dialect.Table
+	table  *catalog.Table
 	alias  string
 	fields []field // the visible ones
 	reach
 	// security is the database's own policy, once securityRead. It is nil if that hides nothing.
-	security     *dialect.RowPolicy
+	security     *db.RowPolicy
 	securityRead bool
 	guessed      *field // the masked one of which an import has several values
 	withheld     bool   // the caller has no tool that reads the rows
@@ -33,7 +34,7 @@ type source struct {
 
 // field is a visible field of a source.
 type field struct {
-	dialect.Operand // Column is nil if the database has lost the column
+	db.Operand // Column is nil if the database has lost the column
 	policy.Sight
 	spec *manifest.Field
 	src  *source
@@ -57,7 +58,7 @@ func (c *call) open(e *manifest.Entity) (*source, error) {
 		if sight := c.Sight(spec); sight.Visible {
 			f := field{Sight: sight, spec: spec, src: src, name: spec.Wire}
 			if column := table.Column(spec.Name); column != nil {
-				f.Operand = dialect.Operand{Expr: src.alias + "." + column.SQL, Column: column, Type: spec.Type}
+				f.Operand = db.Operand{Expr: src.alias + "." + column.SQL, Column: column, Type: spec.Type}
 			}
 			src.fields = append(src.fields, f)
 		}
@@ -73,7 +74,7 @@ func (c *call) open(e *manifest.Entity) (*source, error) {
 
 // bare returns a source with no fields and no filter, for checks whose rows the caller never sees.
 // e may be nil.
-func (c *call) bare(e *manifest.Entity, table *dialect.Table) *source {
+func (c *call) bare(e *manifest.Entity, table *catalog.Table) *source {
 	if e == nil {
 		e = &manifest.Entity{Table: table.Name, Slug: table.Name}
 	}
@@ -82,8 +83,8 @@ func (c *call) bare(e *manifest.Entity, table *dialect.Table) *source {
 }
 
 // entityOf returns the manifest's entity for a table on the same connection, or nil.
-func (src *source) entityOf(table *dialect.Table) *manifest.Entity {
-	if e := table.Entity(src.c.m, src.entity.Connection); e != nil && src.c.catalog.Table(e.Table) == table {
+func (src *source) entityOf(table *catalog.Table) *manifest.Entity {
+	if e := db.EntityOf(table, src.c.m, src.entity.Connection); e != nil && src.c.catalog.Table(e.Table) == table {
 		return e
 	}
 	return nil
@@ -92,7 +93,7 @@ func (src *source) entityOf(table *dialect.Table) *manifest.Entity {
 // entityNamed returns the manifest's entity for a table as the journal names it, or nil.
 func (c *call) entityNamed(connection, table string) *manifest.Entity {
 	if live := c.catalog.Table(table); live != nil {
-		return live.Entity(c.m, connection)
+		return db.EntityOf(live, c.m, connection)
 	}
 	return c.m.Entity(connection, table)
 }
@@ -101,16 +102,16 @@ func (c *call) entityNamed(connection, table string) *manifest.Entity {
 func (src *source) from() string { return src.table.SQL + " " + src.alias }
 
 // operand returns any column of the table, with the manifest's type if it lists the column.
-func (src *source) operand(column *dialect.Column) dialect.Operand {
-	x := dialect.Operand{Expr: src.alias + "." + column.SQL, Column: column, Type: column.Type}
+func (src *source) operand(column *catalog.Column) db.Operand {
+	x := db.Operand{Expr: src.alias + "." + column.SQL, Column: column, Type: column.Type}
 	if spec := src.entity.Column(column.Name); spec != nil && spec.Declared != "" {
 		x.Type = spec.Type
 	}
 	return x
 }
 
-func (src *source) operands(columns []*dialect.Column) []dialect.Operand {
-	operands := make([]dialect.Operand, len(columns))
+func (src *source) operands(columns []*catalog.Column) []db.Operand {
+	operands := make([]db.Operand, len(columns))
 	for i, column := range columns {
 		operands[i] = src.operand(column)
 	}
@@ -118,13 +119,13 @@ func (src *source) operands(columns []*dialect.Column) []dialect.Operand {
 }
 
 // column returns a column that the manifest names by its field's name or its own, visible or not.
-func (src *source) column(name string) (dialect.Operand, error) {
+func (src *source) column(name string) (db.Operand, error) {
 	column := src.table.Column(name)
 	if spec := src.entity.Field(name); spec != nil && (column == nil || spec.Wire == name) {
 		column = src.table.Column(spec.Name)
 	}
 	if column == nil {
-		return dialect.Operand{}, refuse("The manifest names a column that %q does not have. Tell the user to run `postern lint`.", src.entity.Table)
+		return db.Operand{}, refuse("The manifest names a column that %q does not have. Tell the user to run `postern lint`.", src.entity.Table)
 	}
 	return src.operand(column), nil
 }
@@ -149,7 +150,7 @@ func (src *source) field(name string, others ...string) (*field, error) {
 }
 
 // fieldOf returns the visible field of a column, or nil.
-func (src *source) fieldOf(column *dialect.Column) *field {
+func (src *source) fieldOf(column *catalog.Column) *field {
 	for i := range src.fields {
 		if src.fields[i].Column == column {
 			return &src.fields[i]

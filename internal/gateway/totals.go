@@ -7,7 +7,7 @@ import (
 
 	"github.com/cockroachdb/apd/v3"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/value"
@@ -67,13 +67,13 @@ func (ch *change) totals() ([]byte, error) {
 	count := names.Unique("count", 64, func(name string) bool {
 		return slices.ContainsFunc(sh.fields, func(f *field) bool { return f.name == name })
 	})
-	sh.fields = append(sh.fields, &newFigure(count, dialect.Computed("", value.Integer)).field)
+	sh.fields = append(sh.fields, &newFigure(count, db.Computed("", value.Integer)).field)
 	p := newPager(sh, len(groups), c.budget()/2)
 	for _, g := range groups {
 		for i := range g.sums {
 			g.cells = append(g.cells, value.String(g.sums[i].Text('f')))
 		}
-		if err := p.take(append(g.cells, value.Int(g.count))); errors.Is(err, dialect.ErrStop) {
+		if err := p.take(append(g.cells, value.Int(g.count))); errors.Is(err, db.ErrStop) {
 			c.notes = append(c.notes, fmt.Sprintf("Only the first %d of %d totals fit in a result.", p.count, len(groups)))
 			break
 		} else if errors.Is(err, errTooWide) {

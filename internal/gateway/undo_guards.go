@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/value"
 )
@@ -46,11 +47,11 @@ func (src *source) guardParents(run []*rowChange) error {
 			}
 		}
 		parent := c.bare(src.entityOf(fk.Parent), fk.Parent)
-		found, err := parent.among(fk.ParentColumns, pickAll(rows, fk.Columns), func(s *dialect.SQL) *dialect.SQL { return s.Add("1 = 1") })
+		found, err := parent.among(fk.ParentColumns, pickAll(rows, fk.Columns), func(s *db.SQL) *db.SQL { return s.Add("1 = 1") })
 		if err != nil {
 			return err
 		}
-		enforced := slices.ContainsFunc(src.table.ForeignKeys, func(live *dialect.ForeignKey) bool {
+		enforced := slices.ContainsFunc(src.table.ForeignKeys, func(live *catalog.ForeignKey) bool {
 			return live.Parent == fk.Parent && slices.Equal(live.Columns, fk.Columns)
 		})
 		for _, row := range rows {
@@ -80,7 +81,7 @@ func (src *source) blame(row []value.Value, err error) error {
 		list.add(src, row, "cannot be put back")
 		return refuse("%s %s", list[0], r.Message)
 	}
-	fault, ok := errors.AsType[*dialect.Fault](err)
+	fault, ok := errors.AsType[*db.Fault](err)
 	if !ok {
 		return err
 	}
@@ -92,11 +93,11 @@ func (src *source) blame(row []value.Value, err error) error {
 	}
 	subject := cmp.Or(quoteAll(fields), "a column")
 	switch fault.Kind {
-	case dialect.Duplicate:
+	case db.Duplicate:
 		list.add(src, row, "had a value of "+subject+" that is taken again")
-	case dialect.NotNull:
+	case db.NotNull:
 		list.add(src, row, "had no value of "+subject+" that is now required")
-	case dialect.Check, dialect.BadValue, dialect.Reference, dialect.Rejected:
+	case db.Check, db.BadValue, db.Reference, db.Rejected:
 		list.add(src, row, "had values that a type, rule or trigger of the database now refuses")
 	default:
 		return err

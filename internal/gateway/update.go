@@ -5,7 +5,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -89,8 +89,8 @@ func (src *source) update(op Op, before []value.Value, a *assignments) (*rowChan
 	for i, column := range a.columns {
 		s.Join(i, ", ").Add(column.SQL, " = ").Bind(a.values[i])
 	}
-	rekeyed := slices.DeleteFunc(slices.Clone(src.table.Referrers), func(fk *dialect.ForeignKey) bool {
-		return fk.OnUpdate == dialect.Restrict || !slices.ContainsFunc(fk.ParentColumns, a.has)
+	rekeyed := slices.DeleteFunc(slices.Clone(src.table.Referrers), func(fk *catalog.ForeignKey) bool {
+		return fk.OnUpdate == catalog.Restrict || !slices.ContainsFunc(fk.ParentColumns, a.has)
 	})
 	err := src.c.withNoUnseenCascade(rekeyed, []*rowChange{{src: src}}, func() error { return src.execOnRows(s, pickCells(before, src.identity())) })
 	if err != nil {
@@ -105,7 +105,7 @@ const clearAdvice = " To set a field to null, name it in clear."
 // rereadUpdated returns a row as an update left it. It does not fetch again the long cells that nothing can have changed.
 func (src *source) rereadUpdated(before []value.Value, a *assignments) ([]value.Value, error) {
 	c, key := src.c, src.identity()
-	columns := slices.DeleteFunc(slices.Clone(src.table.Columns), func(column *dialect.Column) bool {
+	columns := slices.DeleteFunc(slices.Clone(src.table.Columns), func(column *catalog.Column) bool {
 		return before[column.Index].Size() > maxBatchBytes/16 && !a.has(column) && !column.Generated && len(src.table.Triggers) == 0 && !src.table.Inherited
 	})
 	s := c.selectList(c.sql("SELECT "), src.operands(columns)).Add(" FROM ", src.from(), " WHERE ")

@@ -8,7 +8,7 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/serial"
@@ -171,7 +171,7 @@ func (s *Session) digest(lists ...[]Arg) string {
 	return hex.EncodeToString(sum.Sum(nil))
 }
 
-func pickCells(row []value.Value, columns []*dialect.Column) []value.Value {
+func pickCells(row []value.Value, columns []*catalog.Column) []value.Value {
 	cells := make([]value.Value, len(columns))
 	for i, column := range columns {
 		cells[i] = row[column.Index]

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 )
@@ -26,7 +26,7 @@ func (d *Directory) Check(ctx context.Context, live bool) (faults, doubts []*Err
 			continue
 		}
 		var t *table
-		err := d.snapshot(ctx, func(ctx context.Context, c *dialect.Conn) (err error) {
+		err := d.snapshot(ctx, func(ctx context.Context, c *db.Conn) (err error) {
 			if t, err = q.run(ctx, c, arguments{"id": {}, "login": {}}); err == nil && q == &d.teams {
 				err = d.checkTeamColumns(t)
 			}

@@ -13,7 +13,8 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/dsn"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/policy"
@@ -26,14 +27,14 @@ type Directory struct {
 	Connection string
 
 	m      *manifest.Manifest
-	pools  *dialect.Pools
+	pools  *db.Pools
 	faults []error // found without a database; any one fails every lookup
 
 	user, groups, programs, units, teams, plans, users query
 }
 
 // New returns the manifest's directory, or nil if it has no identity. It connects to nothing.
-func New(m *manifest.Manifest, pools *dialect.Pools) *Directory {
+func New(m *manifest.Manifest, pools *db.Pools) *Directory {
 	sql, both := m.Identity, []string{"id", "login"}
 	if sql.User == "" {
 		return nil
@@ -48,13 +49,13 @@ func New(m *manifest.Manifest, pools *dialect.Pools) *Directory {
 		plans:    query{key: "plans", text: sql.Plans, params: both, most: maxRows, required: []string{"plan", "feature"}, optional: []string{"upgrade_url"}},
 		users:    query{key: "users", text: sql.Users, most: maxLogins},
 	}
-	dsn := m.DSNs[d.Connection]
-	if dsn == "" {
+	address := m.DSNs[d.Connection]
+	if address == "" {
 		d.faults = []error{&Error{Key: "database", Err: fmt.Errorf("the connection %s is not defined", names.Quote(d.Connection))}}
 		return d
 	}
 	for _, q := range d.queries() {
-		if err := q.parse(dialect.EngineOf(dsn)); err != nil {
+		if err := q.parse(dsn.EngineOf(address)); err != nil {
 			d.faults = append(d.faults, err)
 		}
 	}
@@ -66,21 +67,21 @@ func (d *Directory) queries() []*query {
 }
 
 // snapshot runs work in one read-only transaction, within the manifest's time limit.
-func (d *Directory) snapshot(ctx context.Context, work func(context.Context, *dialect.Conn) error) error {
-	db, err := d.pools.Get(d.m.DSNs[d.Connection])
+func (d *Directory) snapshot(ctx context.Context, work func(context.Context, *db.Conn) error) error {
+	pool, err := d.pools.Get(d.m.DSNs[d.Connection])
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(d.m.Settings.QueryTimeoutSeconds)*time.Second)
 	defer cancel()
 	began := false
-	attempt := func(c *dialect.Conn) error {
+	attempt := func(c *db.Conn) error {
 		began = true
 		return work(ctx, c)
 	}
 	// A pooled connection may have died or gone stale, and a second attempt has another.
-	if err = db.ReadOnly(ctx, attempt); dialect.Is(err, dialect.SchemaChanged) || began && dialect.Is(err, dialect.Unavailable) {
-		err = db.ReadOnly(ctx, attempt)
+	if err = pool.ReadOnly(ctx, attempt); db.Is(err, db.SchemaChanged) || began && db.Is(err, db.Unavailable) {
+		err = pool.ReadOnly(ctx, attempt)
 	}
 	return err
 }
@@ -94,7 +95,7 @@ func (d *Directory) Caller(ctx context.Context, login string) (*policy.Caller, e
 	if login == "" || !utf8.ValidString(login) || strings.Contains(login, "\x00") {
 		return caller, nil // engines differ on whether such a text is an error, or is cut short
 	}
-	err := d.snapshot(ctx, func(ctx context.Context, c *dialect.Conn) (err error) {
+	err := d.snapshot(ctx, func(ctx context.Context, c *db.Conn) (err error) {
 		caller, err = d.read(ctx, c, login)
 		return err
 	})
@@ -104,7 +105,7 @@ func (d *Directory) Caller(ctx context.Context, login string) (*policy.Caller, e
 	return caller, nil
 }
 
-func (d *Directory) read(ctx context.Context, c *dialect.Conn, login string) (*policy.Caller, error) {
+func (d *Directory) read(ctx context.Context, c *db.Conn, login string) (*policy.Caller, error) {
 	found, err := d.user.run(ctx, c, arguments{"login": value.String(login)})
 	if err != nil || len(found.rows) == 0 {
 		return &policy.Caller{}, err
@@ -141,7 +142,7 @@ func (d *Directory) read(ctx context.Context, c *dialect.Conn, login string) (*p
 }
 
 // readTeams returns the user's teams, by slug.
-func (d *Directory) readTeams(ctx context.Context, c *dialect.Conn, args arguments) ([]policy.Team, error) {
+func (d *Directory) readTeams(ctx context.Context, c *db.Conn, args arguments) ([]policy.Team, error) {
 	t, err := d.teams.run(ctx, c, args)
 	if err != nil || len(t.rows) == 0 {
 		return nil, err
@@ -179,7 +180,7 @@ func (d *Directory) readTeams(ctx context.Context, c *dialect.Conn, args argumen
 }
 
 // readPlans returns nil where the plans are the manifest's.
-func (d *Directory) readPlans(ctx context.Context, c *dialect.Conn, args arguments) (map[string]manifest.Plan, error) {
+func (d *Directory) readPlans(ctx context.Context, c *db.Conn, args arguments) (map[string]manifest.Plan, error) {
 	t, err := d.plans.run(ctx, c, args)
 	if err != nil || d.plans.statement == nil {
 		return nil, err
@@ -208,7 +209,7 @@ func (d *Directory) Logins(ctx context.Context) (logins []string, err error) {
 	if len(d.faults) > 0 || d.users.statement == nil {
 		return nil, errors.Join(d.faults...)
 	}
-	err = d.snapshot(ctx, func(ctx context.Context, c *dialect.Conn) error {
+	err = d.snapshot(ctx, func(ctx context.Context, c *db.Conn) error {
 		t, err := d.users.run(ctx, c, nil)
 		if err == nil {
 			logins = t.list(value.Value.String)

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/value"
 )
@@ -37,7 +37,7 @@ type query struct {
 	// required and optional name its columns. With neither, the first is read, whatever its name.
 	required, optional []string
 	most               int
-	statement          *dialect.Authored // nil if the key is absent
+	statement          *db.Authored // nil if the key is absent
 }
 
 type arguments = map[string]value.Value
@@ -50,7 +50,7 @@ func (q *query) parse(engine string) error {
 	if q.text == "" {
 		return nil
 	}
-	statement, err := dialect.ParseAuthored(engine, q.text)
+	statement, err := db.ParseAuthored(engine, q.text)
 	if err != nil {
 		return q.fail("the query %w", err)
 	}
@@ -75,15 +75,15 @@ type table struct {
 }
 
 // run returns no rows if the key is absent.
-func (q *query) run(ctx context.Context, c *dialect.Conn, args arguments) (*table, error) {
+func (q *query) run(ctx context.Context, c *db.Conn, args arguments) (*table, error) {
 	if q.statement == nil {
 		return &table{}, nil
 	}
-	out, err := c.RunAuthored(ctx, q.statement, args, dialect.Bounds{Rows: q.most, Bytes: maxBytes})
+	out, err := c.RunAuthored(ctx, q.statement, args, db.Bounds{Rows: q.most, Bytes: maxBytes})
 	switch {
-	case dialect.Is(err, dialect.WriteRefused):
+	case db.Is(err, db.WriteRefused):
 		return nil, q.fail("the query may only read: %w", err)
-	case dialect.Is(err, dialect.Timeout):
+	case db.Is(err, db.Timeout):
 		return nil, q.fail("the query ran out of time: %w", err)
 	case err != nil:
 		return nil, q.fail("the query failed: %w", err)

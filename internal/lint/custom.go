@@ -5,8 +5,9 @@ import (
 	"os"
 	"slices"
 
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/dsn"
 	"github.com/postern/postern/internal/dev/process"
-	"github.com/postern/postern/internal/dialect"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 )
@@ -41,7 +42,7 @@ func (l *linter) checkStatements(tool *manifest.Tool, handlerPath string, texts 
 	}
 	for i, text := range texts {
 		path := fmt.Sprintf("%s.sql[%d]", handlerPath, i)
-		statement, err := dialect.ParseAuthored(dialect.EngineOf(l.m.DSNs[tool.Database]), text)
+		statement, err := db.ParseAuthored(dsn.EngineOf(l.m.DSNs[tool.Database]), text)
 		if err != nil {
 			l.fail(path, "", "The statement %v.", err)
 			used = append(used, params...) // there is no telling

@@ -4,13 +4,13 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/value"
 )
 
-func (l *linter) checkFields(e *manifest.Entity, t *dialect.Table) {
+func (l *linter) checkFields(e *manifest.Entity, t *catalog.Table) {
 	db := l.databases[e.Connection]
 	for _, f := range e.Fields {
 		path := e.FieldPath(f)
@@ -30,7 +30,7 @@ func (l *linter) checkFields(e *manifest.Entity, t *dialect.Table) {
 	}
 }
 
-func (l *linter) checkType(path string, f *manifest.Field, c *dialect.Column, loose bool) {
+func (l *linter) checkType(path string, f *manifest.Field, c *catalog.Column, loose bool) {
 	fix := `"type": ` + names.Quote(c.Declared)
 	switch {
 	case !isSound(f.Type, c.Type, loose) && f.Declared == "":
@@ -83,7 +83,7 @@ func isWider(declared, column value.Type) bool {
 	return column.Length > 0 && declared.Length > column.Length
 }
 
-func (l *linter) checkKey(e *manifest.Entity, t *dialect.Table) {
+func (l *linter) checkKey(e *manifest.Entity, t *catalog.Table) {
 	var marked []string
 	for _, f := range e.Key {
 		c := t.Column(f.Name)
@@ -106,7 +106,7 @@ func (l *linter) checkKey(e *manifest.Entity, t *dialect.Table) {
 }
 
 // checkQueries checks the fixed filters and order of an entity's saved queries. t may be nil.
-func (l *linter) checkQueries(e *manifest.Entity, t *dialect.Table) {
+func (l *linter) checkQueries(e *manifest.Entity, t *catalog.Table) {
 	typeOf := func(path, name string) (value.Type, bool) {
 		if f := e.Field(name); f != nil {
 			return f.Type, true

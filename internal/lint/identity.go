@@ -4,13 +4,13 @@ import (
 	"context"
 	"strings"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/identity"
 )
 
 // checkIdentity tries each of the identity's queries on the live database.
 func (l *linter) checkIdentity(ctx context.Context) {
-	var pools dialect.Pools
+	var pools db.Pools
 	defer pools.CloseExcept()
 	directory := identity.New(l.m, &pools)
 	if directory == nil {

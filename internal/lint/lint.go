@@ -13,21 +13,22 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/dev/scaffold"
 	"github.com/postern/postern/internal/dev/testrun"
-	"github.com/postern/postern/internal/dialect"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 )
 
 // Run returns m's own findings and lint's, in the file's order. It calls schema for all connections at once,
 // and reports its error as a finding.
-func Run(ctx context.Context, m *manifest.Manifest, schema func(connection string) (*dialect.Catalog, error)) []manifest.Finding {
+func Run(ctx context.Context, m *manifest.Manifest, schema func(connection string) (*catalog.Catalog, error)) []manifest.Finding {
 	return checkManifest(ctx, m, schema).sorted()
 }
 
-func checkManifest(ctx context.Context, m *manifest.Manifest, schema func(string) (*dialect.Catalog, error)) *linter {
-	l := &linter{m: m, findings: slices.Clone(m.Findings), databases: map[string]database{}, entities: map[*dialect.Table]*manifest.Entity{}}
+func checkManifest(ctx context.Context, m *manifest.Manifest, schema func(string) (*catalog.Catalog, error)) *linter {
+	l := &linter{m: m, findings: slices.Clone(m.Findings), databases: map[string]database{}, entities: map[*catalog.Table]*manifest.Entity{}}
 	l.connect(ctx, schema)
 	for _, e := range m.Entities {
 		t := l.checkTable(e)
@@ -63,11 +64,11 @@ type linter struct {
 	m         *manifest.Manifest
 	findings  []manifest.Finding
 	databases map[string]database                 // the connections that answered
-	entities  map[*dialect.Table]*manifest.Entity // the first of each table
+	entities  map[*catalog.Table]*manifest.Entity // the first of each table
 }
 
 type database struct {
-	*dialect.Catalog
+	*catalog.Catalog
 	looseTypes bool
 }
 
@@ -83,7 +84,7 @@ func (l *linter) add(severity manifest.Severity, path, fix, format string, args 
 	l.findings = append(l.findings, l.m.Finding(severity, path, fmt.Sprintf(format, args...), fix))
 }
 
-func (l *linter) connect(ctx context.Context, schema func(string) (*dialect.Catalog, error)) {
+func (l *linter) connect(ctx context.Context, schema func(string) (*catalog.Catalog, error)) {
 	connections := slices.Sorted(maps.Keys(l.m.DSNs))
 	databases, failures := make([]database, len(connections)), make([]error, len(connections))
 	var reading sync.WaitGroup
@@ -99,7 +100,7 @@ func (l *linter) connect(ctx context.Context, schema func(string) (*dialect.Cata
 				names.Quote(name), strings.Join(strings.Fields(failures[i].Error()), " "))
 			continue
 		}
-		if pool, err := dialect.Open(l.m.DSNs[name]); err == nil { // which does not connect
+		if pool, err := db.Open(l.m.DSNs[name]); err == nil { // which does not connect
 			databases[i].looseTypes = pool.Traits().LooseTypes
 			_ = pool.Close()
 		}
@@ -114,7 +115,7 @@ func (l *linter) checkRunner() {
 }
 
 // live returns an entity's table, or nil if it is missing or its database did not answer.
-func (l *linter) live(e *manifest.Entity) *dialect.Table {
+func (l *linter) live(e *manifest.Entity) *catalog.Table {
 	if db, ok := l.databases[e.Connection]; ok {
 		return db.Table(e.Table)
 	}
@@ -122,7 +123,7 @@ func (l *linter) live(e *manifest.Entity) *dialect.Table {
 }
 
 // checkTable returns an entity's table if it can be used.
-func (l *linter) checkTable(e *manifest.Entity) *dialect.Table {
+func (l *linter) checkTable(e *manifest.Entity) *catalog.Table {
 	db, connected := l.databases[e.Connection]
 	path := mentionOf(e)
 	switch t := l.live(e); {
@@ -152,7 +153,7 @@ func mentionOf(e *manifest.Entity) string {
 }
 
 // checkOneEntity fails each further spelling of a table, such as public.note after note.
-func (l *linter) checkOneEntity(e *manifest.Entity, t *dialect.Table) {
+func (l *linter) checkOneEntity(e *manifest.Entity, t *catalog.Table) {
 	first := l.entities[t]
 	if first == nil {
 		l.entities[t] = e
@@ -183,7 +184,7 @@ func (l *linter) tableHint(db database, name string) string {
 }
 
 // column returns a table's column, or reports that it is missing and returns nil.
-func (l *linter) column(path string, t *dialect.Table, name string) *dialect.Column {
+func (l *linter) column(path string, t *catalog.Table, name string) *catalog.Column {
 	c := t.Column(name)
 	if c == nil {
 		l.fail(path, "", "The table %s has no column %s.%s", names.Quote(t.Name), names.Quote(name), l.hint(name, columnNames(t.Columns)))
@@ -191,7 +192,7 @@ func (l *linter) column(path string, t *dialect.Table, name string) *dialect.Col
 	return c
 }
 
-func columnNames(columns []*dialect.Column) []string {
+func columnNames(columns []*catalog.Column) []string {
 	list := make([]string, len(columns))
 	for i, c := range columns {
 		list[i] = c.Name
@@ -208,15 +209,15 @@ func quoteAll(list []string) string {
 }
 
 // resource returns what init would write for an entity's table.
-func (l *linter) resource(e *manifest.Entity, t *dialect.Table) *scaffold.Resource {
+func (l *linter) resource(e *manifest.Entity, t *catalog.Table) *scaffold.Resource {
 	return scaffold.NewResource(t, scaffold.Context{
 		Via:     scaffold.ScopedParents(l.m, l.databases[e.Connection].Catalog, e.Connection, t).Via(t),
-		Exposed: func(parent *dialect.Table) bool { return parent.Entity(l.m, e.Connection) != nil },
+		Exposed: func(parent *catalog.Table) bool { return db.EntityOf(parent, l.m, e.Connection) != nil },
 	})
 }
 
 // suggestFields replaces the loader's sample of fields with the real ones, once for each entity.
-func (l *linter) suggestFields(e *manifest.Entity, t *dialect.Table) {
+func (l *linter) suggestFields(e *manifest.Entity, t *catalog.Table) {
 	if len(e.Fields) > 0 {
 		return
 	}

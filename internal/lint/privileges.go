@@ -6,14 +6,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/manifest"
 )
 
 // checkPrivileges reports the other roles that have access to the journal or the state database.
 func (l *linter) checkPrivileges(ctx context.Context) {
-	var pools dialect.Pools
+	var pools db.Pools
 	defer pools.CloseExcept()
 	stateIsDown := false
 	for _, name := range slices.Sorted(maps.Keys(l.m.DSNs)) {
@@ -36,7 +36,7 @@ func (l *linter) checkExposures(ctx context.Context, path string, mg gateway.Mig
 	for _, e := range exposures {
 		severity := manifest.SeverityWarning
 		problem, fix := mg.Describe(e)
-		if e.Kind == dialect.TableGrant {
+		if e.Kind == db.TableGrant {
 			severity = manifest.SeverityError
 		}
 		l.add(severity, path, fix, "%s", problem)

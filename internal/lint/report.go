@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/dev/scaffold"
-	"github.com/postern/postern/internal/dialect"
 	"github.com/postern/postern/internal/manifest"
 )
 
@@ -33,7 +33,7 @@ func Check(ctx context.Context, load func() (*manifest.Manifest, error), strict 
 	} else if err != nil {
 		r.Findings = append(r.Findings, manifest.Finding{Severity: manifest.SeverityError, Message: err.Error()})
 	} else {
-		l := checkManifest(ctx, m, func(connection string) (*dialect.Catalog, error) {
+		l := checkManifest(ctx, m, func(connection string) (*catalog.Catalog, error) {
 			ctx, cancel := context.WithTimeout(ctx, time.Duration(m.Settings.QueryTimeoutSeconds)*time.Second)
 			defer cancel()
 			return scaffold.ReadSchema(ctx, m.DSNs[connection])

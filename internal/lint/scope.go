@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/value"
@@ -25,7 +25,7 @@ func (l *linter) checkRowScope() {
 }
 
 // checkScope checks that an entity says whose its rows are. t may be nil.
-func (l *linter) checkScope(e *manifest.Entity, t *dialect.Table) {
+func (l *linter) checkScope(e *manifest.Entity, t *catalog.Table) {
 	reachesRows := slices.ContainsFunc(e.Tools, func(tool *manifest.Tool) bool { return tool.Kind != manifest.KindCustom })
 	switch {
 	case !l.m.Settings.RowScopeEnabled || !reachesRows || isScoped(e):
@@ -50,7 +50,7 @@ func (l *linter) checkScope(e *manifest.Entity, t *dialect.Table) {
 }
 
 // checkExempt warns where everyone sees the children of rows that only some may see.
-func (l *linter) checkExempt(e *manifest.Entity, t *dialect.Table) {
+func (l *linter) checkExempt(e *manifest.Entity, t *catalog.Table) {
 	var parents []string
 	for _, f := range e.Fields {
 		parents = append(parents, f.RefTable)
@@ -72,7 +72,7 @@ func (l *linter) checkExempt(e *manifest.Entity, t *dialect.Table) {
 	}
 }
 
-func (l *linter) checkScopeColumns(e *manifest.Entity, t *dialect.Table) {
+func (l *linter) checkScopeColumns(e *manifest.Entity, t *catalog.Table) {
 	var scope manifest.Scope
 	if e.Scope != nil {
 		scope = *e.Scope
@@ -93,7 +93,7 @@ func (l *linter) checkScopeColumns(e *manifest.Entity, t *dialect.Table) {
 }
 
 // softDeleteColumn returns the column that marks an entity's deleted rows, or nil.
-func softDeleteColumn(e *manifest.Entity, t *dialect.Table) *dialect.Column {
+func softDeleteColumn(e *manifest.Entity, t *catalog.Table) *catalog.Column {
 	soft := cmp.Or(e.Scope, &manifest.Scope{}).SoftDelete
 	if soft.Off {
 		return nil
@@ -102,7 +102,7 @@ func softDeleteColumn(e *manifest.Entity, t *dialect.Table) *dialect.Column {
 }
 
 // typeOf returns the type that a column is read as.
-func typeOf(e *manifest.Entity, c *dialect.Column) value.Type {
+func typeOf(e *manifest.Entity, c *catalog.Column) value.Type {
 	if f := e.Column(c.Name); f != nil && f.Declared != "" {
 		return f.Type
 	}
@@ -110,7 +110,7 @@ func typeOf(e *manifest.Entity, c *dialect.Column) value.Type {
 }
 
 // isStamped reports whether Postern, rather than the caller, fills in a column of a new row.
-func (l *linter) isStamped(e *manifest.Entity, t *dialect.Table, c *dialect.Column) bool {
+func (l *linter) isStamped(e *manifest.Entity, t *catalog.Table, c *catalog.Column) bool {
 	if e.Scope == nil {
 		return false
 	}

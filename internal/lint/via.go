@@ -4,14 +4,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/dev/scaffold"
-	"github.com/postern/postern/internal/dialect"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 )
 
 // checkVia checks that "via" names one foreign key, and leads to a table that says whose its rows are.
-func (l *linter) checkVia(e *manifest.Entity, t *dialect.Table) {
+func (l *linter) checkVia(e *manifest.Entity, t *catalog.Table) {
 	if e.Scope == nil || e.Scope.Via == "" || t.Column(e.Scope.Via) == nil { // a missing column is reported already
 		return
 	}
@@ -29,9 +30,9 @@ func (l *linter) checkVia(e *manifest.Entity, t *dialect.Table) {
 	}
 }
 
-func (l *linter) checkParent(e *manifest.Entity, fk *dialect.ForeignKey, line []*manifest.Entity) {
+func (l *linter) checkParent(e *manifest.Entity, fk *catalog.ForeignKey, line []*manifest.Entity) {
 	path, via, table := e.ScopePath()+".via", names.Quote(e.Scope.Via), names.Quote(fk.Parent.Name)
-	switch parent, last := fk.Parent.Entity(l.m, e.Connection), line[len(line)-1]; {
+	switch parent, last := db.EntityOf(fk.Parent, l.m, e.Connection), line[len(line)-1]; {
 	case parent == nil || !isScoped(parent) && !isExempt(parent):
 		l.fail(path, `In "scope": `+table+`: { "owner_column": "<column>" }`,
 			"%s leads to %s, which has no scope on the connection %s, so nobody reaches the rows of %s.", via, table, names.Quote(e.Connection), names.Quote(e.Table))
@@ -53,10 +54,10 @@ func (l *linter) checkParent(e *manifest.Entity, fk *dialect.ForeignKey, line []
 }
 
 // checkTarget checks that a reference names at most one row.
-func (l *linter) checkTarget(e *manifest.Entity, f *manifest.Field, parent *dialect.Table, target *dialect.Column) {
-	alone := []*dialect.Column{target}
+func (l *linter) checkTarget(e *manifest.Entity, f *manifest.Field, parent *catalog.Table, target *catalog.Column) {
+	alone := []*catalog.Column{target}
 	if parent.View || target.Unique || slices.Equal(parent.Key, alone) ||
-		slices.ContainsFunc(parent.Referrers, func(fk *dialect.ForeignKey) bool { return slices.Equal(fk.ParentColumns, alone) }) {
+		slices.ContainsFunc(parent.Referrers, func(fk *catalog.ForeignKey) bool { return slices.Equal(fk.ParentColumns, alone) }) {
 		return
 	}
 	severity, outcome := manifest.SeverityWarning, "a value may name several rows"

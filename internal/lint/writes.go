@@ -3,7 +3,8 @@ package lint
 import (
 	"slices"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 )
@@ -12,7 +13,7 @@ func inserts(tool *manifest.Tool) bool {
 	return tool.Verb == manifest.VerbCreate || tool.Verb == manifest.VerbImport
 }
 
-func (l *linter) checkWrites(e *manifest.Entity, t *dialect.Table) {
+func (l *linter) checkWrites(e *manifest.Entity, t *catalog.Table) {
 	var first *manifest.Tool
 	setsFields := false
 	for _, tool := range e.Tools {
@@ -42,14 +43,14 @@ func (l *linter) checkWrites(e *manifest.Entity, t *dialect.Table) {
 }
 
 // settable returns the field through which a caller writes a column, or nil.
-func (l *linter) settable(e *manifest.Entity, t *dialect.Table, c *dialect.Column) *manifest.Field {
+func (l *linter) settable(e *manifest.Entity, t *catalog.Table, c *catalog.Column) *manifest.Field {
 	if f := e.Column(c.Name); f != nil && f.Expose && !f.ReadOnly && !c.Generated && !l.isStamped(e, t, c) && c != softDeleteColumn(e, t) {
 		return f
 	}
 	return nil
 }
 
-func (l *linter) checkInsert(tool *manifest.Tool, t *dialect.Table) {
+func (l *linter) checkInsert(tool *manifest.Tool, t *catalog.Table) {
 	var missing []string
 	for _, c := range t.Columns {
 		if c.NotNull && !c.HasDefault && !c.Auto && !c.Generated && !l.isStamped(tool.Entity, t, c) && l.settable(tool.Entity, t, c) == nil {
@@ -63,12 +64,12 @@ func (l *linter) checkInsert(tool *manifest.Tool, t *dialect.Table) {
 }
 
 // checkForeignKeys warns of a parent whose scope, if it should have one, the manifest cannot apply.
-func (l *linter) checkForeignKeys(e *manifest.Entity, t *dialect.Table) {
+func (l *linter) checkForeignKeys(e *manifest.Entity, t *catalog.Table) {
 	if !l.m.Settings.RowScopeEnabled || !slices.ContainsFunc(l.m.Entities, isScoped) {
 		return
 	}
 	for _, fk := range t.ForeignKeys {
-		if fk.Parent.Entity(l.m, e.Connection) != nil {
+		if db.EntityOf(fk.Parent, l.m, e.Connection) != nil {
 			continue
 		}
 		for _, c := range fk.Columns {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/serial"
 	"github.com/postern/postern/internal/value"
 )
@@ -40,12 +40,12 @@ type Approval struct {
 
 // approvalTable gives each user MaxApprovals numbered slots. So its key, with no lock, bounds a user's
 // entries, and makes two copies of one call collide.
-var approvalTable = &dialect.OwnTable{
+var approvalTable = &db.OwnTable{
 	Name: "postern_approvals",
-	Columns: []dialect.OwnColumn{
-		{Name: "slot", Type: dialect.Number}, {Name: "holder"}, {Name: "id"}, {Name: "at"}, {Name: "expires_at"},
-		{Name: "login", Type: dialect.Long}, {Name: "client"}, {Name: "team", Type: dialect.Long}, {Name: "tool"},
-		{Name: "fingerprint"}, {Name: "approved_by"}, {Name: "arguments", Type: dialect.Long},
+	Columns: []db.OwnColumn{
+		{Name: "slot", Type: db.Number}, {Name: "holder"}, {Name: "id"}, {Name: "at"}, {Name: "expires_at"},
+		{Name: "login", Type: db.Long}, {Name: "client"}, {Name: "team", Type: db.Long}, {Name: "tool"},
+		{Name: "fingerprint"}, {Name: "approved_by"}, {Name: "arguments", Type: db.Long},
 	},
 	Key: "holder, slot", Indexes: []string{"id"},
 }
@@ -53,8 +53,8 @@ var approvalTable = &dialect.OwnTable{
 // AddApproval stores a write and gives it an ID, unless the same one waits already. It returns the entry.
 func (s *Store) AddApproval(ctx context.Context, a Approval) (Approval, error) {
 	a.ID, a.At = serial.New(), serial.Now()
-	holder, full := dialect.Clip(a.User), false
-	err := s.write(ctx, func(c *dialect.Conn) error {
+	holder, full := db.Clip(a.User), false
+	err := s.write(ctx, func(c *db.Conn) error {
 		if err := dropExpired(ctx, c); err != nil {
 			return err
 		}
@@ -74,11 +74,11 @@ func (s *Store) AddApproval(ctx context.Context, a Approval) (Approval, error) {
 			if full = slot >= MaxApprovals; full {
 				return nil
 			}
-			insert := dialect.NewSQL(c, "INSERT INTO postern_approvals (", approvalTable.ColumnList(), ") VALUES (").Bind(value.Int(slot))
-			for _, text := range []string{holder, a.ID, a.At, a.ExpiresAt, a.User, dialect.Clip(a.Client), a.Team, a.Tool, a.Fingerprint + " " + a.Origin, "", a.Arguments} {
+			insert := db.NewSQL(c, "INSERT INTO postern_approvals (", approvalTable.ColumnList(), ") VALUES (").Bind(value.Int(slot))
+			for _, text := range []string{holder, a.ID, a.At, a.ExpiresAt, a.User, db.Clip(a.Client), a.Team, a.Tool, a.Fingerprint + " " + a.Origin, "", a.Arguments} {
 				insert.Add(", ").BindText(text)
 			}
-			if _, err := c.Exec(ctx, insert.Add(")")); !dialect.Is(err, dialect.Duplicate) {
+			if _, err := c.Exec(ctx, insert.Add(")")); !db.Is(err, db.Duplicate) {
 				return err
 			}
 		}
@@ -90,12 +90,12 @@ func (s *Store) AddApproval(ctx context.Context, a Approval) (Approval, error) {
 }
 
 // adopt moves a waiting write to the credential that has asked for it again, since the first may have been revoked.
-func adopt(ctx context.Context, c *dialect.Conn, waiting, again Approval) (Approval, error) {
+func adopt(ctx context.Context, c *db.Conn, waiting, again Approval) (Approval, error) {
 	if waiting.Origin == again.Origin {
 		return waiting, nil
 	}
 	waiting.Client, waiting.Origin = again.Client, again.Origin
-	update := dialect.NewSQL(c, "UPDATE postern_approvals SET client = ").BindText(dialect.Clip(again.Client)).
+	update := db.NewSQL(c, "UPDATE postern_approvals SET client = ").BindText(db.Clip(again.Client)).
 		Add(", fingerprint = ").BindText(again.Fingerprint + " " + again.Origin)
 	_, err := c.Exec(ctx, update.Add(" WHERE approved_by = '' AND id = ").BindText(waiting.ID))
 	return waiting, err
@@ -103,7 +103,7 @@ func adopt(ctx context.Context, c *dialect.Conn, waiting, again Approval) (Appro
 
 // Approvals returns the writes that wait, oldest first and without their Arguments, which may be large.
 func (s *Store) Approvals(ctx context.Context) (all []Approval, err error) {
-	err = s.withApprovals(ctx, func(c *dialect.Conn) (err error) {
+	err = s.withApprovals(ctx, func(c *db.Conn) (err error) {
 		all, _, err = approvalsWhere(ctx, c, "", "")
 		return err
 	})
@@ -112,8 +112,8 @@ func (s *Store) Approvals(ctx context.Context) (all []Approval, err error) {
 
 // Approval returns a write that waits, or nil.
 func (s *Store) Approval(ctx context.Context, id string) (found *Approval, err error) {
-	err = s.withApprovals(ctx, func(c *dialect.Conn) error {
-		all, _, err := approvalsWhere(ctx, c, "id", dialect.Clip(id))
+	err = s.withApprovals(ctx, func(c *db.Conn) error {
+		all, _, err := approvalsWhere(ctx, c, "id", db.Clip(id))
 		if len(all) > 0 {
 			found = &all[0]
 		}
@@ -124,29 +124,29 @@ func (s *Store) Approval(ctx context.Context, id string) (found *Approval, err e
 
 // Approve notes who approved a write. It reports false if that was decided before, or has expired.
 func (s *Store) Approve(ctx context.Context, id, login string) (bool, error) {
-	return s.change(ctx, func(q *dialect.SQL) *dialect.SQL {
-		return q.Add("UPDATE postern_approvals SET approved_by = ").BindText(dialect.Clip(login)).
+	return s.change(ctx, func(q *db.SQL) *db.SQL {
+		return q.Add("UPDATE postern_approvals SET approved_by = ").BindText(db.Clip(login)).
 			Add(" WHERE approved_by = '' AND expires_at > ").BindText(serial.Now()).Add(" AND id = ").BindText(id)
 	})
 }
 
 // DropUndecided deletes a write that nobody has approved, and reports whether this call did.
 func (s *Store) DropUndecided(ctx context.Context, id string) (bool, error) {
-	return s.change(ctx, func(q *dialect.SQL) *dialect.SQL {
+	return s.change(ctx, func(q *db.SQL) *db.SQL {
 		return q.Add("DELETE FROM postern_approvals WHERE approved_by = '' AND id = ").BindText(id)
 	})
 }
 
 // DropApproved deletes a write that was approved, and reports whether this call did.
 func (s *Store) DropApproved(ctx context.Context, id string) (bool, error) {
-	return s.change(ctx, func(q *dialect.SQL) *dialect.SQL {
+	return s.change(ctx, func(q *db.SQL) *db.SQL {
 		return q.Add("DELETE FROM postern_approvals WHERE approved_by <> '' AND id = ").BindText(id)
 	})
 }
 
-func (s *Store) change(ctx context.Context, statement func(*dialect.SQL) *dialect.SQL) (changed bool, err error) {
-	err = s.write(ctx, func(c *dialect.Conn) error {
-		result, err := c.Exec(ctx, statement(dialect.NewSQL(c)))
+func (s *Store) change(ctx context.Context, statement func(*db.SQL) *db.SQL) (changed bool, err error) {
+	err = s.write(ctx, func(c *db.Conn) error {
+		result, err := c.Exec(ctx, statement(db.NewSQL(c)))
 		changed = err == nil && result.Rows > 0
 		return err
 	})
@@ -154,8 +154,8 @@ func (s *Store) change(ctx context.Context, statement func(*dialect.SQL) *dialec
 }
 
 // withApprovals drops what has expired and then runs work, unless the table has yet to be created.
-func (s *Store) withApprovals(ctx context.Context, work func(*dialect.Conn) error) error {
-	return s.read(ctx, func(c *dialect.Conn) error {
+func (s *Store) withApprovals(ctx context.Context, work func(*db.Conn) error) error {
+	return s.read(ctx, func(c *db.Conn) error {
 		if catalog, err := c.Catalog(ctx, 0); err != nil || catalog.Table(approvalTable.Name) == nil {
 			return err
 		}
@@ -166,19 +166,19 @@ func (s *Store) withApprovals(ctx context.Context, work func(*dialect.Conn) erro
 	})
 }
 
-func dropExpired(ctx context.Context, c *dialect.Conn) error {
-	_, err := c.Exec(ctx, dialect.NewSQL(c, "DELETE FROM postern_approvals WHERE expires_at <= ").BindText(serial.Now()))
+func dropExpired(ctx context.Context, c *db.Conn) error {
+	_, err := c.Exec(ctx, db.NewSQL(c, "DELETE FROM postern_approvals WHERE expires_at <= ").BindText(serial.Now()))
 	return err
 }
 
 // approvalsWhere returns the entries whose column holds text, or all if column is "", and their slots.
 // Only an entry that is picked by its id comes with its arguments.
-func approvalsWhere(ctx context.Context, c *dialect.Conn, column, text string) (all []Approval, slots []int64, err error) {
+func approvalsWhere(ctx context.Context, c *db.Conn, column, text string) (all []Approval, slots []int64, err error) {
 	arguments := "''"
 	if column == "id" {
 		arguments = "arguments"
 	}
-	query := dialect.NewSQL(c, "SELECT slot, id, at, expires_at, login, client, team, tool, fingerprint, approved_by, ", arguments, " FROM postern_approvals")
+	query := db.NewSQL(c, "SELECT slot, id, at, expires_at, login, client, team, tool, fingerprint, approved_by, ", arguments, " FROM postern_approvals")
 	if column != "" {
 		query.Add(" WHERE ", column, " = ").BindText(text)
 	}

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -24,12 +24,12 @@ type Client struct {
 	AllowedAt   time.Time `json:"allowed_at,omitzero"`
 }
 
-var clientTable = &dialect.OwnTable{
+var clientTable = &db.OwnTable{
 	Name: "postern_clients",
-	Columns: []dialect.OwnColumn{
-		{Name: "pair"}, {Name: "login", Type: dialect.Long}, {Name: "client", Type: dialect.Long},
-		{Name: "seen_at", Type: dialect.Number}, {Name: "used_at", Type: dialect.Number}, {Name: "newest_token", Type: dialect.Number},
-		{Name: "revoked_at", Type: dialect.Number}, {Name: "confirmed_at", Type: dialect.Number}, {Name: "allowed_at", Type: dialect.Number},
+	Columns: []db.OwnColumn{
+		{Name: "pair"}, {Name: "login", Type: db.Long}, {Name: "client", Type: db.Long},
+		{Name: "seen_at", Type: db.Number}, {Name: "used_at", Type: db.Number}, {Name: "newest_token", Type: db.Number},
+		{Name: "revoked_at", Type: db.Number}, {Name: "confirmed_at", Type: db.Number}, {Name: "allowed_at", Type: db.Number},
 	},
 	Key: "pair", KeepsRows: true,
 }
@@ -45,13 +45,13 @@ func KeyOf(user, client string) ClientKey {
 
 // AddClient remembers a client, unless it is known.
 func (s *Store) AddClient(ctx context.Context, user, client string, at time.Time) error {
-	return s.write(ctx, func(c *dialect.Conn) error {
-		insert := dialect.NewSQL(c, "INSERT INTO postern_clients (", clientTable.ColumnList(), ") VALUES (")
+	return s.write(ctx, func(c *db.Conn) error {
+		insert := db.NewSQL(c, "INSERT INTO postern_clients (", clientTable.ColumnList(), ") VALUES (")
 		for _, text := range []string{string(KeyOf(user, client)), user, client} {
 			insert.BindText(text).Add(", ")
 		}
 		_, err := c.Exec(ctx, insert.Bind(micros(at)).Add(", ").Bind(micros(at)).Add(", 0, 0, 0, 0)"))
-		if dialect.Is(err, dialect.Duplicate) {
+		if db.Is(err, db.Duplicate) {
 			return nil
 		}
 		return err
@@ -68,7 +68,7 @@ func (s *Store) Client(ctx context.Context, key ClientKey) (*Client, error) {
 
 // TouchClient notes the use of a token that was issued at the given time.
 func (s *Store) TouchClient(ctx context.Context, key ClientKey, at, issued time.Time) error {
-	_, err := s.changeClient(ctx, key, func(q *dialect.SQL) *dialect.SQL {
+	_, err := s.changeClient(ctx, key, func(q *db.SQL) *db.SQL {
 		return q.Add("used_at = ").Bind(micros(at)).Add(", newest_token = CASE WHEN newest_token < ").Bind(micros(issued)).
 			Add(" THEN ").Bind(micros(issued)).Add(" ELSE newest_token END WHERE ")
 	})
@@ -78,35 +78,35 @@ func (s *Store) TouchClient(ctx context.Context, key ClientKey, at, issued time.
 // RevokeClient moves a client's line forward, never back, and forgets what lifted the last revocation.
 // It reports whether the line moved.
 func (s *Store) RevokeClient(ctx context.Context, key ClientKey, line time.Time) (bool, error) {
-	return s.changeClient(ctx, key, func(q *dialect.SQL) *dialect.SQL {
+	return s.changeClient(ctx, key, func(q *db.SQL) *db.SQL {
 		return q.Add("confirmed_at = 0, allowed_at = 0, revoked_at = ").Bind(micros(line)).Add(" WHERE revoked_at < ").Bind(micros(line)).Add(" AND ")
 	})
 }
 
 // ConfirmRevocation notes the provider's word on the revocation at line, unless a later one has replaced it.
 func (s *Store) ConfirmRevocation(ctx context.Context, key ClientKey, line, at time.Time) (bool, error) {
-	return s.changeClient(ctx, key, func(q *dialect.SQL) *dialect.SQL {
+	return s.changeClient(ctx, key, func(q *db.SQL) *db.SQL {
 		return q.Add("confirmed_at = ").Bind(micros(at)).Add(" WHERE revoked_at = ").Bind(micros(line)).Add(" AND ")
 	})
 }
 
 // AllowClient lifts a revocation, and reports whether there was one to lift. Its line stays.
 func (s *Store) AllowClient(ctx context.Context, key ClientKey, at time.Time) (bool, error) {
-	return s.changeClient(ctx, key, func(q *dialect.SQL) *dialect.SQL {
+	return s.changeClient(ctx, key, func(q *db.SQL) *db.SQL {
 		return q.Add("allowed_at = ").Bind(micros(at)).Add(" WHERE revoked_at <> 0 AND allowed_at = 0 AND ")
 	})
 }
 
 // changeClient runs an UPDATE. middle writes what stands between SET and the test of the key.
-func (s *Store) changeClient(ctx context.Context, key ClientKey, middle func(*dialect.SQL) *dialect.SQL) (bool, error) {
-	return s.change(ctx, func(q *dialect.SQL) *dialect.SQL {
+func (s *Store) changeClient(ctx context.Context, key ClientKey, middle func(*db.SQL) *db.SQL) (bool, error) {
+	return s.change(ctx, func(q *db.SQL) *db.SQL {
 		return middle(q.Add("UPDATE postern_clients SET ")).Add("pair = ").BindText(string(key))
 	})
 }
 
 func (s *Store) clientsWhere(ctx context.Context, key ClientKey) (all []Client, err error) {
-	err = s.readUpgraded(ctx, func(c *dialect.Conn) error {
-		query := dialect.NewSQL(c, "SELECT ", clientTable.ColumnList(), " FROM postern_clients")
+	err = s.readUpgraded(ctx, func(c *db.Conn) error {
+		query := db.NewSQL(c, "SELECT ", clientTable.ColumnList(), " FROM postern_clients")
 		if key != "" {
 			query.Add(" WHERE pair = ").BindText(string(key))
 		}

@@ -3,7 +3,7 @@ package state
 import (
 	"context"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/serial"
 	"github.com/postern/postern/internal/value"
 )
@@ -28,9 +28,9 @@ type Event struct {
 	Reason, Detail            string
 }
 
-var eventTable = &dialect.OwnTable{
+var eventTable = &db.OwnTable{
 	Name: "postern_events",
-	Columns: []dialect.OwnColumn{
+	Columns: []db.OwnColumn{
 		{Name: "id"}, {Name: "at"}, {Name: "kind"}, {Name: "login"}, {Name: "client"}, {Name: "tool"},
 		{Name: "table_name"}, {Name: "reason"}, {Name: "detail"},
 	},
@@ -39,10 +39,10 @@ var eventTable = &dialect.OwnTable{
 
 // Record stores an event.
 func (s *Store) Record(ctx context.Context, e Event) error {
-	return s.write(ctx, func(c *dialect.Conn) error {
-		insert := dialect.NewSQL(c, "INSERT INTO postern_events (", eventTable.ColumnList(), ") VALUES (")
+	return s.write(ctx, func(c *db.Conn) error {
+		insert := db.NewSQL(c, "INSERT INTO postern_events (", eventTable.ColumnList(), ") VALUES (")
 		for i, text := range []string{serial.New(), serial.Now(), string(e.Kind), e.User, e.Client, e.Tool, e.Table, e.Reason, e.Detail} {
-			insert.Join(i, ", ").BindText(dialect.Clip(text))
+			insert.Join(i, ", ").BindText(db.Clip(text))
 		}
 		_, err := c.Exec(ctx, insert.Add(")"))
 		return err
@@ -57,11 +57,11 @@ type Filter struct {
 }
 
 // Where appends the filter's WHERE clause, for a table with the columns id, login, client and table_name.
-func (f Filter) Where(s *dialect.SQL) *dialect.SQL {
+func (f Filter) Where(s *db.SQL) *db.SQL {
 	s.Add(" WHERE id >= ").BindText(f.From)
 	for _, test := range [][2]string{{"id < ", f.Before}, {"login = ", f.User}, {"client = ", f.Client}, {"table_name = ", f.Table}} {
 		if test[1] != "" {
-			s.Add(" AND ", test[0]).BindText(dialect.Clip(test[1]))
+			s.Add(" AND ", test[0]).BindText(db.Clip(test[1]))
 		}
 	}
 	return s
@@ -70,8 +70,8 @@ func (f Filter) Where(s *dialect.SQL) *dialect.SQL {
 // Events returns the newest events that pass the filter, newest first. An empty kind is any.
 func (s *Store) Events(ctx context.Context, f Filter, kind EventKind, limit int) ([]Event, error) {
 	var events []Event
-	err := s.read(ctx, func(c *dialect.Conn) error {
-		query := f.whereEvents(dialect.NewSQL(c, "SELECT ", eventTable.ColumnList(), " FROM postern_events"), kind)
+	err := s.read(ctx, func(c *db.Conn) error {
+		query := f.whereEvents(db.NewSQL(c, "SELECT ", eventTable.ColumnList(), " FROM postern_events"), kind)
 		return c.Query(ctx, query.Add(" ORDER BY id DESC").Limit(limit, 0), func(row []value.Value) error {
 			events = append(events, Event{
 				ID: row[0].String(), At: row[1].String(), Kind: EventKind(row[2].String()),
@@ -84,17 +84,17 @@ func (s *Store) Events(ctx context.Context, f Filter, kind EventKind, limit int)
 	return events, err
 }
 
-func (f Filter) whereEvents(s *dialect.SQL, kind EventKind) *dialect.SQL {
+func (f Filter) whereEvents(s *db.SQL, kind EventKind) *db.SQL {
 	if f.Where(s); kind != "" {
-		s.Add(" AND kind = ").BindText(dialect.Clip(string(kind)))
+		s.Add(" AND kind = ").BindText(db.Clip(string(kind)))
 	}
 	return s
 }
 
 // CountEvents counts the events that pass the filter. An empty kind is any.
 func (s *Store) CountEvents(ctx context.Context, f Filter, kind EventKind) (n int, err error) {
-	err = s.read(ctx, func(c *dialect.Conn) error {
-		count, err := c.Value(ctx, f.whereEvents(dialect.NewSQL(c, "SELECT count(*) FROM postern_events"), kind))
+	err = s.read(ctx, func(c *db.Conn) error {
+		count, err := c.Value(ctx, f.whereEvents(db.NewSQL(c, "SELECT count(*) FROM postern_events"), kind))
 		n = int(count.Int())
 		return err
 	})
@@ -104,9 +104,9 @@ func (s *Store) CountEvents(ctx context.Context, f Filter, kind EventKind) (n in
 // PruneEvents removes up to limit of the events before an id, the oldest first, and returns how many.
 // The records of pruning stay, to account for what is missing.
 func (s *Store) PruneEvents(ctx context.Context, before string, limit int) (n int, err error) {
-	err = s.read(ctx, func(c *dialect.Conn) error {
-		old := func(head string) *dialect.SQL {
-			return dialect.NewSQL(c, head, " FROM postern_events WHERE kind <> ").BindText(string(Pruned)).Add(" AND id < ").BindText(before)
+	err = s.read(ctx, func(c *db.Conn) error {
+		old := func(head string) *db.SQL {
+			return db.NewSQL(c, head, " FROM postern_events WHERE kind <> ").BindText(string(Pruned)).Add(" AND id < ").BindText(before)
 		}
 		ids, err := c.Rows(ctx, old("SELECT id").Add(" ORDER BY id").Limit(limit, 0))
 		if err != nil || len(ids) == 0 {

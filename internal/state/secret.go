@@ -5,23 +5,23 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
 )
 
-var secretTable = &dialect.OwnTable{
-	Name: "postern_secrets", Columns: []dialect.OwnColumn{{Name: "name"}, {Name: "secret"}}, Key: "name", AppendOnly: true,
+var secretTable = &db.OwnTable{
+	Name: "postern_secrets", Columns: []db.OwnColumn{{Name: "name"}, {Name: "secret"}}, Key: "name", AppendOnly: true,
 }
 
 // Secret returns the 32 random bytes that every process gets for a name.
 func (s *Store) Secret(ctx context.Context, name string) (secret []byte, err error) {
-	err = s.write(ctx, func(c *dialect.Conn) error {
-		find := dialect.NewSQL(c, "SELECT secret FROM postern_secrets WHERE name = ").BindText(name)
+	err = s.write(ctx, func(c *db.Conn) error {
+		find := db.NewSQL(c, "SELECT secret FROM postern_secrets WHERE name = ").BindText(name)
 		found, err := c.Value(ctx, find)
 		if err == nil && found.IsNull() {
 			fresh := make([]byte, 32)
 			_, _ = rand.Read(fresh) // it never fails
-			insert := dialect.NewSQL(c, "INSERT INTO postern_secrets (name, secret) VALUES (").BindText(name)
-			if _, err = c.Exec(ctx, insert.Add(", ").BindText(hex.EncodeToString(fresh)).Add(")")); err == nil || dialect.Is(err, dialect.Duplicate) {
+			insert := db.NewSQL(c, "INSERT INTO postern_secrets (name, secret) VALUES (").BindText(name)
+			if _, err = c.Exec(ctx, insert.Add(", ").BindText(hex.EncodeToString(fresh)).Add(")")); err == nil || db.Is(err, db.Duplicate) {
 				found, err = c.Value(ctx, find)
 			}
 		}

@@ -11,7 +11,8 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/dsn"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/value"
 )
@@ -19,30 +20,30 @@ import (
 // format is the version of the state database's tables.
 const format = 1
 
-var formatTable = &dialect.OwnTable{
+var formatTable = &db.OwnTable{
 	Name:    "postern_state",
-	Columns: []dialect.OwnColumn{{Name: "format", Type: dialect.Number}},
+	Columns: []db.OwnColumn{{Name: "format", Type: db.Number}},
 	Key:     "format", AppendOnly: true,
 }
 
 // Tables is every table of the state database.
-var Tables = []*dialect.OwnTable{formatTable, eventTable, secretTable, approvalTable, tokenTable, clientTable, counterTable}
+var Tables = []*db.OwnTable{formatTable, eventTable, secretTable, approvalTable, tokenTable, clientTable, counterTable}
 
 // Store is the state database. It is created by the first write, and until then reads as empty.
 type Store struct {
 	dsn   string
 	path  string // "" unless it is a SQLite file of Postern's alone
-	pools *dialect.Pools
+	pools *db.Pools
 	ready atomic.Bool
 }
 
 // New returns a manifest's store. It opens nothing.
-func New(m *manifest.Manifest, pools *dialect.Pools) *Store {
+func New(m *manifest.Manifest, pools *db.Pools) *Store {
 	s := &Store{dsn: m.Settings.State, pools: pools}
-	path := dialect.SQLitePath(s.dsn)
-	for _, dsn := range m.DSNs {
+	path := dsn.SQLitePath(s.dsn)
+	for _, address := range m.DSNs {
 		// The application's file is never created, and keeps its journal mode.
-		if dialect.SameFile(s.dsn, dsn) {
+		if dsn.SameFile(s.dsn, address) {
 			return s
 		}
 	}
@@ -60,7 +61,7 @@ func (s *Store) DSN() string { return s.dsn }
 
 // Name returns where the store is, for a person to read. It has no account, password or parameter.
 func (s *Store) Name() string {
-	if path := dialect.SQLitePath(s.dsn); path != "" {
+	if path := dsn.SQLitePath(s.dsn); path != "" {
 		return path
 	}
 	u, err := url.Parse(s.dsn)
@@ -79,15 +80,15 @@ func (s *Store) isMissing() bool {
 }
 
 // read runs work unless the store has yet to be created.
-func (s *Store) read(ctx context.Context, work func(*dialect.Conn) error) error {
+func (s *Store) read(ctx context.Context, work func(*db.Conn) error) error {
 	if s.isMissing() {
 		return nil
 	}
-	db, err := s.pools.Get(s.dsn)
+	pool, err := s.pools.Get(s.dsn)
 	if err != nil {
 		return err
 	}
-	return db.With(ctx, func(c *dialect.Conn) error {
+	return pool.With(ctx, func(c *db.Conn) error {
 		if !s.ready.Load() {
 			if exists, _, err := checkFormat(ctx, c); err != nil || !exists {
 				return err
@@ -98,29 +99,29 @@ func (s *Store) read(ctx context.Context, work func(*dialect.Conn) error) error 
 }
 
 // write runs work outside a transaction, after creating the store if need be.
-func (s *Store) write(ctx context.Context, work func(*dialect.Conn) error) error {
-	return s.created(ctx, (*dialect.DB).Autocommit, work)
+func (s *Store) write(ctx context.Context, work func(*db.Conn) error) error {
+	return s.created(ctx, (*db.DB).Autocommit, work)
 }
 
 // created runs work on a connection from lend, after creating the store if need be.
-func (s *Store) created(ctx context.Context, lend func(*dialect.DB, context.Context, func(*dialect.Conn) error) error, work func(*dialect.Conn) error) error {
-	db, err := s.pools.Get(s.dsn)
+func (s *Store) created(ctx context.Context, lend func(*db.DB, context.Context, func(*db.Conn) error) error, work func(*db.Conn) error) error {
+	pool, err := s.pools.Get(s.dsn)
 	if err == nil && (!s.ready.Load() || s.isMissing()) {
 		_, err = s.Create(ctx)
 	}
 	if err == nil {
-		err = lend(db, ctx, work)
+		err = lend(pool, ctx, work)
 	}
 	s.ready.Store(err == nil) // after a failure, it may have been removed
-	if dialect.Is(err, dialect.Forbidden) {
+	if db.Is(err, db.Forbidden) {
 		return fmt.Errorf("%w; `postern migrate --print` gives the tables and the grants that the account needs", err)
 	}
 	return err
 }
 
-// Create makes whichever of the Tables are missing, as [dialect.DB.Ensure] does, and returns their names.
+// Create makes whichever of the Tables are missing, as [db.DB.Ensure] does, and returns their names.
 func (s *Store) Create(ctx context.Context, accounts ...string) (created []string, err error) {
-	db, err := s.pools.Get(s.dsn)
+	pool, err := s.pools.Get(s.dsn)
 	if err == nil && s.path != "" {
 		err = createPrivate(s.path)
 	}
@@ -128,21 +129,21 @@ func (s *Store) Create(ctx context.Context, accounts ...string) (created []strin
 		return nil, err
 	}
 	var stamped bool
-	check := func(c *dialect.Conn) (err error) {
+	check := func(c *db.Conn) (err error) {
 		_, stamped, err = checkFormat(ctx, c)
 		return err
 	}
-	if err := db.With(ctx, check); err != nil {
+	if err := pool.With(ctx, check); err != nil {
 		return nil, err
 	}
-	if created, err = db.Ensure(ctx, Tables, accounts...); err != nil || stamped {
+	if created, err = pool.Ensure(ctx, Tables, accounts...); err != nil || stamped {
 		return created, err
 	}
-	err = db.Autocommit(ctx, func(c *dialect.Conn) error {
-		_, err := c.Exec(ctx, dialect.NewSQL(c, "INSERT INTO postern_state (format) VALUES (").Bind(value.Int(format)).Add(")"))
+	err = pool.Autocommit(ctx, func(c *db.Conn) error {
+		_, err := c.Exec(ctx, db.NewSQL(c, "INSERT INTO postern_state (format) VALUES (").Bind(value.Int(format)).Add(")"))
 		return err
 	})
-	if dialect.Is(err, dialect.Duplicate) { // another process was first
+	if db.Is(err, db.Duplicate) { // another process was first
 		err = nil
 	}
 	return created, err
@@ -164,12 +165,12 @@ func createPrivate(path string) error {
 }
 
 // checkFormat refuses a newer format. Tables made from printed DDL exist before they are stamped with one.
-func checkFormat(ctx context.Context, c *dialect.Conn) (exists, stamped bool, err error) {
+func checkFormat(ctx context.Context, c *db.Conn) (exists, stamped bool, err error) {
 	catalog, err := c.Catalog(ctx, 0)
 	if err != nil || catalog.Table(formatTable.Name) == nil {
 		return false, false, err
 	}
-	found, err := c.Value(ctx, dialect.NewSQL(c, "SELECT max(format) FROM postern_state"))
+	found, err := c.Value(ctx, db.NewSQL(c, "SELECT max(format) FROM postern_state"))
 	if err == nil && found.Int() > format {
 		err = fmt.Errorf("the state database has format %d, and this build reads up to %d: upgrade Postern", found.Int(), format)
 	}

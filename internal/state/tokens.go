@@ -6,7 +6,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -29,20 +29,20 @@ type Token struct {
 	RevokedAt time.Time `json:"revoked_at,omitzero"`
 }
 
-var tokenTable = &dialect.OwnTable{
+var tokenTable = &db.OwnTable{
 	Name: "postern_tokens",
-	Columns: []dialect.OwnColumn{
-		{Name: "hash"}, {Name: "id"}, {Name: "login", Type: dialect.Long}, {Name: "app"},
-		{Name: "issued_at", Type: dialect.Number}, {Name: "expires_at", Type: dialect.Number},
-		{Name: "used_at", Type: dialect.Number}, {Name: "revoked_at", Type: dialect.Number},
+	Columns: []db.OwnColumn{
+		{Name: "hash"}, {Name: "id"}, {Name: "login", Type: db.Long}, {Name: "app"},
+		{Name: "issued_at", Type: db.Number}, {Name: "expires_at", Type: db.Number},
+		{Name: "used_at", Type: db.Number}, {Name: "revoked_at", Type: db.Number},
 	},
 	Key: "hash", Indexes: []string{"id"}, KeepsRows: true,
 }
 
 // AddToken stores a token under the hash of its text.
 func (s *Store) AddToken(ctx context.Context, hash string, t Token) error {
-	return s.write(ctx, func(c *dialect.Conn) error {
-		insert := dialect.NewSQL(c, "INSERT INTO postern_tokens (", tokenTable.ColumnList(), ") VALUES (")
+	return s.write(ctx, func(c *db.Conn) error {
+		insert := db.NewSQL(c, "INSERT INTO postern_tokens (", tokenTable.ColumnList(), ") VALUES (")
 		for _, text := range []string{hash, t.ID, t.User, t.App} {
 			insert.BindText(text).Add(", ")
 		}
@@ -66,7 +66,7 @@ func (s *Store) Token(ctx context.Context, id string) (*Token, error) {
 
 // TouchToken notes a use.
 func (s *Store) TouchToken(ctx context.Context, id string, at time.Time) error {
-	_, err := s.change(ctx, func(q *dialect.SQL) *dialect.SQL {
+	_, err := s.change(ctx, func(q *db.SQL) *db.SQL {
 		return q.Add("UPDATE postern_tokens SET used_at = ").Bind(micros(at)).Add(" WHERE id = ").BindText(id)
 	})
 	return err
@@ -74,14 +74,14 @@ func (s *Store) TouchToken(ctx context.Context, id string, at time.Time) error {
 
 // RevokeToken ends a token, and reports whether this call did.
 func (s *Store) RevokeToken(ctx context.Context, id string, at time.Time) (bool, error) {
-	return s.change(ctx, func(q *dialect.SQL) *dialect.SQL {
+	return s.change(ctx, func(q *db.SQL) *db.SQL {
 		return q.Add("UPDATE postern_tokens SET revoked_at = ").Bind(micros(at)).Add(" WHERE revoked_at = 0 AND id = ").BindText(id)
 	})
 }
 
 func (s *Store) tokensWhere(ctx context.Context, column, text string) (all []Token, err error) {
-	err = s.readUpgraded(ctx, func(c *dialect.Conn) error {
-		query := dialect.NewSQL(c, "SELECT ", tokenTable.ColumnList(), " FROM postern_tokens")
+	err = s.readUpgraded(ctx, func(c *db.Conn) error {
+		query := db.NewSQL(c, "SELECT ", tokenTable.ColumnList(), " FROM postern_tokens")
 		if column != "" {
 			query.Add(" WHERE ", column, " = ").BindText(text)
 		}
@@ -98,11 +98,11 @@ func (s *Store) tokensWhere(ctx context.Context, column, text string) (all []Tok
 
 // readUpgraded is read for every request's path: it adds the tables that the store lacks, once, and
 // from then on does not look at the catalog. It creates no file.
-func (s *Store) readUpgraded(ctx context.Context, work func(*dialect.Conn) error) error {
+func (s *Store) readUpgraded(ctx context.Context, work func(*db.Conn) error) error {
 	if _, err := os.Stat(s.path); s.path != "" && errors.Is(err, os.ErrNotExist) {
 		return nil
 	}
-	return s.created(ctx, (*dialect.DB).With, work)
+	return s.created(ctx, (*db.DB).With, work)
 }
 
 func first[T any](all []T, err error) (*T, error) {

@@ -10,7 +10,8 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/jsonedit"
 	"github.com/postern/postern/internal/lint"
 	"github.com/postern/postern/internal/manifest"
@@ -26,7 +27,7 @@ type draft struct {
 
 // check applies a plan to the manifest's text, and refuses if that brings a new error. With a nil catalog,
 // it checks the manifest by itself.
-func (j *job) check(ctx context.Context, p *plan, catalog *dialect.Catalog) (*draft, error) {
+func (j *job) check(ctx context.Context, p *plan, live *catalog.Catalog) (*draft, error) {
 	before := j.edit.Session.Manifest()
 	d, err := j.apply(p.steps)
 	if err == nil && d.m.Settings.RowScopeEnabled && !before.Settings.RowScopeEnabled {
@@ -38,11 +39,11 @@ func (j *job) check(ctx context.Context, p *plan, catalog *dialect.Catalog) (*dr
 	if err != nil {
 		return nil, refuse("The manifest was left alone, because it cannot take the entry:\n%v", err)
 	}
-	schema := func(connection string) (*dialect.Catalog, error) {
-		if connection != before.Database || catalog == nil {
+	schema := func(connection string) (*catalog.Catalog, error) {
+		if connection != before.Database || live == nil {
 			return nil, errors.New("it is not part of this change") // the same finding before and after
 		}
-		return catalog, nil
+		return live, nil
 	}
 	// Findings are told apart by their place, since a count or a hint in their text may change.
 	type place struct {
@@ -74,7 +75,7 @@ func (j *job) check(ctx context.Context, p *plan, catalog *dialect.Catalog) (*dr
 
 // closesOnPurpose reports whether a finding is only of a program or a scope that was left for a person to write.
 func (p *plan) closesOnPurpose(m *manifest.Manifest, f manifest.Finding) bool {
-	e := p.resource.Table.Entity(m, m.Database)
+	e := db.EntityOf(p.resource.Table, m, m.Database)
 	if slices.ContainsFunc(e.Tools, func(t *manifest.Tool) bool { return t.Program == "" && f.Path == t.Path()+".program" }) {
 		return true
 	}

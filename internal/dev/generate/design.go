@@ -6,7 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/lazy"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/refusal"
@@ -78,16 +79,16 @@ func (j *job) newTableName() (string, error) {
 }
 
 // design returns the table that the request describes, and which of its columns are unique.
-func (j *job) design() (*dialect.Table, map[*dialect.Column]bool, error) {
+func (j *job) design() (*catalog.Table, map[*catalog.Column]bool, error) {
 	name, err := j.newTableName()
 	if err != nil {
 		return nil, nil, err
 	}
-	t, unique := &dialect.Table{Name: name}, map[*dialect.Column]bool{}
+	t, unique := &catalog.Table{Name: name}, map[*catalog.Column]bool{}
 	var faults refusal.Faults
 	seen := map[string]bool{}
 	for i, f := range withKey(j.Fields) {
-		c := &dialect.Column{Name: f.Name, Index: i, Declared: declare(f.Type), NotNull: f.Required || f.PK}
+		c := &catalog.Column{Name: f.Name, Index: i, Declared: declare(f.Type), NotNull: f.Required || f.PK}
 		c.Type, c.Known = value.ParseType(c.Declared)
 		switch folded := strings.ToLower(f.Name); {
 		case !identifier().MatchString(f.Name):
@@ -128,19 +129,19 @@ func withKey(fields []Field) []Field {
 
 // refer adds a foreign key. Since it will hold back deletes in the other table, that must be one the
 // manifest has.
-func (j *job) refer(t *dialect.Table, c *dialect.Column, target string, faults *refusal.Faults) {
+func (j *job) refer(t *catalog.Table, c *catalog.Column, target string, faults *refusal.Faults) {
 	m := j.edit.Session.Manifest()
 	table, column, _ := strings.Cut(target, ".")
 	parent := j.catalog.Table(table)
 	switch {
-	case parent == nil || parent.Own || parent.View || parent.Entity(m, m.Database) == nil:
+	case parent == nil || parent.Own || parent.View || db.EntityOf(parent, m, m.Database) == nil:
 		faults.Add("The field %s refers to %s, which is not a table of the manifest.", names.Quote(c.Name), names.Quote(table))
 	case len(parent.Key) != 1 || column != "" && parent.Column(column) != parent.Key[0]:
 		faults.Add("The field %s can refer only to a primary key of one column, and %s is not one.", names.Quote(c.Name), names.Quote(target))
 	default:
-		t.ForeignKeys = append(t.ForeignKeys, &dialect.ForeignKey{
-			Child: t, Parent: parent, Columns: []*dialect.Column{c}, ParentColumns: parent.Key,
-			OnDelete: dialect.Restrict, OnUpdate: dialect.Restrict,
+		t.ForeignKeys = append(t.ForeignKeys, &catalog.ForeignKey{
+			Child: t, Parent: parent, Columns: []*catalog.Column{c}, ParentColumns: parent.Key,
+			OnDelete: catalog.Restrict, OnUpdate: catalog.Restrict,
 		})
 	}
 }

@@ -10,8 +10,10 @@ import (
 	"strings"
 
 	"github.com/postern/postern/internal/app"
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/catalog"
+	"github.com/postern/postern/internal/db/dsn"
 	"github.com/postern/postern/internal/dev/scaffold"
-	"github.com/postern/postern/internal/dialect"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/policytest"
 	"github.com/postern/postern/internal/refusal"
@@ -77,15 +79,15 @@ func Run(ctx context.Context, a *app.App, client string, request Request) (resul
 type job struct {
 	Request
 	edit    *app.Edit
-	catalog *dialect.Catalog
+	catalog *catalog.Catalog
 }
 
-func (j *job) allows(t *dialect.Table) bool {
+func (j *job) allows(t *catalog.Table) bool {
 	return scaffold.Matches(j.edit.Session.Manifest().Dev.Generate, t.Name)
 }
 
 // add brings the manifest up to date with a table.
-func (j *job) add(ctx context.Context, t *dialect.Table) (Result, error) {
+func (j *job) add(ctx context.Context, t *catalog.Table) (Result, error) {
 	p, err := j.plan(t)
 	if err != nil {
 		return Result{}, err
@@ -110,7 +112,7 @@ func (j *job) add(ctx context.Context, t *dialect.Table) (Result, error) {
 	}
 	result := p.result(true, []string{p.summary}, p.notes, d.notes, p.access(d.m, session.Caller()))
 	if j.WithPolicy && p.isNew {
-		result.Output = append(result.Output, j.writePolicy(ctx, d.m, t.Entity(d.m, d.m.Database)))
+		result.Output = append(result.Output, j.writePolicy(ctx, d.m, db.EntityOf(t, d.m, d.m.Database)))
 	}
 	return result, nil
 }
@@ -118,7 +120,7 @@ func (j *job) add(ctx context.Context, t *dialect.Table) (Result, error) {
 // create makes a table, and then adds it.
 func (j *job) create(ctx context.Context) (Result, error) {
 	m := j.edit.Session.Manifest()
-	if dialect.SQLitePath(m.DSNs[m.Database]) == "" {
+	if dsn.SQLitePath(m.DSNs[m.Database]) == "" {
 		return Result{}, refuse("Postern creates tables only on SQLite. Create it with one of the application's migrations, and call again without fields.")
 	}
 	t, unique, err := j.design()
@@ -165,7 +167,7 @@ func className(model string) string { return model[strings.LastIndexByte(model, 
 
 // tablesLike returns the tables that a model may mean: by its own name, else by its class's name in any
 // spelling, singular or plural.
-func tablesLike(catalog *dialect.Catalog, model string) []*dialect.Table {
+func tablesLike(live *catalog.Catalog, model string) []*catalog.Table {
 	squash := func(name string) string {
 		return strings.ToLower(strings.NewReplacer("_", "", "-", "", " ", "").Replace(name))
 	}
@@ -177,17 +179,17 @@ func tablesLike(catalog *dialect.Catalog, model string) []*dialect.Table {
 			return class != "" && (squash(name) == class || squash(name) == names.Plural(class))
 		},
 	} {
-		if found := slices.DeleteFunc(slices.Clone(catalog.Tables), func(t *dialect.Table) bool { return !fits(t.Name) }); len(found) > 0 {
+		if found := slices.DeleteFunc(slices.Clone(live.Tables), func(t *catalog.Table) bool { return !fits(t.Name) }); len(found) > 0 {
 			return found
 		}
 	}
 	return nil
 }
 
-func findTable(catalog *dialect.Catalog, model string) (*dialect.Table, error) {
-	found := tablesLike(catalog, model)
+func findTable(live *catalog.Catalog, model string) (*catalog.Table, error) {
+	found := tablesLike(live, model)
 	switch {
-	case names.IsOwnTable(model) || slices.ContainsFunc(found, func(t *dialect.Table) bool { return t.Own }):
+	case names.IsOwnTable(model) || slices.ContainsFunc(found, func(t *catalog.Table) bool { return t.Own }):
 		return nil, badArgument("%s holds or shows Postern's own records, which no tool may reach.", names.Quote(model))
 	case len(found) == 1:
 		return found[0], nil
@@ -195,7 +197,7 @@ func findTable(catalog *dialect.Catalog, model string) (*dialect.Table, error) {
 		return nil, badArgument("%s could be the table %s or %s. Give the exact name.", names.Quote(model), names.Quote(found[0].Name), names.Quote(found[1].Name))
 	}
 	var known []string
-	for _, t := range catalog.Tables {
+	for _, t := range live.Tables {
 		if !t.Own {
 			known = append(known, t.Name)
 		}

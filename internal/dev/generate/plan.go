@@ -4,8 +4,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/dev/scaffold"
-	"github.com/postern/postern/internal/dialect"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 )
@@ -27,9 +28,9 @@ type step struct {
 	appends bool
 }
 
-func (j *job) plan(t *dialect.Table) (*plan, error) {
+func (j *job) plan(t *catalog.Table) (*plan, error) {
 	m := j.edit.Session.Manifest()
-	e := t.Entity(m, m.Database)
+	e := db.EntityOf(t, m, m.Database)
 	if why := scaffold.Obstacle(t); why != "" {
 		return nil, refuse("The table %s cannot be added: %s.", names.Quote(t.Name), why)
 	}
@@ -42,7 +43,7 @@ func (j *job) plan(t *dialect.Table) (*plan, error) {
 	}
 	context := scaffold.Context{
 		Write: true, Private: !j.Shared,
-		Exposed: func(parent *dialect.Table) bool { return parent == t || parent.Entity(m, m.Database) != nil },
+		Exposed: func(parent *catalog.Table) bool { return parent == t || db.EntityOf(parent, m, m.Database) != nil },
 		Taken:   func(id string) bool { return m.Tool(id) != nil },
 	}
 	parents := scaffold.ScopedParents(m, j.catalog, m.Database, t)

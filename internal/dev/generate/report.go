@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/policy"
@@ -36,7 +37,7 @@ func (p *plan) proposal(outcome string) Result {
 
 // access says which of the table's tools the caller has under m, and which lines open the others.
 func (p *plan) access(m *manifest.Manifest, caller *policy.Caller) []string {
-	e := p.resource.Table.Entity(m, m.Database)
+	e := db.EntityOf(p.resource.Table, m, m.Database)
 	lineOf := func(path string) int { return m.Finding("", path, "", "").Line }
 	var lines, open []string
 	unscoped := m.Settings.RowScopeEnabled && isUnscoped(e) && len(e.Tools) > 0

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db/dsn"
 	"github.com/postern/postern/internal/lazy"
 )
 
@@ -25,19 +25,19 @@ type connection struct {
 var secretOption = lazy.Regexp(`(?i)pass|pwd|secret|token`)
 
 // newConnection takes a resolved DSN, and the folder of the manifest.
-func newConnection(dsn, dir string) connection {
-	if path := dialect.SQLitePath(dsn); path != "" {
+func newConnection(address, dir string) connection {
+	if path := dsn.SQLitePath(address); path != "" {
 		name := strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
 		if relative, err := filepath.Rel(dir, path); err == nil { // fails across drives
-			dsn = filepath.ToSlash(relative) + strings.TrimPrefix(dsn, path)
+			address = filepath.ToSlash(relative) + strings.TrimPrefix(address, path)
 		}
-		return connection{dsn: dsn, name: name}
+		return connection{dsn: address, name: name}
 	}
-	u, err := url.Parse(dsn)
+	u, err := url.Parse(address)
 	if err != nil || mayHideSecret(u) {
 		return connection{dsn: "${" + dsnVariable + "}", note: "The DSN may hold a password, so it is not in the manifest. Set " + dsnVariable + " to the DSN."}
 	}
-	c := connection{dsn: dsn, name: strings.TrimPrefix(u.Path, "/")}
+	c := connection{dsn: address, name: strings.TrimPrefix(u.Path, "/")}
 	if _, has := u.User.Password(); has {
 		u.User = url.User(u.User.Username())
 		c.dsn = strings.Replace(u.String(), "@", ":${"+passwordVariable+"}@", 1)
@@ -54,9 +54,9 @@ func mayHideSecret(u *url.URL) bool {
 }
 
 // MayHoldSecret reports whether a resolved DSN is unfit to be written to a file or printed.
-func MayHoldSecret(dsn string) bool {
-	if path := dialect.SQLitePath(dsn); path != "" {
-		return secretOption().MatchString(strings.TrimPrefix(dsn, path))
+func MayHoldSecret(address string) bool {
+	if path := dsn.SQLitePath(address); path != "" {
+		return secretOption().MatchString(strings.TrimPrefix(address, path))
 	}
-	return newConnection(dsn, "").note != ""
+	return newConnection(address, "").note != ""
 }

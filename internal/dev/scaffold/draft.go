@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 )
@@ -27,18 +27,18 @@ type draft struct {
 }
 
 // newDraft takes the absolute path of the manifest, and a resolved DSN.
-func newDraft(catalog *dialect.Catalog, path, dsn string, opts Options) (*draft, error) {
-	chosen, err := selectTables(catalog, opts.Tables, opts.Write)
+func newDraft(live *catalog.Catalog, path, dsn string, opts Options) (*draft, error) {
+	chosen, err := selectTables(live, opts.Tables, opts.Write)
 	if err != nil {
 		return nil, err
 	}
 	d := &draft{connection: newConnection(dsn, filepath.Dir(path)), dev: opts.Dev}
-	vias, stranded := planVias(slices.DeleteFunc(slices.Clone(catalog.Tables), func(t *dialect.Table) bool { return !chosen.exposed[t] }))
+	vias, stranded := planVias(slices.DeleteFunc(slices.Clone(live.Tables), func(t *catalog.Table) bool { return !chosen.exposed[t] }))
 	for t := range stranded {
 		chosen.exposed[t], chosen.skipped[t] = false, whyStranded
 	}
 	taken := map[string]bool{}
-	for _, t := range catalog.Tables {
+	for _, t := range live.Tables {
 		if why := chosen.skipped[t]; why != "" {
 			d.skipped = append(d.skipped, "Left out "+names.Quote(t.Name)+": "+why+".")
 		}
@@ -48,7 +48,7 @@ func newDraft(catalog *dialect.Catalog, path, dsn string, opts Options) (*draft,
 		r := NewResource(t, Context{
 			Write:   chosen.written[t],
 			Via:     vias[t],
-			Exposed: func(t *dialect.Table) bool { return chosen.exposed[t] },
+			Exposed: func(t *catalog.Table) bool { return chosen.exposed[t] },
 			Taken:   func(id string) bool { return taken[id] },
 		})
 		for _, tool := range r.Tools {

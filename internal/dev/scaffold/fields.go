@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 )
@@ -56,7 +56,7 @@ func (r *Resource) noteEach(choice string, columns []string) {
 }
 
 // field returns a hidden field with the facts of a column.
-func (r *Resource) field(c *dialect.Column, context Context) *manifest.Field {
+func (r *Resource) field(c *catalog.Column, context Context) *manifest.Field {
 	f := &manifest.Field{
 		Name: c.Name, Declared: c.Declared, Type: c.Type, Desc: c.Comment,
 		PK: slices.Contains(r.Table.Key, c), ReadOnly: c.Generated,
@@ -77,6 +77,6 @@ func (r *Resource) field(c *dialect.Column, context Context) *manifest.Field {
 }
 
 // exposes reports whether c has a field that callers see.
-func (r *Resource) exposes(c *dialect.Column) bool {
+func (r *Resource) exposes(c *catalog.Column) bool {
 	return slices.ContainsFunc(r.Fields, func(f *manifest.Field) bool { return f.Name == c.Name && f.Expose })
 }

@@ -9,7 +9,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/catalog"
+	"github.com/postern/postern/internal/db/dsn"
 	"github.com/postern/postern/internal/jsonedit"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
@@ -37,20 +39,20 @@ func Init(ctx context.Context, opts Options) (report string, err error) {
 	if err != nil {
 		return "", err
 	}
-	dsn := empty.DSNs[empty.Database]
-	if isSameFile(path, dialect.SQLitePath(dsn)) {
+	address := empty.DSNs[empty.Database]
+	if isSameFile(path, dsn.SQLitePath(address)) {
 		return "", fmt.Errorf("%s is the database itself: give --manifest another path", names.Quote(shown))
 	}
-	catalog, err := ReadSchema(ctx, dsn)
+	catalog, err := ReadSchema(ctx, address)
 	if err != nil {
 		return "", fmt.Errorf("reading the database's schema: %w", err)
 	}
-	d, err := newDraft(catalog, path, dsn, opts)
+	d, err := newDraft(catalog, path, address, opts)
 	if err != nil {
 		return "", err
 	}
 	content := d.json()
-	if err := verify(path, content, dsn); err != nil {
+	if err := verify(path, content, address); err != nil {
 		return "", fmt.Errorf("nothing was written, because the manifest would not load:\n%w", err)
 	}
 	write := jsonedit.CreateFile
@@ -86,8 +88,8 @@ func verify(path string, content []byte, dsn string) error {
 }
 
 // ReadSchema connects to a database just long enough to read its schema.
-func ReadSchema(ctx context.Context, dsn string) (*dialect.Catalog, error) {
-	db, err := dialect.Open(dsn)
+func ReadSchema(ctx context.Context, dsn string) (*catalog.Catalog, error) {
+	db, err := db.Open(dsn)
 	if err != nil {
 		return nil, err
 	}

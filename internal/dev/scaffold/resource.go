@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/value"
@@ -16,7 +16,7 @@ import (
 
 // Resource is what a manifest says of one table.
 type Resource struct {
-	Table  *dialect.Table
+	Table  *catalog.Table
 	Fields []*manifest.Field
 	Scope  manifest.Scope
 	// Stem ends each tool's id, and names the namespace and the programs.
@@ -33,11 +33,11 @@ type Resource struct {
 type Context struct {
 	Write bool
 	// Exposed reports whether the manifest has a table, so that a field may refer to it.
-	Exposed func(*dialect.Table) bool
+	Exposed func(*catalog.Table) bool
 	// Taken reports whether the manifest already has a tool of that id.
 	Taken func(id string) bool
 	// Via, unless nil, is the key that scopes a table with no evident owner column.
-	Via *dialect.ForeignKey
+	Via *catalog.ForeignKey
 	// Private leaves a table with neither closed, rather than exempt.
 	Private bool
 	// Scope, unless nil, is taken as it is.
@@ -45,7 +45,7 @@ type Context struct {
 }
 
 // Obstacle says why a table cannot be exposed, or returns "".
-func Obstacle(t *dialect.Table) string {
+func Obstacle(t *catalog.Table) string {
 	switch {
 	case t.Own:
 		return "it holds or shows Postern's own records"
@@ -55,7 +55,7 @@ func Obstacle(t *dialect.Table) string {
 		return t.Unwritable
 	case !isSpellable(t.Name):
 		return "a manifest cannot spell its name"
-	case !slices.ContainsFunc(t.Columns, func(c *dialect.Column) bool { return isSpellable(c.Name) && !isHidden(t, c) }):
+	case !slices.ContainsFunc(t.Columns, func(c *catalog.Column) bool { return isSpellable(c.Name) && !isHidden(t, c) }):
 		return "each of its columns looks secret or binary"
 	}
 	return ""
@@ -63,12 +63,12 @@ func Obstacle(t *dialect.Table) string {
 
 func isSpellable(name string) bool { return name != "" && utf8.ValidString(name) }
 
-func isHidden(t *dialect.Table, c *dialect.Column) bool {
+func isHidden(t *catalog.Table, c *catalog.Column) bool {
 	return looksBinary(c) || sensitivityOf(t, c) == secret
 }
 
 // NewResource makes the choices for a table. Its tools are open only if the table has no Obstacle.
-func NewResource(t *dialect.Table, context Context) *Resource {
+func NewResource(t *catalog.Table, context Context) *Resource {
 	r := &Resource{Table: t}
 	r.chooseScope(context)
 	r.ScopeNotes = slices.Clone(r.Notes)
@@ -112,7 +112,7 @@ func (r *Resource) chooseScope(context Context) {
 }
 
 // ownerOf returns a table's evident owner column, or nil.
-func ownerOf(t *dialect.Table) *dialect.Column {
+func ownerOf(t *catalog.Table) *catalog.Column {
 	for _, name := range ownerNames {
 		if c := columnLike(t, name); c != nil && canOwn(t, c) {
 			return c
@@ -122,7 +122,7 @@ func ownerOf(t *dialect.Table) *dialect.Column {
 }
 
 // columnLike returns the column whose name, in lower case and without separators, is squashed.
-func columnLike(t *dialect.Table, squashed string) *dialect.Column {
+func columnLike(t *catalog.Table, squashed string) *catalog.Column {
 	for _, c := range t.Columns {
 		if strings.ReplaceAll(names.Snake(c.Name), "_", "") == squashed && isSpellable(c.Name) {
 			return c
@@ -132,13 +132,13 @@ func columnLike(t *dialect.Table, squashed string) *dialect.Column {
 }
 
 // canOwn rules out what cannot hold a user's id, and a table's own key, such as owners.owner_id.
-func canOwn(t *dialect.Table, c *dialect.Column) bool {
+func canOwn(t *catalog.Table, c *catalog.Column) bool {
 	isOwnKey := len(t.Key) == 1 && t.Key[0] == c && foreignKeyOf(t, c) == nil
 	return !isOwnKey && !c.Generated && slices.Contains([]value.Kind{value.Integer, value.Decimal, value.Text, value.UUID}, c.Type.Kind)
 }
 
 // foreignKeyOf returns the foreign key that consists of c alone, or nil.
-func foreignKeyOf(t *dialect.Table, c *dialect.Column) *dialect.ForeignKey {
+func foreignKeyOf(t *catalog.Table, c *catalog.Column) *catalog.ForeignKey {
 	for _, fk := range t.ForeignKeys {
 		if len(fk.Columns) == 1 && fk.Columns[0] == c {
 			return fk
@@ -148,7 +148,7 @@ func foreignKeyOf(t *dialect.Table, c *dialect.Column) *dialect.ForeignKey {
 }
 
 // needsValue reports whether a new row needs the caller to supply c.
-func (r *Resource) needsValue(c *dialect.Column) bool {
+func (r *Resource) needsValue(c *catalog.Column) bool {
 	// Some databases let a key be NULL, but no tool could find that row again.
 	return (c.NotNull || slices.Contains(r.Table.Key, c)) && !c.HasDefault && !c.Auto && !c.Generated && !r.isStamped(c.Name)
 }

@@ -5,12 +5,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/value"
 )
 
-func column(name, declared string) *dialect.Column {
-	c := &dialect.Column{Name: name, Declared: declared}
+func column(name, declared string) *catalog.Column {
+	c := &catalog.Column{Name: name, Declared: declared}
 	c.Type, c.Known = value.ParseType(declared)
 	return c
 }
@@ -31,7 +31,7 @@ func TestSensitivity(t *testing.T) {
 	} {
 		for text := range strings.FieldsSeq(cases) {
 			name, declared, _ := strings.Cut(text, ":")
-			table := &dialect.Table{Name: "t"}
+			table := &catalog.Table{Name: "t"}
 			if before, after, found := strings.Cut(name, "."); found {
 				table.Name, name = before, after
 			}
@@ -67,7 +67,7 @@ func TestConnectionKeepsPasswordsOut(t *testing.T) {
 func TestCommentsAndEnums(t *testing.T) {
 	tier := column("tier", "enum")
 	tier.Enum, tier.Comment = []string{"free", "gold"}, "The \"plan\"\n\x1b[2J"
-	r := NewResource(&dialect.Table{Name: "account", Comment: "Who pays.", Columns: []*dialect.Column{tier}}, Context{})
+	r := NewResource(&catalog.Table{Name: "account", Comment: "Who pays.", Columns: []*catalog.Column{tier}}, Context{})
 	want := `{ "name": "tier", "type": "enum", "expose": true, "enum": ["free", "gold"], "desc": "The \"plan\"\n\u001b[2J" }`
 	if got := FieldJSON(r.Fields[0]); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)

@@ -8,23 +8,23 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/names"
 )
 
 // selection is the tables that the flags name.
 type selection struct {
-	exposed, written map[*dialect.Table]bool
+	exposed, written map[*catalog.Table]bool
 	// skipped says why a table that a glob matched is not exposed.
-	skipped map[*dialect.Table]string
+	skipped map[*catalog.Table]string
 }
 
 // selectTables applies the globs. A glob passes over the tables that it cannot have, but fails if that
 // leaves it none, so naming one outright is an error.
-func selectTables(catalog *dialect.Catalog, tables, write []string) (*selection, error) {
-	s := &selection{exposed: map[*dialect.Table]bool{}, written: map[*dialect.Table]bool{}, skipped: map[*dialect.Table]string{}}
-	spelled := map[string]*dialect.Table{}
-	err := eachMatch(catalog, "--tables", tables, func(t *dialect.Table) string {
+func selectTables(live *catalog.Catalog, tables, write []string) (*selection, error) {
+	s := &selection{exposed: map[*catalog.Table]bool{}, written: map[*catalog.Table]bool{}, skipped: map[*catalog.Table]string{}}
+	spelled := map[string]*catalog.Table{}
+	err := eachMatch(live, "--tables", tables, func(t *catalog.Table) string {
 		why := Obstacle(t)
 		if twin := spelled[strings.ToLower(t.Name)]; twin != nil && twin != t {
 			why = "a manifest cannot tell its name from " + names.Quote(twin.Name)
@@ -39,7 +39,7 @@ func selectTables(catalog *dialect.Catalog, tables, write []string) (*selection,
 	if err != nil {
 		return nil, err
 	}
-	return s, eachMatch(catalog, "--write", write, func(t *dialect.Table) string {
+	return s, eachMatch(live, "--write", write, func(t *catalog.Table) string {
 		if !s.exposed[t] {
 			return "it is not among the tables that --tables exposes"
 		}
@@ -49,7 +49,7 @@ func selectTables(catalog *dialect.Catalog, tables, write []string) (*selection,
 }
 
 // eachMatch offers each table that a glob matches to take, which returns "" or why it will not do.
-func eachMatch(catalog *dialect.Catalog, flag string, lists []string, take func(*dialect.Table) string) error {
+func eachMatch(catalog *catalog.Catalog, flag string, lists []string, take func(*catalog.Table) string) error {
 	for _, list := range lists {
 		globs := []string{list}
 		if catalog.Table(list) == nil {
@@ -76,16 +76,16 @@ func eachMatch(catalog *dialect.Catalog, flag string, lists []string, take func(
 }
 
 // matching returns at least one table. A table's own name is never read as a pattern.
-func matching(catalog *dialect.Catalog, glob string) ([]*dialect.Table, error) {
-	if t := catalog.Table(glob); t != nil {
-		return []*dialect.Table{t}, nil
+func matching(live *catalog.Catalog, glob string) ([]*catalog.Table, error) {
+	if t := live.Table(glob); t != nil {
+		return []*catalog.Table{t}, nil
 	}
 	if !doublestar.ValidatePattern(glob) {
 		return nil, fmt.Errorf("%w: look for an open [ or {", doublestar.ErrBadPattern)
 	}
-	var matches []*dialect.Table
+	var matches []*catalog.Table
 	var known []string
-	for _, t := range catalog.Tables {
+	for _, t := range live.Tables {
 		if doublestar.MatchUnvalidated(flatten(glob), flatten(t.Name)) {
 			matches = append(matches, t)
 		} else if !t.Own {

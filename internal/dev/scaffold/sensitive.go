@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/value"
 )
@@ -52,11 +52,11 @@ var (
 
 // sensitivityOf judges a column by its name and type. A foreign key holds its parent's values, so it
 // is guarded at least as closely.
-func sensitivityOf(t *dialect.Table, c *dialect.Column) sensitivity {
-	return inherit(t, c, map[*dialect.Column]bool{})
+func sensitivityOf(t *catalog.Table, c *catalog.Column) sensitivity {
+	return inherit(t, c, map[*catalog.Column]bool{})
 }
 
-func inherit(t *dialect.Table, c *dialect.Column, seen map[*dialect.Column]bool) sensitivity {
+func inherit(t *catalog.Table, c *catalog.Column, seen map[*catalog.Column]bool) sensitivity {
 	seen[c] = true
 	level, refers := plain, false
 	for _, fk := range t.ForeignKeys {
@@ -119,6 +119,6 @@ func (v vocabulary) match(words []string, mustReachEnd bool) bool {
 var binaryTypes = strings.Fields("binary varbinary blob bytes image raw geometry geography point linestring polygon vector")
 
 // looksBinary reports whether a type that Postern does not know would be noise when read as text.
-func looksBinary(c *dialect.Column) bool {
+func looksBinary(c *catalog.Column) bool {
 	return !c.Known && slices.ContainsFunc(wordsOf(c.Declared), func(word string) bool { return slices.Contains(binaryTypes, word) })
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 )
@@ -35,7 +35,7 @@ var templates = map[manifest.Verb]template{
 func (r *Resource) chooseTools(context Context) {
 	r.chooseStem(context)
 	r.addTool(manifest.VerbList)
-	hasKey := len(r.Table.Key) > 0 && !slices.ContainsFunc(r.Table.Key, func(c *dialect.Column) bool { return !r.exposes(c) })
+	hasKey := len(r.Table.Key) > 0 && !slices.ContainsFunc(r.Table.Key, func(c *catalog.Column) bool { return !r.exposes(c) })
 	switch {
 	case hasKey:
 		r.addTool(manifest.VerbRead)

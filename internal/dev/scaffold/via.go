@@ -6,22 +6,23 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/postern/postern/internal/dialect"
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/manifest"
 )
 
 // IsNullable reports whether a row may name no parent by a foreign key.
-func IsNullable(fk *dialect.ForeignKey) bool {
-	return slices.ContainsFunc(fk.Columns, func(c *dialect.Column) bool { return !c.NotNull && !slices.Contains(fk.Child.Key, c) })
+func IsNullable(fk *catalog.ForeignKey) bool {
+	return slices.ContainsFunc(fk.Columns, func(c *catalog.Column) bool { return !c.NotNull && !slices.Contains(fk.Child.Key, c) })
 }
 
 // liveKeys returns the foreign keys that "via" may mean by a column: the shortest of those that it is in.
-func liveKeys(t *dialect.Table, c *dialect.Column) (keys []*dialect.ForeignKey) {
+func liveKeys(t *catalog.Table, c *catalog.Column) (keys []*catalog.ForeignKey) {
 	for _, fk := range t.ForeignKeys {
 		switch {
-		case !slices.Contains(fk.Columns, c) || slices.ContainsFunc(keys, func(other *dialect.ForeignKey) bool { return isSameKey(fk, other) }):
+		case !slices.Contains(fk.Columns, c) || slices.ContainsFunc(keys, func(other *catalog.ForeignKey) bool { return isSameKey(fk, other) }):
 		case len(keys) == 0 || len(fk.Columns) < len(keys[0].Columns):
-			keys = []*dialect.ForeignKey{fk}
+			keys = []*catalog.ForeignKey{fk}
 		case len(fk.Columns) == len(keys[0].Columns):
 			keys = append(keys, fk)
 		}
@@ -29,12 +30,12 @@ func liveKeys(t *dialect.Table, c *dialect.Column) (keys []*dialect.ForeignKey) 
 	return keys
 }
 
-func isSameKey(a, b *dialect.ForeignKey) bool {
+func isSameKey(a, b *catalog.ForeignKey) bool {
 	return a.Parent == b.Parent && slices.Equal(a.Columns, b.Columns)
 }
 
 // viaColumn returns a column that can mean only fk, or nil.
-func viaColumn(fk *dialect.ForeignKey) *dialect.Column {
+func viaColumn(fk *catalog.ForeignKey) *catalog.Column {
 	for _, c := range slices.Backward(fk.Columns) {
 		// Of several keys on one column, the field's "references" picks the first.
 		if keys := liveKeys(fk.Child, c); isSpellable(c.Name) && isSameKey(keys[0], fk) && (len(keys) == 1 || len(fk.Columns) == 1) {
@@ -46,8 +47,8 @@ func viaColumn(fk *dialect.ForeignKey) *dialect.Column {
 
 // ViaKeys returns the foreign keys that an entity's "via" may mean, which should be one. It takes the
 // field's "references" before the database's own keys.
-func ViaKeys(e *manifest.Entity, catalog *dialect.Catalog) []*dialect.ForeignKey {
-	t := catalog.Table(e.Table)
+func ViaKeys(e *manifest.Entity, live *catalog.Catalog) []*catalog.ForeignKey {
+	t := live.Table(e.Table)
 	if t == nil || t.Column(e.Scope.Via) == nil {
 		return nil
 	}
@@ -56,16 +57,16 @@ func ViaKeys(e *manifest.Entity, catalog *dialect.Catalog) []*dialect.ForeignKey
 	if f == nil || f.References == "" {
 		return liveKeys(t, c)
 	}
-	parent := catalog.Table(f.RefTable)
+	parent := live.Table(f.RefTable)
 	if parent == nil || parent.Column(f.RefColumn) == nil {
 		return nil
 	}
-	return []*dialect.ForeignKey{{Child: t, Parent: parent, Columns: []*dialect.Column{c}, ParentColumns: []*dialect.Column{parent.Column(f.RefColumn)}}}
+	return []*catalog.ForeignKey{{Child: t, Parent: parent, Columns: []*catalog.Column{c}, ParentColumns: []*catalog.Column{parent.Column(f.RefColumn)}}}
 }
 
 // Lineage returns e and the entities that "via" leads to from it, in order. If that is a cycle, the last
 // one is there twice.
-func Lineage(m *manifest.Manifest, catalog *dialect.Catalog, e *manifest.Entity) []*manifest.Entity {
+func Lineage(m *manifest.Manifest, catalog *catalog.Catalog, e *manifest.Entity) []*manifest.Entity {
 	var line []*manifest.Entity
 	for e != nil {
 		again := slices.Contains(line, e)
@@ -76,20 +77,20 @@ func Lineage(m *manifest.Manifest, catalog *dialect.Catalog, e *manifest.Entity)
 		if len(keys) != 1 {
 			break
 		}
-		e = keys[0].Parent.Entity(m, e.Connection)
+		e = db.EntityOf(keys[0].Parent, m, e.Connection)
 	}
 	return line
 }
 
 // Depths holds, for each scoped table, how many parents lie between it and an owner, unit or team column.
-type Depths map[*dialect.Table]int
+type Depths map[*catalog.Table]int
 
 // ScopedParents returns those of t's parents that a manifest scopes without passing through t.
-func ScopedParents(m *manifest.Manifest, catalog *dialect.Catalog, connection string, t *dialect.Table) Depths {
+func ScopedParents(m *manifest.Manifest, catalog *catalog.Catalog, connection string, t *catalog.Table) Depths {
 	depths := Depths{}
 	for _, fk := range t.ForeignKeys {
-		line := Lineage(m, catalog, fk.Parent.Entity(m, connection))
-		if len(line) == 0 || slices.Contains(line, t.Entity(m, connection)) {
+		line := Lineage(m, catalog, db.EntityOf(fk.Parent, m, connection))
+		if len(line) == 0 || slices.Contains(line, db.EntityOf(t, m, connection)) {
 			continue
 		}
 		if s := line[len(line)-1].Scope; s != nil && s.Via == "" && s.OwnerColumn+s.UnitColumn+s.TeamColumn != "" {
@@ -101,8 +102,8 @@ func ScopedParents(m *manifest.Manifest, catalog *dialect.Catalog, connection st
 
 // looseness is lowest for the key that most plainly makes a row part of its parent: NOT NULL first, then
 // one that deletes the row with its parent.
-func looseness(fk *dialect.ForeignKey) (n int) {
-	if fk.OnDelete != dialect.Cascade {
+func looseness(fk *catalog.ForeignKey) (n int) {
+	if fk.OnDelete != catalog.Cascade {
 		n++
 	}
 	if IsNullable(fk) {
@@ -112,8 +113,8 @@ func looseness(fk *dialect.ForeignKey) (n int) {
 }
 
 // Via returns the best key by which to scope t, or nil: the least loose, then the shortest way, then the first.
-func (d Depths) Via(t *dialect.Table) (best *dialect.ForeignKey) {
-	cost := func(fk *dialect.ForeignKey) int { return looseness(fk)*manifest.MaxVia + d[fk.Parent] }
+func (d Depths) Via(t *catalog.Table) (best *catalog.ForeignKey) {
+	cost := func(fk *catalog.ForeignKey) int { return looseness(fk)*manifest.MaxVia + d[fk.Parent] }
 	for _, fk := range t.ForeignKeys {
 		if depth, scoped := d[fk.Parent]; scoped && depth < manifest.MaxVia && viaColumn(fk) != nil && (best == nil || cost(fk) < cost(best)) {
 			best = fk
@@ -125,9 +126,9 @@ func (d Depths) Via(t *dialect.Table) (best *dialect.ForeignKey) {
 // planVias picks a key for each of the tables whose rows descend from a row with an owner. A table is
 // only ever given a parent that was scoped before it, so there is no cycle. stranded holds the
 // descendants that no key can scope.
-func planVias(tables []*dialect.Table) (vias map[*dialect.Table]*dialect.ForeignKey, stranded map[*dialect.Table]bool) {
-	vias, depths, pending := map[*dialect.Table]*dialect.ForeignKey{}, Depths{}, map[*dialect.Table]bool{}
-	others := map[*dialect.Table]bool{}
+func planVias(tables []*catalog.Table) (vias map[*catalog.Table]*catalog.ForeignKey, stranded map[*catalog.Table]bool) {
+	vias, depths, pending := map[*catalog.Table]*catalog.ForeignKey{}, Depths{}, map[*catalog.Table]bool{}
+	others := map[*catalog.Table]bool{}
 	for _, t := range tables {
 		if ownerOf(t) != nil {
 			depths[t] = 0
@@ -143,10 +144,10 @@ func planVias(tables []*dialect.Table) (vias map[*dialect.Table]*dialect.Foreign
 		}
 	}
 	for {
-		var ready, waiting []*dialect.ForeignKey
+		var ready, waiting []*catalog.ForeignKey
 		for _, t := range tables {
 			fk := depths.Via(t)
-			mayDoBetter := func(other *dialect.ForeignKey) bool {
+			mayDoBetter := func(other *catalog.ForeignKey) bool {
 				return other.Parent != t && pending[other.Parent] && looseness(other) < looseness(fk)
 			}
 			switch {
@@ -172,7 +173,7 @@ func planVias(tables []*dialect.Table) (vias map[*dialect.Table]*dialect.Foreign
 // whyStranded says why a table whose rows have owners cannot be scoped through its parents.
 var whyStranded = fmt.Sprintf("its rows descend from rows with owners, but through more than %d parents, or by no column that names one key alone", manifest.MaxVia)
 
-func (r *Resource) scopeVia(fk *dialect.ForeignKey) {
+func (r *Resource) scopeVia(fk *catalog.ForeignKey) {
 	r.Scope.Via = viaColumn(fk).Name
 	r.note("via: %s, so a user sees the rows whose parent in %s they see", r.Scope.Via, fk.Parent.Name)
 	if IsNullable(fk) {

@@ -1,0 +1,65 @@
+package db
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/postern/postern/internal/db/catalog"
+	"github.com/postern/postern/internal/names"
+	"github.com/postern/postern/internal/value"
+)
+
+type checkedCatalog struct {
+	catalog *catalog.Catalog
+	stamp   string
+	at      time.Time
+}
+
+// Catalog returns the schema as it was at most maxAge ago. It reads the schema again only if it changed.
+func (c *Conn) Catalog(ctx context.Context, maxAge time.Duration) (*catalog.Catalog, error) {
+	known := c.catalog.Load()
+	if known != nil && time.Since(known.at) < maxAge {
+		return known.catalog, nil
+	}
+	next := &checkedCatalog{at: time.Now()}
+	var err error
+	if next.stamp, err = c.schemaStamp(ctx, c); err != nil {
+		return nil, err
+	}
+	if known != nil && known.stamp == next.stamp {
+		next.catalog = known.catalog
+	} else if next.catalog, err = c.readCatalog(ctx, c); err != nil {
+		return nil, err
+	} else {
+		next.catalog.MarkOwnViews()
+	}
+	c.catalog.Store(next)
+	return next.catalog, nil
+}
+
+// Schema returns the schema as it is now.
+func (db *DB) Schema(ctx context.Context) (schema *catalog.Catalog, err error) {
+	err = db.With(ctx, func(c *Conn) error {
+		schema, err = c.Catalog(ctx, 0)
+		return err
+	})
+	return schema, err
+}
+
+// newTable starts a table, or a view with its definition.
+func newTable(name, quoted string, view bool, definition string) *catalog.Table {
+	t := &catalog.Table{Name: name, SQL: quoted, View: view, Own: names.IsOwnTable(name)}
+	if view {
+		t.Definition = strings.ToLower(definition)
+		t.Unwritable = "it is a view, so a write could not be recorded row by row"
+	}
+	return t
+}
+
+// addColumn appends a column, whose SQL comes from its Name and whose Type from Declared.
+func addColumn(d Dialect, t *catalog.Table, c *catalog.Column) {
+	c.SQL = d.Quote(c.Name)
+	c.Type, c.Known = value.ParseType(c.Declared)
+	t.Add(c)
+}

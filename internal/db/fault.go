@@ -1,0 +1,76 @@
+package db
+
+import (
+	"context"
+	"errors"
+)
+
+// FaultKind is what went wrong, in terms that hold for every database.
+type FaultKind uint8
+
+// The kinds of fault.
+const (
+	Unknown FaultKind = iota
+	Duplicate
+	Reference // a foreign key
+	NotNull
+	Check
+	BadValue
+	Rejected // by a trigger or a rule
+	Busy
+	ReadOnly
+	Forbidden // the account lacks a privilege
+	Full
+	Unavailable
+	Damaged
+	SchemaChanged
+	Timeout
+	Canceled
+	Uncertain    // the connection or the disk failed during a commit
+	WriteRefused // a write inside DB.ReadOnly
+	BadStatement // an Authored statement that the database cannot run
+	Yielded      // a long read of SQLite, stopped so that a writer can commit
+)
+
+// Fault is an error from a database. Its Error holds the driver's text, which may quote SQL and
+// row values: that is for a person at the terminal, never for an agent.
+type Fault struct {
+	Kind FaultKind
+	// Columns and Constraint are set where the database names them.
+	Columns    []string
+	Constraint string
+	// Hint is Postern's own words for the cause, safe to show.
+	Hint  string
+	cause error
+}
+
+func (f *Fault) Error() string { return f.cause.Error() }
+func (f *Fault) Unwrap() error { return f.cause }
+
+// Is reports whether err is a Fault of the kind.
+func Is(err error, kind FaultKind) bool {
+	fault, ok := errors.AsType[*Fault](err)
+	return ok && fault.Kind == kind
+}
+
+func (db *DB) fault(ctx context.Context, err error) *Fault {
+	if fault, ok := errors.AsType[*Fault](err); ok {
+		return fault
+	}
+	fault := db.classify(err)
+	switch {
+	case errors.Is(ctx.Err(), context.Canceled):
+		fault = &Fault{Kind: Canceled}
+	case fault != nil && (fault.Kind == Busy || ctx.Err() == nil):
+	case ctx.Err() != nil:
+		fault = &Fault{Kind: Timeout}
+	default:
+		fault = &Fault{}
+	}
+	fault.cause = err
+	return fault
+}
+
+// dropIdle closes the idle connections. One that was made to a read-only file, or to a server that has
+// since become a replica, stays read-only whatever its DSN now leads to.
+func (db *DB) dropIdle() { db.pool.closeIdle(func(int) bool { return true }) }

@@ -1,0 +1,132 @@
+package db
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/postern/postern/internal/db/catalog"
+)
+
+// MaxShortText is the most bytes in a Short column, which every database can index.
+const MaxShortText = 190
+
+// OwnType is the type of a column in one of Postern's tables. No such column holds NULL.
+type OwnType uint8
+
+// The types. Short text compares byte by byte.
+const (
+	Short OwnType = iota
+	Long
+	Number
+)
+
+// OwnColumn is a column of an OwnTable.
+type OwnColumn struct {
+	Name string
+	Type OwnType
+}
+
+// OwnTable describes one of Postern's tables. Its names are written unquoted.
+type OwnTable struct {
+	Name    string
+	Columns []OwnColumn
+	Key     string   // columns, with commas between them
+	Indexes []string // likewise
+	// AppendOnly is set if no row is ever updated or deleted, so the account needs no right to.
+	AppendOnly bool
+	// KeepsRows is set if rows are updated and never deleted.
+	KeepsRows bool
+}
+
+// ColumnList returns the table's columns, with commas between them.
+func (t *OwnTable) ColumnList() string {
+	list := make([]string, len(t.Columns))
+	for i, c := range t.Columns {
+		list[i] = c.Name
+	}
+	return strings.Join(list, ", ")
+}
+
+// Privileges returns what an account needs on the table to serve with it.
+func (t *OwnTable) Privileges() []string {
+	switch {
+	case t.AppendOnly:
+		return []string{"SELECT", "INSERT"}
+	case t.KeepsRows:
+		return []string{"SELECT", "INSERT", "UPDATE"}
+	}
+	return []string{"SELECT", "INSERT", "UPDATE", "DELETE"}
+}
+
+// OwnDDL returns the statements that create those of the tables that are missing, and that take back what
+// default privileges give to anyone but the accounts that Postern serves with.
+func OwnDDL(d Dialect, tables []*OwnTable, accounts []string) (statements []string) {
+	for _, t := range tables {
+		statements = append(statements, t.DDL(d)...)
+	}
+	if _, hasDefaultPrivileges := d.(*postgresDialect); hasDefaultPrivileges {
+		statements = append(statements, pgRevokeBlock(tables, accounts))
+	}
+	return statements
+}
+
+// DDL returns the statements that create the table unless it exists.
+func (t *OwnTable) DDL(d Dialect) []string {
+	traits := d.Traits()
+	types := [...]string{Short: traits.shortText, Long: traits.longText, Number: "BIGINT"}
+	var lines []string
+	for _, c := range t.Columns {
+		lines = append(lines, c.Name+" "+types[c.Type]+" NOT NULL")
+	}
+	lines = append(lines, "PRIMARY KEY ("+t.Key+")")
+	var indexes []string
+	for i, columns := range t.Indexes {
+		if traits.ddlCommits { // one statement, or a table could be left without its index
+			lines = append(lines, fmt.Sprintf("INDEX %s_%d (%s)", t.Name, i+1, columns))
+		} else {
+			indexes = append(indexes, fmt.Sprintf("CREATE INDEX IF NOT EXISTS %s_%d ON %[1]s (%[3]s)", t.Name, i+1, columns))
+		}
+	}
+	table := fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (\n  %s\n)%s", t.Name, strings.Join(lines, ",\n  "), traits.tableOptions)
+	return append([]string{table}, indexes...)
+}
+
+// Create creates those of the tables that catalog lacks, private to this account.
+func (c *Conn) Create(ctx context.Context, catalog *catalog.Catalog, tables ...*OwnTable) error {
+	return c.create(ctx, missingFrom(catalog, tables), nil)
+}
+
+func missingFrom(c *catalog.Catalog, tables []*OwnTable) []*OwnTable {
+	return slices.DeleteFunc(slices.Clone(tables), func(t *OwnTable) bool { return c.Table(t.Name) != nil })
+}
+
+func (c *Conn) create(ctx context.Context, tables []*OwnTable, accounts []string) error {
+	if len(tables) == 0 {
+		return nil
+	}
+	if d, ok := c.Dialect.(*mysqlDialect); ok {
+		for _, t := range tables {
+			if err := d.createApart(ctx, c.DB, t); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	statements := OwnDDL(c.Dialect, tables, accounts)
+	if lock := c.Traits().lockOwnTables; lock != "" {
+		statements = append([]string{lock}, statements...)
+	}
+	for _, statement := range statements {
+		if err := c.Run(ctx, statement); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Clip cuts text to fit a Short column.
+func Clip(text string) string {
+	return strings.ReplaceAll(strings.ToValidUTF8(text[:min(len(text), MaxShortText)], ""), "\x00", "")
+}

@@ -1,0 +1,110 @@
+package db
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/postern/postern/internal/expr"
+	"github.com/postern/postern/internal/value"
+)
+
+// SQL is a statement being written. Values enter it only through Bind.
+type SQL struct {
+	text     []byte
+	args     []value.Value
+	numbered bool
+}
+
+// NewSQL starts a statement.
+func NewSQL(d Dialect, parts ...string) *SQL {
+	s := &SQL{text: make([]byte, 0, 512), numbered: d.Traits().numberedParams}
+	return s.Add(parts...)
+}
+
+// Add appends SQL text: keywords, and identifiers that are quoted already.
+func (s *SQL) Add(parts ...string) *SQL {
+	for _, part := range parts {
+		s.text = append(s.text, part...)
+	}
+	return s
+}
+
+// Join appends separator before every item of a list but the first, whose index is 0.
+func (s *SQL) Join(index int, separator string) *SQL {
+	if index > 0 {
+		s.Add(separator)
+	}
+	return s
+}
+
+// Bind appends a parameter for each value, with commas between them.
+func (s *SQL) Bind(values ...value.Value) *SQL {
+	s.args = slices.Grow(s.args, max(len(values), 4))
+	for i, v := range values {
+		s.Join(i, ", ")
+		s.args = append(s.args, v)
+		if s.numbered {
+			s.text = strconv.AppendInt(append(s.text, '$'), int64(len(s.args)), 10)
+		} else {
+			s.text = append(s.text, '?')
+		}
+	}
+	return s
+}
+
+// BindText binds one text.
+func (s *SQL) BindText(text string) *SQL { return s.Bind(value.String(text)) }
+
+// Limit appends LIMIT, and OFFSET unless it is 0. The limit is part of the text, where planners see it.
+func (s *SQL) Limit(limit, offset int) *SQL {
+	s.Add(" LIMIT ", strconv.Itoa(limit))
+	if offset > 0 {
+		s.Add(" OFFSET ").Bind(value.Int(int64(offset)))
+	}
+	return s
+}
+
+func (s *SQL) String() string { return string(s.text) }
+
+func quoteWith(mark, identifier string) string {
+	return mark + strings.ReplaceAll(identifier, mark, mark+mark) + mark
+}
+
+// compare appends the standard SQL for any operator but the three that match patterns.
+func compare(s *SQL, sql string, op expr.Op, values []value.Value, bind func(value.Value)) {
+	s.Add(sql)
+	switch op {
+	case expr.IsNull:
+		s.Add(" IS NULL")
+	case expr.NotNull:
+		s.Add(" IS NOT NULL")
+	case expr.Between:
+		s.Add(" BETWEEN ")
+		bind(values[0])
+		s.Add(" AND ")
+		bind(values[1])
+	case expr.In, expr.NotIn:
+		if op == expr.NotIn {
+			s.Add(" NOT")
+		}
+		s.Add(" IN (")
+		for i, v := range values {
+			s.Join(i, ", ")
+			bind(v)
+		}
+		s.Add(")")
+	default:
+		s.Add(" ", string(op), " ")
+		bind(values[0])
+	}
+}
+
+// like appends a pattern test of lowered, an expression in lower case.
+func like(s *SQL, lowered string, op expr.Op, v value.Value) {
+	pattern := strings.ToLower(v.String())
+	if strings.ContainsAny(pattern, "σς") { // Σ has two lower cases, and databases choose differently
+		pattern, lowered = strings.ReplaceAll(pattern, "ς", "σ"), "REPLACE("+lowered+", 'ς', 'σ')"
+	}
+	s.Add(lowered, " LIKE ").BindText(op.Pattern(pattern)).Add(" ESCAPE '", expr.PatternEscape, "'")
+}

@@ -1,0 +1,134 @@
+package db
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+	"unsafe"
+
+	"modernc.org/libc"
+	sqlite3 "modernc.org/sqlite/lib"
+)
+
+const (
+	// watchdogPeriod is how often a running statement is looked at.
+	watchdogPeriod = 20 * time.Millisecond
+	// MaxWriterWait is how long a read may keep a writer waiting, on a SQLite file that is not in WAL mode.
+	MaxWriterWait = time.Second
+)
+
+// sqliteWatchdog interrupts a statement whose context has ended, and a long read that is in a writer's way. It
+// works from outside, since some steps, such as counting a whole table, call no progress handler. One timer
+// serves every statement of a period, so a quick one pays for a mutex alone.
+type sqliteWatchdog struct {
+	handle uintptr // the sqlite3*
+	file   uintptr // its sqlite3_file*
+
+	mu      sync.Mutex
+	tls     *libc.TLS
+	timer   *time.Timer
+	armed   bool
+	running context.Context // nil between statements
+	hold    sharedLockHold
+}
+
+// sharedLockHold is one unbroken hold of the file's shared lock, during which nobody can commit.
+type sharedLockHold struct {
+	since time.Time
+	// writerSeen stays set: a writer that gave up will try again.
+	writerSeen bool
+}
+
+func (h sharedLockHold) mustYield() bool { return h.writerSeen && time.Since(h.since) >= MaxWriterWait }
+
+func newSQLiteWatchdog(handle uintptr) (*sqliteWatchdog, error) {
+	w := &sqliteWatchdog{handle: handle, tls: libc.NewTLS(), armed: true}
+	const word = 8
+	out := w.tls.Alloc(word)
+	code := sqlite3.Xsqlite3_file_control(w.tls, handle, 0, sqlite3.SQLITE_FCNTL_FILE_POINTER, out)
+	w.file = libc.AtomicLoadPUintptr(out)
+	w.tls.Free(word)
+	if code != sqlite3.SQLITE_OK || libc.AtomicLoadPUintptr(w.file) == 0 {
+		w.tls.Close()
+		return nil, errors.New("SQLite has no open file for the connection")
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.timer = time.AfterFunc(watchdogPeriod, w.look)
+	return w, nil
+}
+
+// begin watches a statement until end.
+func (w *sqliteWatchdog) begin(ctx context.Context) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.running = ctx
+	if !w.armed {
+		w.armed = true
+		w.timer.Reset(watchdogPeriod)
+	}
+}
+
+// end reports whether the statement was in a writer's way. An interrupt that came too late for it does no harm:
+// SQLite forgets it when the next one starts.
+func (w *sqliteWatchdog) end() (yielded bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.running, yielded = nil, w.hold.mustYield()
+	if !w.hold.since.IsZero() && sqlite3.Xsqlite3_get_autocommit(w.tls, w.handle) != 0 {
+		w.hold = sharedLockHold{}
+	}
+	return yielded
+}
+
+func (w *sqliteWatchdog) look() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.armed = w.running != nil
+	if !w.armed {
+		return
+	}
+	shared, writer := w.locks()
+	switch {
+	case !shared:
+		w.hold = sharedLockHold{}
+	case w.hold.since.IsZero():
+		w.hold = sharedLockHold{since: time.Now(), writerSeen: writer}
+	case writer:
+		w.hold.writerSeen = true
+	}
+	if w.running.Err() != nil || w.hold.mustYield() {
+		sqlite3.Xsqlite3_interrupt(w.tls, w.handle)
+	}
+	w.timer.Reset(watchdogPeriod)
+}
+
+// locks reports whether the connection holds just the shared lock and, if so, whether another has begun to
+// write. In WAL mode no writer takes that lock. It asks the file itself, since the running statement holds
+// the connection's mutex, and closing a second descriptor would drop the process's locks.
+func (w *sqliteWatchdog) locks() (shared, writer bool) {
+	const size = 4 // of a C int
+	out := w.tls.Alloc(size)
+	defer w.tls.Free(size)
+	var table sqlite3.Tsqlite3_io_methods
+	methods := libc.AtomicLoadPUintptr(w.file)
+	control := funcAt[func(*libc.TLS, uintptr, int32, uintptr) int32](methods + unsafe.Offsetof(table.FxFileControl))
+	if control(w.tls, w.file, sqlite3.SQLITE_FCNTL_LOCKSTATE, out) != sqlite3.SQLITE_OK || libc.AtomicLoadPInt32(out) != sqlite3.SQLITE_LOCK_SHARED {
+		return false, false
+	}
+	reserved := funcAt[func(*libc.TLS, uintptr, uintptr) int32](methods + unsafe.Offsetof(table.FxCheckReservedLock))
+	return true, reserved(w.tls, w.file, out) == sqlite3.SQLITE_OK && libc.AtomicLoadPInt32(out) != 0
+}
+
+// funcAt returns the function whose address the translated C code keeps in a field.
+func funcAt[F any](field uintptr) F {
+	address := libc.AtomicLoadPUintptr(field)
+	return *(*F)(unsafe.Pointer(&address))
+}
+
+// close comes after the last end, so a look that is still due touches nothing.
+func (w *sqliteWatchdog) close() {
+	w.timer.Stop()
+	w.tls.Close()
+}
