@@ -71,3 +71,12 @@ type SoftDelete struct {
 	Column string
 	Off    bool
 }
+
+// SoftDeleteColumn returns the name of the column that marks deleted rows, or "". If assumed, that is only the
+// default, and a table need not have it.
+func (e *Entity) SoftDeleteColumn() (name string, assumed bool) {
+	if e.Scope != nil && e.Scope.SoftDelete != (SoftDelete{}) {
+		return e.Scope.SoftDelete.Column, false
+	}
+	return "deleted_at", true
+}

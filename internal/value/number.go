@@ -106,7 +106,7 @@ func (t Type) parseFloat(text string) (Value, error) {
 		return Value{}, errors.New("must be a number that a 64-bit float can hold, and is too large")
 	case f == 0 && !given.IsZero():
 		return Value{}, errors.New("is too close to 0 for a 64-bit float, and would become 0")
-	case !t.rounds && !SameNumber(text, Real(f).String()):
+	case !t.Rounds && !SameNumber(text, Real(f).String()):
 		return Value{}, errors.New("cannot be stored exactly: a 64-bit float keeps about 15 digits; round it yourself")
 	}
 	return Real(f), nil

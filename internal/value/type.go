@@ -61,7 +61,7 @@ type Type struct {
 	// Zone is where a time given without an offset is meant. Nil refuses such an Instant.
 	Zone *time.Location
 
-	rounds bool // a Float takes the nearest value to digits that it cannot keep
+	Rounds bool // a Float takes the nearest value to digits that it cannot keep
 }
 
 var spellings = map[Kind]string{
@@ -146,6 +146,6 @@ func size(argument string) int {
 // Loose returns the type without its limits, for a value that is compared rather than stored.
 func (t Type) Loose() Type {
 	t.Length, t.Precision, t.Scale = 0, 0, 0
-	t.rounds = true
+	t.Rounds = true
 	return t
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"unicode/utf8"
 	"unsafe"
@@ -220,3 +221,15 @@ func (v *Value) unmarshalTagged(data []byte) error {
 	}
 	return err
 }
+
+// ExactText returns a text that is the same only for the same cells.
+func ExactText(cells []Value) string {
+	var text []byte
+	for _, v := range cells {
+		text = append(v.AppendExact(text), ',')
+	}
+	return string(text)
+}
+
+// AnyNull reports whether one of the cells is NULL.
+func AnyNull(cells []Value) bool { return slices.ContainsFunc(cells, Value.IsNull) }

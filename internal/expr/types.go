@@ -1,0 +1,44 @@
+package expr
+
+import (
+	"github.com/postern/postern/internal/value"
+)
+
+//revive:disable:exported The methods are Expr's.
+
+func (Member) Type() value.Type        { return boolean }
+func (Readable) Type() value.Type      { return boolean }
+func (Bool) Type() value.Type          { return boolean }
+func (And) Type() value.Type           { return boolean }
+func (Or) Type() value.Type            { return boolean }
+func (Not) Type() value.Type           { return boolean }
+func (Compare) Type() value.Type       { return boolean }
+func (CompareStored) Type() value.Type { return boolean }
+func (Identical) Type() value.Type     { return boolean }
+func (Among) Type() value.Type         { return boolean }
+func (Equal) Type() value.Type         { return boolean }
+func (Exists) Type() value.Type        { return boolean }
+func (Verbatim) Type() value.Type      { return boolean }
+func (Flag) Type() value.Type          { return integer }
+func (RowNumber) Type() value.Type     { return integer }
+func (Bucket) Type() value.Type        { return value.Type{} }
+func (x *Column) Type() value.Type     { return x.As }
+func (x SortKey) Type() value.Type     { return x.X.Type() }
+func (x Clip) Type() value.Type        { return x.X.Type() }
+
+func (x Output) Type() value.Type {
+	if query, ok := x.Range.Source.(*Select); ok {
+		return query.Columns[x.Index].Type()
+	}
+	return integer
+}
+
+func (x Aggregate) Type() value.Type {
+	switch x.Fn {
+	case Count, CountDistinct:
+		return integer
+	case Avg:
+		return value.Type{Kind: value.Float}
+	}
+	return x.X.Type()
+}

@@ -1,0 +1,94 @@
+// Package schema binds a manifest to a live catalog: which column each field is, what tells rows apart, how tables
+// refer to one another, where `via` leads, and what marks a deleted row. The gateway, lint, init and explain all
+// take those answers from here. It does no I/O, and nothing changes a Schema once it is bound.
+package schema
+
+import (
+	"github.com/postern/postern/internal/db/catalog"
+	"github.com/postern/postern/internal/manifest"
+	"github.com/postern/postern/internal/refusal"
+)
+
+// Schema is one connection's tables, as a manifest has them.
+type Schema struct {
+	Catalog *catalog.Catalog
+	// Tables are those that the manifest names and the database has, in the manifest's order.
+	Tables []*Table
+
+	manifest   *manifest.Manifest
+	connection string
+	byLive     map[*catalog.Table]*Table
+}
+
+// Bind resolves a connection's entities. What is wrong with one is kept on its Table, and spoils no other.
+func Bind(m *manifest.Manifest, connection string, live *catalog.Catalog) *Schema {
+	s := &Schema{Catalog: live, manifest: m, connection: connection, byLive: map[*catalog.Table]*Table{}}
+	for _, e := range m.Entities {
+		table := live.Table(e.Table)
+		switch {
+		case e.Connection != connection || table == nil:
+		case s.byLive[table] != nil:
+			s.byLive[table].Twin = e
+		default:
+			s.byLive[table] = newTable(table, e)
+			s.Tables = append(s.Tables, s.byLive[table])
+		}
+	}
+	keys := map[*catalog.ForeignKey]*ForeignKey{}
+	for _, t := range s.Tables {
+		s.bindParents(t, keys)
+		t.bindVia()
+	}
+	for _, t := range s.Tables {
+		for _, fk := range t.Referrers {
+			s.enforced(fk, keys)
+		}
+	}
+	return s
+}
+
+// Table returns the table of that name, as a manifest or the journal spells it, or nil. It need not be Listed.
+func (s *Schema) Table(name string) *Table {
+	live := s.Catalog.Table(name)
+	switch {
+	case live == nil:
+		return nil
+	case s.byLive[live] != nil:
+		return s.byLive[live]
+	}
+	return newTable(live, nil)
+}
+
+// Entity returns the manifest's entity for a table as the journal spells it, even if the table is gone, or nil.
+func (s *Schema) Entity(name string) *manifest.Entity {
+	t := s.Table(name)
+	switch {
+	case t == nil:
+		return s.manifest.Entity(s.connection, name)
+	case t.Listed:
+		return t.Entity
+	}
+	return nil
+}
+
+// Usable returns an entity's table, or a refusal that says why no tool can use it.
+func (s *Schema) Usable(e *manifest.Entity) (*Table, error) {
+	t := s.Table(e.Table)
+	switch {
+	case t == nil:
+		return nil, refusal.Setup.Errorf("The database has no table %q. Tell the user to run `postern lint`.", e.Table)
+	case t.Own:
+		return nil, refusal.Setup.Errorf("%q shows Postern's own records, which no tool may do.", e.Table)
+	case t.Unreadable != "":
+		return nil, refusal.Setup.Errorf("%q cannot be read: %s. Tell the user.", e.Table, t.Unreadable)
+	}
+	return t, nil
+}
+
+// neighbour returns a table at one end of a foreign key, which the manifest need not name.
+func (s *Schema) neighbour(live *catalog.Table) *Table {
+	if s.byLive[live] == nil {
+		s.byLive[live] = newTable(live, nil)
+	}
+	return s.byLive[live]
+}

@@ -1,0 +1,161 @@
+package schema
+
+import (
+	"slices"
+
+	"github.com/postern/postern/internal/db/catalog"
+	"github.com/postern/postern/internal/manifest"
+	"github.com/postern/postern/internal/refusal"
+	"github.com/postern/postern/internal/value"
+)
+
+// Table is a live table with all that the manifest says of it.
+type Table struct {
+	*catalog.Table
+	// Entity is never nil. Unless Listed, the manifest does not name the table, and Entity has only its name.
+	Entity *manifest.Entity
+	Listed bool
+	// Twin, unless nil, is a second entity that is this table too, under another spelling.
+	Twin *manifest.Entity
+	// FieldColumns holds the column of each of the entity's Fields, or nil where the database has none.
+	FieldColumns []*catalog.Column
+	// Identity tells rows apart: the database's key, else the manifest's. It may be empty.
+	Identity []*catalog.Column
+	// ScopeColumns are those of the owner, unit and team columns that exist.
+	ScopeColumns []*catalog.Column
+	// SoftDelete, unless nil, marks deleted rows.
+	SoftDelete *catalog.Column
+	// Parents are the keys by which its rows name others: the manifest's references, and then the database's own.
+	// Children are the keys that name its rows. Both are complete only if Listed.
+	Parents, Children []*ForeignKey
+	// ViaColumn is the column that "via" names, or nil. ViaKeys are the keys that it may mean, which should be one.
+	ViaColumn *catalog.Column
+	ViaKeys   []*ForeignKey
+
+	types []value.Type // by column
+}
+
+func newTable(live *catalog.Table, e *manifest.Entity) *Table {
+	t := &Table{Table: live, Entity: e, Listed: e != nil, Identity: live.Key, types: make([]value.Type, len(live.Columns))}
+	if e == nil {
+		t.Entity = &manifest.Entity{Table: live.Name, Slug: live.Name}
+	}
+	for i, column := range live.Columns {
+		t.types[i] = column.Type
+	}
+	var key []*catalog.Column
+	for _, f := range t.Entity.Fields {
+		column := live.Column(f.Name)
+		t.FieldColumns = append(t.FieldColumns, column)
+		if column != nil && f.Declared != "" {
+			t.types[column.Index] = f.Type
+		}
+		if f.PK {
+			key = append(key, column)
+		}
+	}
+	if len(live.Key) == 0 && !slices.Contains(key, nil) {
+		t.Identity = key
+	}
+	if scope := t.Entity.Scope; scope != nil {
+		for _, name := range []string{scope.OwnerColumn, scope.UnitColumn, scope.TeamColumn} {
+			if column := t.Named(name); column != nil {
+				t.ScopeColumns = append(t.ScopeColumns, column)
+			}
+		}
+		t.ViaColumn = t.Named(scope.Via)
+	}
+	if name, assumed := t.Entity.SoftDeleteColumn(); !assumed || live.Column(name) != nil {
+		t.SoftDelete = t.Named(name)
+	}
+	return t
+}
+
+// Named returns the column that the manifest calls by its field's name or by its own, or nil.
+func (t *Table) Named(name string) *catalog.Column {
+	if name == "" {
+		return nil
+	}
+	column := t.Column(name)
+	if f := t.Entity.Field(name); f != nil && (column == nil || f.Wire == name) {
+		return t.Column(f.Name)
+	}
+	return column
+}
+
+// Require is Named for a column without which a rule or a query would be dropped.
+func (t *Table) Require(name string) (*catalog.Column, error) {
+	column := t.Named(name)
+	if column == nil {
+		return nil, refusal.Setup.Errorf("The manifest names a column that %q does not have. Tell the user to run `postern lint`.", t.Entity.Table)
+	}
+	return column, nil
+}
+
+// Check returns a refusal if the table cannot be scoped for any caller.
+func (t *Table) Check() error {
+	if t.Twin != nil {
+		return refusal.Setup.Errorf("The manifest has %q and %q, which are one table, so it could have two policies. Tell the user to run `postern lint`.", t.Entity.Table, t.Twin.Table)
+	}
+	name, assumed := t.Entity.SoftDeleteColumn()
+	if name == "" || assumed || t.SoftDelete != nil {
+		return nil
+	}
+	_, err := t.Require(name)
+	return err
+}
+
+// TypeOf returns a column's type: the manifest's, which may be more exact, if it declares one.
+func (t *Table) TypeOf(column *catalog.Column) value.Type {
+	if column.Index < len(t.Columns) && t.Columns[column.Index] == column {
+		return t.types[column.Index]
+	}
+	return column.Type // a row's number, or a column that the account cannot see
+}
+
+// IsKey reports whether the columns name at most one row. A view has no keys, so there the manifest is trusted.
+func (t *Table) IsKey(columns []*catalog.Column) bool {
+	return t.View || columns[0].Unique || slices.Equal(t.Identity, columns) ||
+		slices.ContainsFunc(t.Referrers, func(fk *catalog.ForeignKey) bool { return slices.Equal(fk.ParentColumns, columns) })
+}
+
+// Row is a whole row: a stored value for each of its table's columns.
+type Row = []value.Value
+
+// NewRow returns a row of NULLs, but for some columns.
+func (t *Table) NewRow(columns []*catalog.Column, cells []value.Value) Row {
+	return With(make(Row, len(t.Columns)), columns, cells)
+}
+
+// KeyOf returns a text that tells a row from the table's others.
+func (t *Table) KeyOf(row Row) string { return value.ExactText(Pick(row, t.Identity)) }
+
+// With returns a copy of a row that has other cells in some columns.
+func With(row Row, columns []*catalog.Column, cells []value.Value) Row {
+	row = slices.Clone(row)
+	for i, column := range columns {
+		row[column.Index] = cells[i]
+	}
+	return row
+}
+
+// Pick returns a row's cells in some columns. A nil row has none.
+func Pick(row Row, columns []*catalog.Column) []value.Value {
+	if row == nil {
+		return nil
+	}
+	cells := make([]value.Value, len(columns))
+	for i, column := range columns {
+		cells[i] = row[column.Index]
+	}
+	return cells
+}
+
+// PickAll is Pick for each row.
+func PickAll(rows []Row, columns []*catalog.Column) [][]value.Value {
+	picked := make([][]value.Value, len(rows))
+	for i, row := range rows {
+		picked[i] = Pick(row, columns)
+	}
+	return picked
+}
