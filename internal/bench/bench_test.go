@@ -30,6 +30,21 @@ func TestRunsWithoutRivals(t *testing.T) {
 	}
 }
 
+func TestBaselineRunsTheOtherBuild(t *testing.T) {
+	o := options{postern: testkit.Binary(t), baseline: testkit.Binary(t), scenes: "sqlite", rounds: 1, rows: 2000, effort: 0.01}
+	var out strings.Builder
+	if err := run(t.Context(), o, &out); err != nil {
+		t.Fatal(err)
+	}
+	if !regexp.MustCompile(`(?s)\| Baseline \| Lead over baseline \|.*\| Insert, µs( \| [\d,.]+){3} \| [\d.]+×`).MatchString(out.String()) {
+		t.Errorf("the report is\n%s", &out)
+	}
+	o.baseline += "-absent"
+	if err := run(t.Context(), o, &out); err == nil || !strings.Contains(err.Error(), "Baseline") {
+		t.Errorf("a baseline that does not exist gave %v", err)
+	}
+}
+
 func TestWrongRepliesFail(t *testing.T) {
 	const row = `{"id":1,"customer_id":1,"status":"paid","total":"35.71","note":"Order 1: ring twice, then wait",` +
 		`"email":"buyer1@***","created_at":"2023-11-14T22:17:20Z"}`

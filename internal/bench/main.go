@@ -1,7 +1,7 @@
 // Bench times built MCP servers on the same work, in interleaved rounds, and checks every reply.
 // docs/performance.md has the method.
 //
-//	go run ./internal/bench [-toolbox COMMAND] [-dbhub COMMAND] [-postgres DSN] [-scenes LIST]
+//	go run ./internal/bench [-baseline BINARY] [-toolbox COMMAND] [-dbhub COMMAND] [-postgres DSN] [-scenes LIST]
 package main
 
 import (
@@ -20,7 +20,7 @@ import (
 // options are the flags. A command is its words, with spaces between them; no shell reads it.
 type options struct {
 	postern, toolbox, dbhub string
-	postgres                string
+	baseline, postgres      string
 	scenes                  string
 	rounds, rows            int
 	effort                  float64
@@ -29,6 +29,7 @@ type options struct {
 func main() {
 	var o options
 	flag.StringVar(&o.postern, "postern", "", "Postern's `binary`; by default it is built from this module")
+	flag.StringVar(&o.baseline, "baseline", "", "another build's `binary`, such as the last release, to compare Postern with")
 	flag.StringVar(&o.toolbox, "toolbox", "", "the `command` that starts Google's MCP Toolbox, without its flags")
 	flag.StringVar(&o.dbhub, "dbhub", "", "the `command` that starts DBHub, without its flags")
 	flag.StringVar(&o.postgres, "postgres", "", "the `DSN` of a PostgreSQL server on which to make, and then drop, databases")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 
 // postern serves its ordinary CRUD tools, with permissions, an owner column, a mask and the journal on.
 type postern struct {
+	binary        string // "" for the build under test
 	tables, users int
 	structured    bool
 }
@@ -57,11 +59,12 @@ func (p postern) install(ctx context.Context, o options, c *contender) (launch, 
 	if c.postgres == "" {
 		dsn += normalSync
 	}
-	l := launch{argv: []string{o.postern, "serve", "--manifest", path}, listen: "--http"}
+	binary := cmp.Or(p.binary, o.postern)
+	l := launch{argv: []string{binary, "serve", "--manifest", path}, listen: "--http"}
 	if err := os.WriteFile(path, []byte(p.manifest(dsn, c.overHTTP)), 0o600); err != nil || !c.overHTTP {
 		return l, err
 	}
-	issue := exec.CommandContext(ctx, o.postern, "token", "issue", "--manifest", path, "--user", fmt.Sprint("user", owner), "--app", "bench")
+	issue := exec.CommandContext(ctx, binary, "token", "issue", "--manifest", path, "--user", fmt.Sprint("user", owner), "--app", "bench")
 	issue.Env = environment()
 	token, err := issue.Output()
 	l.token = strings.TrimSpace(string(token))

@@ -35,7 +35,11 @@ func leads(ours []float64, rivals [][]float64, rate bool) []float64 {
 	return ratios
 }
 
-// report prints a Markdown table of medians and, if there are rivals, of Postern's lead over them.
+func spread(ratios []float64) string {
+	return fmt.Sprintf("%.2f× (%.2f–%.2f)", median(ratios), slices.Min(ratios), slices.Max(ratios))
+}
+
+// report prints a Markdown table of medians, and of Postern's lead over any rivals and baseline.
 func (s scene) report(out io.Writer, rounds int) {
 	head := []string{""}
 	for _, c := range s.contenders {
@@ -44,27 +48,36 @@ func (s scene) report(out io.Writer, rounds int) {
 	if slices.ContainsFunc(s.contenders, func(c *contender) bool { return c.rival }) {
 		head = append(head, "Lead", "Lead, structured")
 	}
+	if slices.ContainsFunc(s.contenders, func(c *contender) bool { return c.baseline }) {
+		head = append(head, "Lead over baseline")
+	}
 	fmt.Fprintf(out, "%s, medians of %d rounds\n\n| %s |\n|%s\n", s.title, rounds, strings.Join(head, " | "), strings.Repeat("---|", len(head)))
 	english := message.NewPrinter(language.English)
 	for i, l := range lines {
 		cells := []string{l.label}
-		var ours, rivals [][]float64
+		var ours, rivals, baseline [][]float64
 		for _, c := range s.contenders {
 			figure, format := median(c.figures[i]), "%.0f"
 			if figure < 100 {
 				format = "%.1f"
 			}
-			if cells = append(cells, english.Sprintf(format, figure)); c.rival {
+			cells = append(cells, english.Sprintf(format, figure))
+			switch {
+			case c.rival:
 				rivals = append(rivals, c.figures[i])
-			} else {
+			case c.baseline:
+				baseline = append(baseline, c.figures[i])
+			default:
 				ours = append(ours, c.figures[i])
 			}
 		}
 		for _, figures := range ours {
 			if len(rivals) > 0 {
-				ratios := leads(figures, rivals, l.rate)
-				cells = append(cells, fmt.Sprintf("%.2f× (%.2f–%.2f)", median(ratios), slices.Min(ratios), slices.Max(ratios)))
+				cells = append(cells, spread(leads(figures, rivals, l.rate)))
 			}
+		}
+		if len(baseline) > 0 {
+			cells = append(cells, spread(leads(ours[0], baseline, l.rate)))
 		}
 		if median(ours[0]) > 0 { // or this system cannot tell
 			fmt.Fprintf(out, "| %s |\n", strings.Join(cells, " | "))

@@ -21,6 +21,7 @@ type contender struct {
 	name string
 	product
 	rival    bool
+	baseline bool // another build, with the work of the scene's first contender
 	overHTTP bool
 	postgres string // the server's DSN, or "" for SQLite
 	rows     int
@@ -79,6 +80,13 @@ func sceneOf(name string, o options) (scene, error) {
 		}}
 	default:
 		return s, fmt.Errorf("there is no scene %q: the scenes are sqlite, postgres, http and growth", name)
+	}
+	if o.baseline != "" {
+		twin := *s.contenders[0]
+		build := twin.product.(postern)
+		build.binary = o.baseline
+		twin.name, twin.product, twin.baseline = "Baseline", build, true
+		s.contenders = append(s.contenders, &twin)
 	}
 	return s, nil
 }
