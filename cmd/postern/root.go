@@ -12,7 +12,6 @@ import (
 
 	"github.com/postern/postern/internal/app"
 	"github.com/postern/postern/internal/gateway"
-	"github.com/postern/postern/internal/logqueue"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/version"
 )
@@ -24,7 +23,7 @@ type shared struct {
 }
 
 // queueStderr is for a command that serves, whose calls must not wait for someone to read its log.
-func (s *shared) queueStderr() { s.root.SetErr(logqueue.New(os.Stderr)) }
+func (s *shared) queueStderr() { s.root.SetErr(newLogQueue(os.Stderr)) }
 
 func (s *shared) logger() *slog.Logger {
 	return slog.New(slog.NewTextHandler(s.root.ErrOrStderr(), nil))
@@ -88,7 +87,7 @@ func run(ctx context.Context, args []string) int {
 	root.SetOut(out)
 	cmd, err := root.ExecuteContextC(ctx)
 	stderr := root.ErrOrStderr()
-	if queued, ok := stderr.(*logqueue.Writer); ok {
+	if queued, ok := stderr.(*logQueue); ok {
 		defer queued.Flush()
 	}
 	if err = cmp.Or(err, out.err); err == nil {

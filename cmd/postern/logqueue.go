@@ -1,5 +1,4 @@
-// Package logqueue keeps a log that nobody reads from blocking the work that writes to it.
-package logqueue
+package main
 
 import (
 	"fmt"
@@ -15,35 +14,35 @@ const (
 	flushPatience = 2 * time.Second
 )
 
-// Writer passes lines on in order, one for each Write. It is safe for concurrent use.
-type Writer struct {
+// logQueue keeps a log that nobody reads from blocking the work that writes to it. It passes lines on in
+// order, one for each Write, and is safe for concurrent use.
+type logQueue struct {
 	to       io.Writer
 	progress chan struct{} // gets a value when a line has been written, or draining ends
 
 	mu       sync.Mutex
-	queue    []entry
+	queue    []queuedLine
 	size     int
 	draining bool
 }
 
-// entry is a line, and how many were dropped after it.
-type entry struct {
+// queuedLine is a line, and how many were dropped after it.
+type queuedLine struct {
 	line    []byte
 	dropped int
 }
 
-// New returns a Writer to another.
-func New(to io.Writer) *Writer { return &Writer{to: to, progress: make(chan struct{}, 1)} }
+func newLogQueue(to io.Writer) *logQueue { return &logQueue{to: to, progress: make(chan struct{}, 1)} }
 
 // Write never waits, and never fails.
-func (w *Writer) Write(line []byte) (int, error) {
+func (w *logQueue) Write(line []byte) (int, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.size >= maxQueued {
 		w.queue[len(w.queue)-1].dropped++
 		return len(line), nil
 	}
-	w.queue = append(w.queue, entry{line: append([]byte(nil), line...)})
+	w.queue = append(w.queue, queuedLine{line: append([]byte(nil), line...)})
 	w.size += len(line)
 	if !w.draining {
 		w.draining = true
@@ -52,9 +51,9 @@ func (w *Writer) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-func (w *Writer) drain() {
+func (w *logQueue) drain() {
 	for more := true; more; {
-		var next entry
+		var next queuedLine
 		next, more = w.next()
 		if next.dropped > 0 {
 			next.line = fmt.Appendf(next.line, "time=%s level=WARN msg=\"the log was not read, so lines were dropped\" lines=%d\n",
@@ -70,21 +69,21 @@ func (w *Writer) drain() {
 	}
 }
 
-func (w *Writer) next() (e entry, ok bool) {
+func (w *logQueue) next() (e queuedLine, ok bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if len(w.queue) == 0 {
 		w.queue, w.draining = nil, false
 		return e, false
 	}
-	e, w.queue[0] = w.queue[0], entry{}
+	e, w.queue[0] = w.queue[0], queuedLine{}
 	w.queue = w.queue[1:]
 	w.size -= len(e.line)
 	return e, true
 }
 
 // Flush waits until every line is written, for as long as the reader keeps taking them.
-func (w *Writer) Flush() {
+func (w *logQueue) Flush() {
 	for w.isDraining() {
 		select {
 		case <-w.progress:
@@ -94,7 +93,7 @@ func (w *Writer) Flush() {
 	}
 }
 
-func (w *Writer) isDraining() bool {
+func (w *logQueue) isDraining() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.draining
