@@ -10,6 +10,8 @@ import (
 	"github.com/postern/postern/internal/value"
 )
 
+const generateTool = "generate_resource"
+
 func defineGenerateResource(*Set) definition {
 	return definition{
 		description: "Add a table's fields and its list, read, create, update and delete tools to the manifest; they work at once. " +
@@ -34,7 +36,7 @@ func defineGenerateResource(*Set) definition {
 }
 
 func runGenerateResource(ctx context.Context, s *Set, a *arguments) ([]byte, error) {
-	request := generate.Request{Model: strings.TrimSpace(a.required("model")), Policy: PolicyRunner(s.app)}
+	request := generate.Request{Model: strings.TrimSpace(a.required("model"))}
 	fromModel := a.flagOr("fromModel", true)
 	request.WithPolicy, request.Shared = a.flagOr("withPolicy", true), a.flag("shared")
 	before := len(a.faults)
@@ -48,7 +50,7 @@ func runGenerateResource(ctx context.Context, s *Set, a *arguments) ([]byte, err
 	if err := a.doneStrictly(); err != nil {
 		return nil, err
 	}
-	result, err := generate.Run(ctx, s.app, s.session.Client(), request)
+	result, err := s.generate(ctx, request)
 	if bad, ok := errors.AsType[*generate.ArgumentError](err); ok {
 		return nil, invalidParams("%v", bad)
 	} else if err != nil {

@@ -5,7 +5,6 @@ import (
 	"context"
 
 	"github.com/postern/postern/internal/app"
-	"github.com/postern/postern/internal/dev/generate"
 	"github.com/postern/postern/internal/explain"
 	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/manifest"
@@ -25,7 +24,7 @@ func PolicyRunner(a *app.App) policytest.Runner {
 // examined is a Set as explain and policytest see it.
 type examined struct{ *Set }
 
-func isDevTool(name string) bool { return name == "run_test" || name == generate.ToolName }
+func isDevTool(name string) bool { return name == "run_test" || name == generateTool }
 
 func (s examined) Builtins() []explain.Tool {
 	var all []explain.Tool

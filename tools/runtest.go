@@ -71,8 +71,11 @@ func runRunTest(ctx context.Context, s *Set, args *arguments) ([]byte, error) {
 	if req.Path, err = checkTestPath(p, req.Path); err != nil {
 		return nil, err
 	}
-	req.Policy = PolicyRunner(s.app)
-	result, err := testrun.Run(ctx, s.m, p, req)
+	run := testrun.Run
+	if wantsPolicyTests(s.m, p, req) {
+		run = s.runPolicyTests
+	}
+	result, err := run(ctx, s.m, p, req)
 	if r, ok := errors.AsType[testrun.Refusal](err); ok {
 		return nil, &refusal.Error{Code: refusal.Failed, Message: r.Error()}
 	} else if err != nil {

@@ -7,6 +7,7 @@ package lint
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,17 +17,37 @@ import (
 	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/dev/scaffold"
-	"github.com/postern/postern/internal/dev/testrun"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 )
 
-// Run returns m's own findings and lint's, in the file's order. It calls schema for all connections at once,
-// and reports its error as a finding.
-func Run(ctx context.Context, m *manifest.Manifest, schema func(connection string) (*catalog.Catalog, error)) []manifest.Finding {
-	return checkManifest(ctx, m, schema).sorted()
+// Introduced returns the findings that an edit of a manifest brings. Only the default connection is checked,
+// against live, and not even that if live is nil.
+func Introduced(ctx context.Context, before, after *manifest.Manifest, live *catalog.Catalog) []manifest.Finding {
+	schema := func(connection string) (*catalog.Catalog, error) {
+		if connection != before.Database || live == nil {
+			return nil, errors.New("it is not part of this change") // the same finding before and after
+		}
+		return live, nil
+	}
+	// Findings are told apart by their place, since a count or a hint in their text may change.
+	type place struct {
+		severity manifest.Severity
+		path     string
+	}
+	known := map[place]int{}
+	for _, f := range checkManifest(ctx, before, schema).findings {
+		known[place{f.Severity, f.Path}]++
+	}
+	return slices.DeleteFunc(checkManifest(ctx, after, schema).sorted(), func(f manifest.Finding) bool {
+		at := place{f.Severity, f.Path}
+		known[at]--
+		return known[at] >= 0
+	})
 }
 
+// checkManifest adds lint's findings to m's own. It calls schema for all connections at once, and reports
+// its error as a finding.
 func checkManifest(ctx context.Context, m *manifest.Manifest, schema func(string) (*catalog.Catalog, error)) *linter {
 	l := &linter{m: m, findings: slices.Clone(m.Findings), databases: map[string]database{}, entities: map[*catalog.Table]*manifest.Entity{}}
 	l.connect(ctx, schema)
@@ -109,7 +130,7 @@ func (l *linter) connect(ctx context.Context, schema func(string) (*catalog.Cata
 }
 
 func (l *linter) checkRunner() {
-	if runner, known := l.m.Dev.Test.Runner, testrun.Runners(); runner != "" && !slices.Contains(known, strings.ToLower(runner)) {
+	if runner, known := l.m.Dev.Test.Runner, manifest.TestRunners; runner != "" && !slices.Contains(known, strings.ToLower(runner)) {
 		l.fail("dev.test.runner", "Use one of "+quoteAll(known)+", or set only dev.test.command.", "Unknown test runner %s.%s", names.Quote(runner), l.hint(runner, known))
 	}
 }

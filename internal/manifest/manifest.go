@@ -186,6 +186,12 @@ type DevTest struct {
 	Env     map[string]string `json:"env"`
 }
 
+// PolicyRunner is the test runner that starts no program: the server runs the policy tests itself.
+const PolicyRunner = "policy"
+
+// TestRunners are the names that DevTest.Runner takes, in any letter case.
+var TestRunners = []string{"go", "pest", "phpunit", "pytest", "vitest", "jest", "node", PolicyRunner}
+
 // Skills says where SKILL.md files are.
 type Skills struct {
 	Paths []string `json:"paths"`

@@ -8,6 +8,7 @@ import (
 
 	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/db/catalog"
+	"github.com/postern/postern/internal/db/dsn"
 	"github.com/postern/postern/internal/lazy"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/refusal"
@@ -59,11 +60,11 @@ func declare(spelled string) string {
 }
 
 // newTableName takes a table's name as it is, and turns a class's name into plural snake_case.
-func (j *job) newTableName() (string, error) {
-	name, existing := j.Model, j.catalog.Table(j.Model)
+func (j *Job) newTableName() (string, error) {
+	name, existing := j.Model, j.Catalog.Table(j.Model)
 	if classPath().MatchString(j.Model) {
 		name = names.Plural(names.Snake(className(j.Model)))
-		if like := tablesLike(j.catalog, j.Model); len(like) > 0 {
+		if like := tablesLike(j.Catalog, j.Model); len(like) > 0 {
 			existing = like[0]
 		}
 	}
@@ -78,8 +79,11 @@ func (j *job) newTableName() (string, error) {
 	return name, nil
 }
 
-// design returns the table that the request describes, and which of its columns are unique.
-func (j *job) design() (*catalog.Table, map[*catalog.Column]bool, error) {
+// Design returns the table that the request describes, and which of its columns are unique.
+func (j *Job) Design() (*catalog.Table, map[*catalog.Column]bool, error) {
+	if dsn.SQLitePath(j.Manifest.DSNs[j.Manifest.Database]) == "" {
+		return nil, nil, refuse("Postern creates tables only on SQLite. Create it with one of the application's migrations, and call again without fields.")
+	}
 	name, err := j.newTableName()
 	if err != nil {
 		return nil, nil, err
@@ -129,10 +133,10 @@ func withKey(fields []Field) []Field {
 
 // refer adds a foreign key. Since it will hold back deletes in the other table, that must be one the
 // manifest has.
-func (j *job) refer(t *catalog.Table, c *catalog.Column, target string, faults *refusal.Faults) {
-	m := j.edit.Session.Manifest()
+func (j *Job) refer(t *catalog.Table, c *catalog.Column, target string, faults *refusal.Faults) {
+	m := j.Manifest
 	table, column, _ := strings.Cut(target, ".")
-	parent := j.catalog.Table(table)
+	parent := j.Catalog.Table(table)
 	switch {
 	case parent == nil || parent.Own || parent.View || db.EntityOf(parent, m, m.Database) == nil:
 		faults.Add("The field %s refers to %s, which is not a table of the manifest.", names.Quote(c.Name), names.Quote(table))

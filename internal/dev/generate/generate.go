@@ -1,26 +1,17 @@
-// Package generate adds a table to a running manifest: it finds or creates the table, takes the
-// entries from scaffold, and writes them only if lint finds nothing new.
+// Package generate works out what a manifest needs for one more table, from the entries that scaffold
+// gives. It reads and writes nothing: a Job gives a Plan, and a Plan a Draft of the manifest's text.
 package generate
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/postern/postern/internal/app"
-	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/db/catalog"
-	"github.com/postern/postern/internal/db/dsn"
-	"github.com/postern/postern/internal/dev/scaffold"
+	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
-	"github.com/postern/postern/internal/policytest"
 	"github.com/postern/postern/internal/refusal"
 )
-
-// ToolName is the tool that this package stands behind.
-const ToolName = "generate_resource"
 
 // Request is what the agent asks for.
 type Request struct {
@@ -28,8 +19,6 @@ type Request struct {
 	// Fields, if there are any, are the columns of a table to create first.
 	Fields             []Field
 	WithPolicy, Shared bool
-	// Policy tries the first policy tests before they are written.
-	Policy policytest.Runner
 }
 
 // Result is what came of a Request.
@@ -55,111 +44,13 @@ func refuse(format string, args ...any) error {
 	return &refusal.Error{Code: refusal.Invalid, Message: fmt.Sprintf(format, args...)}
 }
 
-// Run carries out a request. An error is an *ArgumentError, a *refusal.Error or an internal fault.
-func Run(ctx context.Context, a *app.App, client string, request Request) (result Result, err error) {
-	err = a.Edit(ctx, client, func(edit *app.Edit) error {
-		catalog, err := edit.Session.Catalog(ctx)
-		if err != nil {
-			return err
-		}
-		j := &job{Request: request, edit: edit, catalog: catalog}
-		if len(request.Fields) > 0 {
-			result, err = j.create(ctx)
-			return err
-		}
-		t, err := findTable(catalog, request.Model)
-		if err == nil {
-			result, err = j.add(ctx, t)
-		}
-		return err
-	})
-	return result, err
-}
-
-type job struct {
+// Job is a request, and what it is to change. An error of its methods is an *ArgumentError or a *refusal.Error.
+type Job struct {
 	Request
-	edit    *app.Edit
-	catalog *catalog.Catalog
-}
-
-func (j *job) allows(t *catalog.Table) bool {
-	return scaffold.Matches(j.edit.Session.Manifest().Dev.Generate, t.Name)
-}
-
-// add brings the manifest up to date with a table.
-func (j *job) add(ctx context.Context, t *catalog.Table) (Result, error) {
-	p, err := j.plan(t)
-	if err != nil {
-		return Result{}, err
-	}
-	session := j.edit.Session
-	switch {
-	case len(p.steps) == 0:
-		return p.result(false, []string{"The manifest already has every column of " + names.Quote(t.Name) + ", so nothing was written."},
-			p.notes, p.access(session.Manifest(), session.Caller())), nil
-	case !j.allows(t):
-		return p.proposal("Nothing was written"), nil
-	}
-	d, err := j.check(ctx, p, j.catalog)
-	if err != nil {
-		return Result{}, err
-	}
-	if err := ctx.Err(); err != nil {
-		return Result{}, err
-	}
-	if err := j.edit.Commit(d.text); err != nil {
-		return Result{}, err
-	}
-	result := p.result(true, []string{p.summary}, p.notes, d.notes, p.access(d.m, session.Caller()))
-	if j.WithPolicy && p.isNew {
-		result.Output = append(result.Output, j.writePolicy(ctx, d.m, db.EntityOf(t, d.m, d.m.Database)))
-	}
-	return result, nil
-}
-
-// create makes a table, and then adds it.
-func (j *job) create(ctx context.Context) (Result, error) {
-	m := j.edit.Session.Manifest()
-	if dsn.SQLitePath(m.DSNs[m.Database]) == "" {
-		return Result{}, refuse("Postern creates tables only on SQLite. Create it with one of the application's migrations, and call again without fields.")
-	}
-	t, unique, err := j.design()
-	if err != nil {
-		return Result{}, err
-	}
-	p, err := j.plan(t)
-	if err != nil {
-		return Result{}, err
-	}
-	if !j.allows(t) {
-		return p.proposal("The table was not created and nothing was written"), nil
-	}
-	// What can be found without the table is found now, so that a refusal leaves no table behind.
-	if _, err := j.check(ctx, p, nil); err != nil {
-		return Result{}, err
-	}
-	notes, err := j.edit.Session.CreateTable(ctx, ToolName, t, unique)
-	if err != nil {
-		return Result{}, err
-	}
-	created := "Created the table " + names.Quote(t.Name) + "."
-	result, err := j.addCreated(ctx, t.Name)
-	if r, ok := errors.AsType[*refusal.Error](err); ok {
-		return Result{}, refuse("%s It is not in the manifest yet: once the following is settled, call again with only model.\n%s", created, r.Message)
-	}
-	result.Output = slices.Concat([]string{created + " The application's own migrations do not know of it."}, notes, result.Output)
-	return result, err
-}
-
-func (j *job) addCreated(ctx context.Context, name string) (_ Result, err error) {
-	if j.catalog, err = j.edit.Session.Catalog(ctx); err != nil {
-		return Result{}, err
-	}
-	t := j.catalog.Table(name)
-	if t == nil {
-		return Result{}, refuse("Something else has dropped it again.")
-	}
-	return j.add(ctx, t)
+	Manifest *manifest.Manifest
+	Text     []byte                                   // the manifest's file
+	Parse    func([]byte) (*manifest.Manifest, error) // loads another text in its place
+	Catalog  *catalog.Catalog                         // of the default connection
 }
 
 // className returns a model without its namespace.
@@ -186,7 +77,9 @@ func tablesLike(live *catalog.Catalog, model string) []*catalog.Table {
 	return nil
 }
 
-func findTable(live *catalog.Catalog, model string) (*catalog.Table, error) {
+// FindTable returns the table that the request names.
+func (j *Job) FindTable() (*catalog.Table, error) {
+	live, model := j.Catalog, j.Model
 	found := tablesLike(live, model)
 	switch {
 	case names.IsOwnTable(model) || slices.ContainsFunc(found, func(t *catalog.Table) bool { return t.Own }):

@@ -11,14 +11,17 @@ import (
 	"github.com/postern/postern/internal/names"
 )
 
-// plan is what to add to the manifest for one table. It never replaces a value.
-type plan struct {
+// Plan is what to add to the manifest for one table. It never replaces a value.
+type Plan struct {
+	Allowed bool // dev.generate covers the table
+	IsNew   bool // it adds the table, not just columns
+
+	job      *Job
 	resource *scaffold.Resource
 	steps    []step
 	tools    []string
 	summary  string
 	notes    []string
-	isNew    bool // it adds the table, not just columns
 }
 
 // step sets a member, or appends an element.
@@ -28,14 +31,18 @@ type step struct {
 	appends bool
 }
 
-func (j *job) plan(t *catalog.Table) (*plan, error) {
-	m := j.edit.Session.Manifest()
+// IsEmpty reports whether the manifest has it all already.
+func (p *Plan) IsEmpty() bool { return len(p.steps) == 0 }
+
+// Plan returns what the manifest lacks for a table.
+func (j *Job) Plan(t *catalog.Table) (*Plan, error) {
+	m := j.Manifest
 	e := db.EntityOf(t, m, m.Database)
 	if why := scaffold.Obstacle(t); why != "" {
 		return nil, refuse("The table %s cannot be added: %s.", names.Quote(t.Name), why)
 	}
 	for _, other := range m.Entities {
-		twin := j.catalog.Table(other.Table)
+		twin := j.Catalog.Table(other.Table)
 		if strings.EqualFold(other.Table, t.Name) && (other.Connection != m.Database || twin != nil && twin != t) {
 			return nil, refuse("The manifest uses the name %s for another table, on the connection %s, and the two would share their fields. Nothing was written.",
 				names.Quote(other.Table), names.Quote(other.Connection))
@@ -46,15 +53,15 @@ func (j *job) plan(t *catalog.Table) (*plan, error) {
 		Exposed: func(parent *catalog.Table) bool { return parent == t || db.EntityOf(parent, m, m.Database) != nil },
 		Taken:   func(id string) bool { return m.Tool(id) != nil },
 	}
-	parents := scaffold.ScopedParents(m, j.catalog, m.Database, t)
+	parents := scaffold.ScopedParents(m, j.Catalog, m.Database, t)
 	if context.Via = parents.Via(t); len(parents) > 0 {
 		context.Private = true // its rows have owners, even if no key can say whose they are
 	}
 	if e != nil {
 		context.Scope = e.Scope
 	}
-	p := &plan{resource: scaffold.NewResource(t, context)}
-	if !j.allows(t) {
+	p := &Plan{Allowed: scaffold.Matches(m.Dev.Generate, t.Name), job: j, resource: scaffold.NewResource(t, context)}
+	if !p.Allowed {
 		p.keepOnlyShape()
 	}
 	if e != nil {
@@ -71,17 +78,17 @@ func (j *job) plan(t *catalog.Table) (*plan, error) {
 }
 
 // scopeIsSwitchedOff reports whether row scope would be off even with a scope block.
-func (j *job) scopeIsSwitchedOff() bool {
-	m := j.edit.Session.Manifest()
+func (j *Job) scopeIsSwitchedOff() bool {
+	m := j.Manifest
 	if m.Settings.RowScopeEnabled || m.Scope != nil {
 		return !m.Settings.RowScopeEnabled
 	}
 	d, err := j.apply([]step{{path: []string{"scope"}, value: "{}"}})
-	return err != nil || !d.m.Settings.RowScopeEnabled
+	return err != nil || !d.Manifest.Settings.RowScopeEnabled
 }
 
 // keepOnlyShape drops the texts that a schema holds: comments, and an enum's values.
-func (p *plan) keepOnlyShape() {
+func (p *Plan) keepOnlyShape() {
 	r := p.resource
 	for _, f := range r.Fields {
 		f.Desc, f.Enum = "", nil
@@ -93,7 +100,7 @@ func (p *plan) keepOnlyShape() {
 
 // addColumns lists the columns that an entity lacks. They get nothing that would act on its tools, such
 // as a key or a reference, but keep their masks for the day they are exposed.
-func (p *plan) addColumns(e *manifest.Entity) {
+func (p *Plan) addColumns(e *manifest.Entity) {
 	var added []string
 	for _, f := range p.resource.Fields {
 		if e.Column(f.Name) == nil {
@@ -106,13 +113,13 @@ func (p *plan) addColumns(e *manifest.Entity) {
 }
 
 // addTable adds a table's fields and, unless a person has written them, its scope and tools. e may be nil.
-func (p *plan) addTable(e *manifest.Entity, request Request, switchedOff bool) {
+func (p *Plan) addTable(e *manifest.Entity, request Request, switchedOff bool) {
 	r := p.resource
 	key, hasScope, hasTools := r.Table.Name, false, false
 	if e != nil {
 		key, hasScope, hasTools = e.Table, e.Scope != nil, len(e.Tools) > 0
 	}
-	p.isNew = true
+	p.IsNew = true
 	p.summary = "Added " + names.Quote(r.Table.Name) + " to the manifest, which is live now."
 	p.steps = append(p.steps, step{path: []string{"fields", key}, value: r.FieldsValue()})
 	if request.WithPolicy || hasScope {

@@ -11,12 +11,23 @@ import (
 	"github.com/postern/postern/internal/policy"
 )
 
-func (p *plan) result(written bool, output ...[]string) Result {
+func (p *Plan) result(written bool, output ...[]string) Result {
 	return Result{Written: written, Table: p.resource.Table.Name, Tools: p.tools, Output: slices.Concat(output...)}
 }
 
-// proposal returns the plan as lines for a person to paste.
-func (p *plan) proposal(outcome string) Result {
+// Unchanged is the result of an empty plan.
+func (p *Plan) Unchanged(caller *policy.Caller) Result {
+	summary := "The manifest already has every column of " + names.Quote(p.resource.Table.Name) + ", so nothing was written."
+	return p.result(false, []string{summary}, p.notes, p.access(p.job.Manifest, caller))
+}
+
+// Written is the result of a draft that has become the manifest.
+func (p *Plan) Written(d *Draft, caller *policy.Caller) Result {
+	return p.result(true, []string{p.summary}, p.notes, d.notes, p.access(d.Manifest, caller))
+}
+
+// Proposal returns the plan as lines for a person to paste.
+func (p *Plan) Proposal(outcome string) Result {
 	table := names.Quote(p.resource.Table.Name)
 	lines := []string{fmt.Sprintf(`%s, because dev.generate does not cover %s. A person can allow it with "dev": { "generate": [%s] }, or add this proposal to the manifest.`, outcome, table, table)}
 	heading := ""
@@ -36,7 +47,7 @@ func (p *plan) proposal(outcome string) Result {
 }
 
 // access says which of the table's tools the caller has under m, and which lines open the others.
-func (p *plan) access(m *manifest.Manifest, caller *policy.Caller) []string {
+func (p *Plan) access(m *manifest.Manifest, caller *policy.Caller) []string {
 	e := db.EntityOf(p.resource.Table, m, m.Database)
 	lineOf := func(path string) int { return m.Finding("", path, "", "").Line }
 	var lines, open []string
@@ -65,7 +76,7 @@ func (p *plan) access(m *manifest.Manifest, caller *policy.Caller) []string {
 }
 
 // scopeChoices returns the scope entries that would open a table.
-func (p *plan) scopeChoices(e *manifest.Entity) string {
+func (p *Plan) scopeChoices(e *manifest.Entity) string {
 	owned, shared := *p.resource, *p.resource
 	if owned.Scope.OwnerColumn+owned.Scope.Via != "" {
 		return owned.ScopeJSON()
@@ -76,7 +87,7 @@ func (p *plan) scopeChoices(e *manifest.Entity) string {
 }
 
 // programFor returns the program that scaffold would give a tool.
-func (p *plan) programFor(tool *manifest.Tool) string {
+func (p *Plan) programFor(tool *manifest.Tool) string {
 	_, stem, _ := strings.Cut(tool.ID, "_")
 	if stem == "" {
 		stem = p.resource.Stem

@@ -18,7 +18,6 @@ import (
 	"github.com/postern/postern/internal/dev/project"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
-	"github.com/postern/postern/internal/policytest"
 	"github.com/postern/postern/internal/progress"
 )
 
@@ -28,8 +27,6 @@ type Request struct {
 	Path     string // one that project.Check returned, or "" for every test
 	Coverage bool
 	Timeout  time.Duration
-	// Policy runs the cases, if the request is for policy tests.
-	Policy policytest.Runner
 }
 
 // Refusal is why no test could be started, as a sentence for the agent.
@@ -39,9 +36,6 @@ func (r Refusal) Error() string { return string(r) }
 
 // Run runs the tests. If ctx ends or the time is up, it returns what was seen until then.
 func Run(ctx context.Context, m *manifest.Manifest, p *project.Project, req Request) (*Result, error) {
-	if wantsPolicy(m, folder{p}, req) {
-		return runPolicy(ctx, m, p, req)
-	}
 	r, err := choose(folder{p}, m.Dev.Test)
 	if err != nil {
 		return nil, err
@@ -67,12 +61,7 @@ func Run(ctx context.Context, m *manifest.Manifest, p *project.Project, req Requ
 	}
 	argv := r.argv(folder{p}, req, temp)
 	command := process.Command{Argv: argv, Dir: p.Root, Env: process.Environment(m.Variables(), m.Dev.Test.Env), Stdout: stream, Stderr: stderr}
-	limited, cancel := context.WithTimeout(ctx, req.Timeout)
-	var reporter sync.WaitGroup
-	reporter.Go(func() { report(limited, t) })
-	result.ExitCode, err = command.Run(limited)
-	cancel()
-	reporter.Wait()
+	timed(ctx, req.Timeout, t, func(ctx context.Context) { result.ExitCode, err = command.Run(ctx) })
 	if notStarted, ok := errors.AsType[process.StartError](err); ok {
 		return nil, Refusal(notStarted.Error() + " Install it, or set dev.test.command, or PATH in dev.test.env, in the manifest.")
 	}
@@ -95,18 +84,15 @@ func Run(ctx context.Context, m *manifest.Manifest, p *project.Project, req Requ
 	return result, nil
 }
 
-// Runners returns the names that dev.test.runner takes, in any letter case.
-func Runners() []string {
-	var known []string
-	for _, r := range runners {
-		known = append(known, r.name)
-	}
-	return append(known, policyRunner)
+// HasRunner reports whether the manifest names a runner or a command, or the project shows signs of a runner.
+func HasRunner(p *project.Project, config manifest.DevTest) bool {
+	_, err := choose(folder{p}, config)
+	return err == nil || config.Runner != ""
 }
 
 // choose returns the runner that the manifest names, or else the first that the project shows signs of.
 func choose(f folder, config manifest.DevTest) (runner, error) {
-	known, r := Runners(), bare
+	known, r := manifest.TestRunners, bare
 	switch at := slices.IndexFunc(runners, func(r runner) bool { return strings.EqualFold(r.name, config.Runner) }); {
 	case at >= 0:
 		r = runners[at]
@@ -152,6 +138,16 @@ func (r runner) percentage(line []byte) *float64 {
 		}
 	}
 	return nil
+}
+
+// timed runs tests for at most timeout, and reports their progress meanwhile.
+func timed(ctx context.Context, timeout time.Duration, t *tally, tests func(context.Context)) {
+	var reporter sync.WaitGroup
+	defer reporter.Wait()
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	reporter.Go(func() { report(ctx, t) })
+	tests(ctx)
 }
 
 // report tells of the run at once and then each second, until ctx ends.

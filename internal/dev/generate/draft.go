@@ -2,8 +2,6 @@ package generate
 
 import (
 	"bytes"
-	"context"
-	"errors"
 	"slices"
 	"strings"
 
@@ -11,26 +9,23 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/postern/postern/internal/db"
-	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/jsonedit"
-	"github.com/postern/postern/internal/lint"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 )
 
-// draft is the manifest as a plan would leave it.
-type draft struct {
-	text  []byte
-	m     *manifest.Manifest
-	notes []string
+// Draft is the manifest as a plan would leave it.
+type Draft struct {
+	Text     []byte
+	Manifest *manifest.Manifest
+	notes    []string
 }
 
-// check applies a plan to the manifest's text, and refuses if that brings a new error. With a nil catalog,
-// it checks the manifest by itself.
-func (j *job) check(ctx context.Context, p *plan, live *catalog.Catalog) (*draft, error) {
-	before := j.edit.Session.Manifest()
+// Draft applies the plan to the manifest's text.
+func (p *Plan) Draft() (*Draft, error) {
+	j, before := p.job, p.job.Manifest
 	d, err := j.apply(p.steps)
-	if err == nil && d.m.Settings.RowScopeEnabled && !before.Settings.RowScopeEnabled {
+	if err == nil && d.Manifest.Settings.RowScopeEnabled && !before.Settings.RowScopeEnabled {
 		steps, note := keepOthersOpen(before, p.resource.Table.Name)
 		if d, err = j.apply(append(steps, p.steps...)); err == nil {
 			d.notes = append(d.notes, note)
@@ -39,25 +34,14 @@ func (j *job) check(ctx context.Context, p *plan, live *catalog.Catalog) (*draft
 	if err != nil {
 		return nil, refuse("The manifest was left alone, because it cannot take the entry:\n%v", err)
 	}
-	schema := func(connection string) (*catalog.Catalog, error) {
-		if connection != before.Database || live == nil {
-			return nil, errors.New("it is not part of this change") // the same finding before and after
-		}
-		return live, nil
-	}
-	// Findings are told apart by their place, since a count or a hint in their text may change.
-	type place struct {
-		severity manifest.Severity
-		path     string
-	}
-	known := map[place]int{}
-	for _, f := range lint.Run(ctx, before, schema) {
-		known[place{f.Severity, f.Path}]++
-	}
+	return d, nil
+}
+
+// Review takes the findings that a draft would bring. It refuses if one is an error, and notes the warnings.
+func (p *Plan) Review(d *Draft, findings []manifest.Finding) error {
 	var faults []string
-	for _, f := range lint.Run(ctx, d.m, schema) {
-		at := place{f.Severity, f.Path}
-		if known[at]--; known[at] >= 0 || p.closesOnPurpose(d.m, f) {
+	for _, f := range findings {
+		if p.closesOnPurpose(d.Manifest, f) {
 			continue
 		}
 		text := strings.TrimSpace(f.Path + ": " + f.Message + " " + f.Fix)
@@ -68,13 +52,13 @@ func (j *job) check(ctx context.Context, p *plan, live *catalog.Catalog) (*draft
 		}
 	}
 	if len(faults) > 0 {
-		return nil, refuse("The manifest was left alone, because lint would find new errors in it:\n%s", strings.Join(faults, "\n"))
+		return refuse("The manifest was left alone, because lint would find new errors in it:\n%s", strings.Join(faults, "\n"))
 	}
-	return d, nil
+	return nil
 }
 
 // closesOnPurpose reports whether a finding is only of a program or a scope that was left for a person to write.
-func (p *plan) closesOnPurpose(m *manifest.Manifest, f manifest.Finding) bool {
+func (p *Plan) closesOnPurpose(m *manifest.Manifest, f manifest.Finding) bool {
 	e := db.EntityOf(p.resource.Table, m, m.Database)
 	if slices.ContainsFunc(e.Tools, func(t *manifest.Tool) bool { return t.Program == "" && f.Path == t.Path()+".program" }) {
 		return true
@@ -108,9 +92,9 @@ func keepOthersOpen(m *manifest.Manifest, table string) (steps []step, note stri
 }
 
 // apply returns the manifest with the steps taken.
-func (j *job) apply(steps []step) (*draft, error) {
-	codec := encodingOf(j.edit.Text)
-	text, err := codec.NewDecoder().Bytes(j.edit.Text)
+func (j *Job) apply(steps []step) (*Draft, error) {
+	codec := encodingOf(j.Text)
+	text, err := codec.NewDecoder().Bytes(j.Text)
 	for _, s := range steps {
 		if err == nil {
 			text, err = s.apply(text)
@@ -122,8 +106,8 @@ func (j *job) apply(steps []step) (*draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	m, err := j.edit.Parse(text)
-	return &draft{text: text, m: m}, err
+	m, err := j.Parse(text)
+	return &Draft{Text: text, Manifest: m}, err
 }
 
 func (s step) apply(text []byte) ([]byte, error) {

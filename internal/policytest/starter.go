@@ -1,4 +1,4 @@
-package generate
+package policytest
 
 import (
 	"context"
@@ -15,7 +15,6 @@ import (
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/policy"
-	"github.com/postern/postern/internal/policytest"
 )
 
 // A first policy file speaks of up to maxKinds users who differ in access, among the first maxLogins.
@@ -24,14 +23,15 @@ const (
 	maxLogins = 50
 )
 
-// writePolicy writes the first policy tests of a table that is live, and says what came of it.
-func (j *job) writePolicy(ctx context.Context, m *manifest.Manifest, e *manifest.Entity) string {
-	name := e.Slug + policytest.Suffix
-	cases := j.firstCases(ctx, e)
+// WriteStarter writes the first policy tests of a table that is live, and says what came of it. They
+// begin with the user whose login is own.
+func (r Runner) WriteStarter(ctx context.Context, m *manifest.Manifest, e *manifest.Entity, own, client string) string {
+	name := e.Slug + Suffix
+	cases := r.firstCases(ctx, e, own, client)
 	if len(cases) == 0 {
 		return "No policy test was written, since none could be made to pass."
 	}
-	text, err := policytest.Encode("Who could use "+e.Slug+" when it was added. Run `postern test`, and add cases of your own.", cases)
+	text, err := Encode("Who could use "+e.Slug+" when it was added. Run `postern test`, and add cases of your own.", cases)
 	if err == nil {
 		err = jsonedit.CreateFile(filepath.Join(m.Dir, name), text, 0o644)
 	}
@@ -45,13 +45,12 @@ func (j *job) writePolicy(ctx context.Context, m *manifest.Manifest, e *manifest
 }
 
 // firstCases returns cases that hold whatever rows the table has, and quote none. Each has passed.
-func (j *job) firstCases(ctx context.Context, e *manifest.Entity) (cases []policytest.Case) {
-	logins, _ := explain.Logins(ctx, j.Policy.App) // the caller alone will do
-	own := j.edit.Session.Caller().Login
+func (r Runner) firstCases(ctx context.Context, e *manifest.Entity, own, client string) (cases []Case) {
+	logins, _ := explain.Logins(ctx, r.App) // the caller alone will do
 	logins = append([]string{own}, slices.DeleteFunc(logins, func(login string) bool { return login == own })...)
 	var kinds []string
 	for _, login := range logins[:min(len(logins), maxLogins)] {
-		session, err := explain.SessionOf(ctx, j.Policy.App, login, ToolName)
+		session, err := explain.SessionOf(ctx, r.App, login, client)
 		if err != nil {
 			continue
 		}
@@ -64,7 +63,7 @@ func (j *job) firstCases(ctx context.Context, e *manifest.Entity) (cases []polic
 		}
 		kinds = append(kinds, kind)
 		for _, c := range drafts {
-			if c.Name, c.User = login+" "+c.Name, login; len(j.Policy.Check(ctx, c)) == 0 {
+			if c.Name, c.User = login+" "+c.Name, login; len(r.Check(ctx, c)) == 0 {
 				cases = append(cases, c)
 			}
 		}
@@ -79,11 +78,11 @@ type condition struct {
 }
 
 // casesFor returns cases without their user.
-func casesFor(m *manifest.Manifest, c *policy.Caller, e *manifest.Entity) (cases []policytest.Case) {
+func casesFor(m *manifest.Manifest, c *policy.Caller, e *manifest.Entity) (cases []Case) {
 	for _, tool := range e.Tools {
 		if denial := policy.Permit(m, c, tool); denial != nil {
-			cases = append(cases, policytest.Case{
-				Name: "may not use " + tool.ID, Tool: tool.ID, Expect: policytest.Expect{Refused: true, Reason: denial.Reason},
+			cases = append(cases, Case{
+				Name: "may not use " + tool.ID, Tool: tool.ID, Expect: Expect{Refused: true, Reason: denial.Reason},
 			})
 		} else if tool.Verb == manifest.VerbList {
 			cases = append(cases, listCases(m, c, tool)...)
@@ -92,7 +91,7 @@ func casesFor(m *manifest.Manifest, c *policy.Caller, e *manifest.Entity) (cases
 	return cases
 }
 
-func listCases(m *manifest.Manifest, c *policy.Caller, tool *manifest.Tool) (cases []policytest.Case) {
+func listCases(m *manifest.Manifest, c *policy.Caller, tool *manifest.Tool) (cases []Case) {
 	var arguments struct {
 		Team  string      `json:"team,omitempty"`
 		Where []condition `json:"where,omitempty"`
@@ -100,12 +99,12 @@ func listCases(m *manifest.Manifest, c *policy.Caller, tool *manifest.Tool) (cas
 	if at := slices.IndexFunc(c.Teams, func(t policy.Team) bool { return c.Admit(&t, tool) == nil }); at >= 0 && policy.NeedsTeam(m, tool) {
 		arguments.Team = c.Teams[at].Slug
 	}
-	add := func(name string, expect policytest.Expect, where ...condition) {
+	add := func(name string, expect Expect, where ...condition) {
 		arguments.Where = where
 		encoded, _ := json.Marshal(arguments) // strings always encode
-		cases = append(cases, policytest.Case{Name: name + " with " + tool.ID, Tool: tool.ID, Arguments: encoded, Expect: expect})
+		cases = append(cases, Case{Name: name + " with " + tool.ID, Tool: tool.ID, Arguments: encoded, Expect: expect})
 	}
-	add("may list", policytest.Expect{Allowed: true})
+	add("may list", Expect{Allowed: true})
 	e := tool.Entity
 	var others []condition
 	matches := policy.RowsOf(m, c, e).AnyOf
@@ -115,14 +114,14 @@ func listCases(m *manifest.Manifest, c *policy.Caller, tool *manifest.Tool) (cas
 		}
 	}
 	if len(others) > 0 && len(others) == len(matches) {
-		add("sees nobody else's rows", policytest.Expect{Total: new(0)}, others...)
+		add("sees nobody else's rows", Expect{Total: new(0)}, others...)
 	}
 	for _, f := range e.Fields {
 		probe := condition{Field: f.Wire, Op: string(expr.NotNull)}
 		if sight := policy.SightOf(m, c, f); !sight.Visible {
-			add("cannot reach the hidden "+f.Wire, policytest.Expect{Refused: true, Present: []string{"has no field " + names.Quote(f.Wire)}}, probe)
+			add("cannot reach the hidden "+f.Wire, Expect{Refused: true, Present: []string{"has no field " + names.Quote(f.Wire)}}, probe)
 		} else if !sight.Clear {
-			add("cannot probe the masked "+f.Wire, policytest.Expect{Refused: true, Present: []string{"is masked"}}, probe)
+			add("cannot probe the masked "+f.Wire, Expect{Refused: true, Present: []string{"is masked"}}, probe)
 		}
 	}
 	return cases
