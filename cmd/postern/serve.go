@@ -57,7 +57,7 @@ With --http it serves every user of the manifest, each of whom sends a bearer to
 			a.OnReload(func() { warnOfNoCaller(cmd, a) })
 			in, restore := polledStdin()
 			defer restore()
-			return protocol.ServeStdio(cmd.Context(), a, in, os.Stdout)
+			return protocol.ServeStdio(cmd.Context(), a, in, os.Stdout, oneCoreUntilSlow)
 		},
 	}
 	cmd.Flags().BoolVar(&sample, "demo", false, "serve the sample shop, and ignore POSTERN_* variables")

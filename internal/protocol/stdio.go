@@ -15,9 +15,9 @@ import (
 
 // ServeStdio serves the process's own caller on a pair of pipes. It returns nil once in has ended and
 // every reply is written, or once ctx ends.
-func ServeStdio(ctx context.Context, a *app.App, in io.Reader, out io.Writer) error {
+func ServeStdio(ctx context.Context, a *app.App, in io.Reader, out io.Writer, middleware ...mcp.Middleware) error {
 	h := New(a, ownCaller(a))
-	h.startOnOneCore()
+	h.sdk.AddReceivingMiddleware(middleware...)
 	var watchers sync.WaitGroup
 	defer watchers.Wait()
 	ctx, stop := context.WithCancel(ctx)

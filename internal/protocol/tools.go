@@ -77,7 +77,6 @@ func (h *Handler) listTools(ctx context.Context, req *mcp.ListToolsRequest) (mcp
 }
 
 func (h *Handler) callTool(ctx context.Context, req *mcp.CallToolRequest) (mcp.Result, error) {
-	growStack()
 	if token := req.Params.GetProgressToken(); token != nil {
 		report, flush := progress.Detach(reportTo(ctx, req.Session, mcp.ProgressNotificationParams{ProgressToken: token}))
 		defer flush()
@@ -102,18 +101,6 @@ func (h *Handler) callTool(ctx context.Context, req *mcp.CallToolRequest) (mcp.R
 	}
 	return result, nil
 }
-
-// growStack takes, while the stack is shallow and so cheap to move, the room that a call will need. Each
-// request has a new goroutine, which would otherwise move its stack two or three times on the way down.
-//
-//go:noinline
-func growStack() {
-	var frame [20 << 10]byte
-	keep(frame[:])
-}
-
-//go:noinline
-func keep([]byte) {}
 
 func reportTo(ctx context.Context, session *mcp.ServerSession, params mcp.ProgressNotificationParams) progress.Func {
 	return func(done, total int, message string) {
