@@ -44,7 +44,8 @@ func (f file) fenced() string {
 func fence(language, text string) string {
 	longest, run := 2, 0
 	for _, c := range []byte(text) {
-		if run++; c != '`' {
+		run++
+		if c != '`' {
 			run = 0
 		}
 		longest = max(longest, run)
@@ -63,7 +64,8 @@ func filesEnding(suffix string) func(context.Context, *Set, string) ([]string, b
 			return nil, false
 		}
 		dir, part := path.Split(strings.ReplaceAll(typed, `\`, "/"))
-		if dir, err = p.Check(dir); err != nil {
+		dir, err = p.Check(dir)
+		if err != nil {
 			return nil, false
 		}
 		tree, err := p.Tree()

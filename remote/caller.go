@@ -82,7 +82,8 @@ func (s *server) recheck(ctx context.Context, credential *auth.Credential) (*gat
 func (s *server) authenticate(x *exchange) *caller {
 	ctx, headers := x.request.Context(), x.request.Header.Values("Authorization")
 	scheme, bearer, _ := strings.Cut(strings.Join(headers, ","), " ")
-	if bearer = strings.TrimSpace(bearer); !strings.EqualFold(scheme, "Bearer") || bearer == "" {
+	bearer = strings.TrimSpace(bearer)
+	if !strings.EqualFold(scheme, "Bearer") || bearer == "" {
 		s.refuseStranger(x)
 		return nil
 	}

@@ -42,7 +42,8 @@ func (q *quota) release(owner string) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.total--
-	if q.held[owner]--; q.held[owner] == 0 {
+	q.held[owner]--
+	if q.held[owner] == 0 {
 		delete(q.held, owner)
 	}
 }

@@ -64,7 +64,8 @@ func (s *server) serveMCP(x *exchange, c *caller) {
 // A proxy may pass on the path of the public URL, which is prefix, or strip it.
 func routeOf(path, prefix string) (route, resource string) {
 	for _, path := range []string{path, strings.TrimPrefix(path, prefix)} {
-		switch path = strings.TrimSuffix(path, "/"); path {
+		path = strings.TrimSuffix(path, "/")
+		switch path {
 		case routeMCP, routeSSE, routeHealth:
 			return path, ""
 		case routeMetadata, routeMetadata + routeMCP, routeMetadata + prefix + routeMCP:

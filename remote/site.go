@@ -31,7 +31,8 @@ func (s *server) siteOf(r *http.Request) site {
 	if hosts := split(r.Header.Values("X-Forwarded-Host")); len(hosts) > 0 && settings.Trusts(peer.Addr()) {
 		at.host.Host = hosts[len(hosts)-1]
 	}
-	if at.public = at.base != nil; !at.public {
+	at.public = at.base != nil
+	if !at.public {
 		// The port is never the client's choice, or a token meant for another local server would pass here.
 		at.base = &url.URL{Scheme: "http", Host: net.JoinHostPort(strings.ToLower(at.host.Hostname()), s.port)}
 	}

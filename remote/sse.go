@@ -97,7 +97,8 @@ type events struct {
 
 func (e *events) Write(b []byte) (int, error) {
 	for piece := range bytes.Lines(b) {
-		if e.partial = append(e.partial, piece...); piece[len(piece)-1] != '\n' {
+		e.partial = append(e.partial, piece...)
+		if piece[len(piece)-1] != '\n' {
 			break
 		}
 		if _, err := fmt.Fprintf(e.to, "event: message\ndata: %s\n", e.partial); err != nil {

@@ -79,7 +79,8 @@ func (out *stream) WriteHeader(status int) {
 func (out *stream) Write(b []byte) (n int, err error) {
 	out.mu.Lock()
 	defer out.mu.Unlock()
-	if err = out.ctx.Err(); err == nil {
+	err = out.ctx.Err()
+	if err == nil {
 		_, err = out.server.recheck(out.ctx, out.credential)
 	}
 	if err == nil {

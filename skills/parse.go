@@ -73,7 +73,8 @@ func slug(name string) string {
 
 func firstLine(markdown string) string {
 	for line := range strings.Lines(markdown) {
-		if line = strings.TrimSpace(strings.TrimLeft(line, "#- \t")); line != "" {
+		line = strings.TrimSpace(strings.TrimLeft(line, "#- \t"))
+		if line != "" {
 			return line
 		}
 	}

@@ -112,7 +112,8 @@ func (c *conn) admit(m incoming, b *batch) []byte {
 		}
 		c.calls[m.request.ID] = k
 		c.tally(k, 1)
-		if k.batch = b; b != nil {
+		k.batch = b
+		if b != nil {
 			b.open++
 		}
 	}

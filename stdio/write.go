@@ -60,7 +60,8 @@ func (c *conn) drain(out io.Writer) {
 			close(line.written)
 		}
 		clear(lines)
-		if text, lines = text[:0], lines[:0]; cap(text) > maxIdleBuffer {
+		text, lines = text[:0], lines[:0]
+		if cap(text) > maxIdleBuffer {
 			text = nil
 		}
 	}
@@ -163,7 +164,8 @@ func (c *conn) respond(r *jsonrpc.Response) error {
 			b.replies = append(b.replies, bytes.Join(reply, nil))
 		}
 		b.held.add(k.size)
-		if b.open--; b.open > 0 {
+		b.open--
+		if b.open > 0 {
 			c.parked++
 			return nil
 		}

@@ -40,12 +40,14 @@ type arguments struct {
 
 func parseArguments(raw json.RawMessage) (*arguments, error) {
 	a := &arguments{}
-	if raw = bytes.TrimSpace(raw); !isBlank(raw) {
+	raw = bytes.TrimSpace(raw)
+	if !isBlank(raw) {
 		if isTooDeep(raw) { // no transport has measured a string, or the arguments of the CLI or a Go program
 			return nil, invalidParams("The arguments nest deeper than %d levels.", jsonsize.MaxDepth)
 		}
 		var ok bool
-		if a.rest, ok = members(raw); !ok {
+		a.rest, ok = members(raw)
+		if !ok {
 			return nil, invalidParams("The arguments must be a JSON object of at most %d members.", maxMembers)
 		}
 	}
@@ -81,7 +83,8 @@ func isTooDeep(raw json.RawMessage) bool {
 // members returns an object's members by name, so that the same call gives the same statement.
 func members(raw json.RawMessage) ([]gateway.Arg, bool) {
 	object := map[string]json.RawMessage{} // or the decoder would make a large one
-	if raw = unwrap(raw); raw[0] != '{' {
+	raw = unwrap(raw)
+	if raw[0] != '{' {
 		return nil, string(raw) == "[]" // PHP's empty object
 	}
 	if jsonsize.Wider(raw, maxMembers) {
@@ -100,7 +103,8 @@ func members(raw json.RawMessage) ([]gateway.Arg, bool) {
 
 func (a *arguments) elements(name string, raw json.RawMessage) ([]json.RawMessage, bool) {
 	var list []json.RawMessage
-	if raw = unwrap(raw); raw[0] != '[' {
+	raw = unwrap(raw)
+	if raw[0] != '[' {
 		return nil, false
 	}
 	if jsonsize.Wider(raw, maxElements) {

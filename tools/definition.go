@@ -94,7 +94,8 @@ func (p property) json() []byte {
 				required = append(required, member.name)
 			}
 		}
-		if o.Raw("properties", members.JSON()); len(required) > 0 {
+		o.Raw("properties", members.JSON())
+		if len(required) > 0 {
 			o.Texts("required", required)
 		}
 	}

@@ -40,7 +40,8 @@ func runGenerateResource(ctx context.Context, s *Set, a *arguments) ([]byte, err
 	fromModel := a.flagOr("fromModel", true)
 	request.WithPolicy, request.Shared = a.flagOr("withPolicy", true), a.flag("shared")
 	before := len(a.faults)
-	switch request.Fields = a.newFields("fields"); {
+	request.Fields = a.newFields("fields")
+	switch {
 	case len(a.faults) > before:
 	case fromModel && len(request.Fields) > 0:
 		a.faults.Add(`"fields" describes a new table, so it needs fromModel: false.`)
@@ -91,7 +92,8 @@ func (a *arguments) newFields(name string) []generate.Field {
 	fields := make([]generate.Field, len(items))
 	for i, item := range items {
 		var one arguments
-		if one.rest, ok = members(item); !ok {
+		one.rest, ok = members(item)
+		if !ok {
 			a.faults.Add("%s[%d] must be an object with a name and a type.", name, i)
 			continue
 		}

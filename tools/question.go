@@ -81,7 +81,8 @@ func (a *arguments) conditions(name string) []gateway.Condition {
 		c := gateway.Condition{Field: item.required("field")}
 		spelled := item.required("op")
 		var known bool
-		if c.Op, known = expr.ParseOp(spelled); !known && spelled != "" {
+		c.Op, known = expr.ParseOp(spelled)
+		if !known && spelled != "" {
 			item.faults.Add("There is no op %s. Use one of %s.", names.Quote(spelled), strings.Join(operators, " "))
 		}
 		c.Values = item.operands(c.Op)
@@ -100,7 +101,8 @@ func (a *arguments) operands(op expr.Op) []json.RawMessage {
 	var list []json.RawMessage
 	if raw := a.control("values"); raw != nil {
 		var ok bool
-		if list, ok = a.elements("values", raw); !ok {
+		list, ok = a.elements("values", raw)
+		if !ok {
 			a.faults.Add(`"values" must be an array.`)
 		}
 	}

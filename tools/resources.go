@@ -128,7 +128,8 @@ func runListResources(ctx context.Context, s *Set, a *arguments) ([]byte, error)
 		}
 		r := newResource(e, live)
 		encoded, _ := json.Marshal(r) // it holds only text
-		if room -= len(encoded) + 1; room < 0 && len(result.Resources) > 0 {
+		room -= len(encoded) + 1
+		if room < 0 && len(result.Resources) > 0 {
 			result.Truncated, result.NextCursor = true, slug
 			break
 		}

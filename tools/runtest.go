@@ -68,7 +68,8 @@ func runRunTest(ctx context.Context, s *Set, args *arguments) ([]byte, error) {
 	if err != nil {
 		return nil, &refusal.Error{Code: refusal.Failed, Message: err.Error()}
 	}
-	if req.Path, err = checkTestPath(p, req.Path); err != nil {
+	req.Path, err = checkTestPath(p, req.Path)
+	if err != nil {
 		return nil, err
 	}
 	run := testrun.Run

@@ -73,7 +73,8 @@ func approveWaiting(cmd *cobra.Command, desk approval.Desk, id string, asJSON bo
 	}
 	var err error
 	report.Outcome, err = desk.Approve(cmd.Context(), id, func(write approval.Write) {
-		if report.Preview = write.Preview; !asJSON {
+		report.Preview = write.Preview
+		if !asJSON {
 			printWaiting(cmd, write)
 		}
 	})

@@ -108,14 +108,17 @@ func (a *auditFlags) check(cmd *cobra.Command) (err error) {
 	} else if a.row != "" {
 		a.filter.Row = value.AppendString(nil, a.row)
 	}
-	if a.filter.Since, err = gateway.ParseMoment(a.since, false); err != nil {
+	a.filter.Since, err = gateway.ParseMoment(a.since, false)
+	if err != nil {
 		return usageError("--since %v", err)
 	}
-	if a.filter.Until, err = gateway.ParseMoment(a.until, true); err != nil {
+	a.filter.Until, err = gateway.ParseMoment(a.until, true)
+	if err != nil {
 		return usageError("--until %v", err)
 	}
 	a.pruning = gateway.Pruning{DryRun: a.dryRun, Operator: a.filter.Operator}
-	if a.pruning.Before, err = gateway.ParseMoment(a.prune, false); err != nil {
+	a.pruning.Before, err = gateway.ParseMoment(a.prune, false)
+	if err != nil {
 		return usageError("--prune %v", err)
 	}
 	return nil
@@ -136,11 +139,13 @@ func (a *auditFlags) runList(cmd *cobra.Command, session *gateway.Session) (fail
 		more = left > 0 && page.Next != ""
 	}
 	if left == a.limit {
-		if failed = cmp.Or(failed, misspeltKind(f.Kind)); failed != nil {
+		failed = cmp.Or(failed, misspeltKind(f.Kind))
+		if failed != nil {
 			return failed
 		}
 	}
-	switch slices.Reverse(entries); {
+	slices.Reverse(entries)
+	switch {
 	case a.asLines:
 		return failed
 	case a.asJSON:

@@ -25,7 +25,8 @@ func newCall(s *shared) *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			arguments := []byte("{}")
 			if len(args) == 2 && args[1] == "-" {
-				if arguments, err = io.ReadAll(transform.NewReader(cmd.InOrStdin(), unicode.BOMOverride(transform.Nop))); err != nil {
+				arguments, err = io.ReadAll(transform.NewReader(cmd.InOrStdin(), unicode.BOMOverride(transform.Nop)))
+				if err != nil {
 					return err
 				}
 			} else if len(args) == 2 {

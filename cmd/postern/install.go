@@ -28,7 +28,8 @@ Clients: ` + clients + `.`,
 			if len(args) != 1 {
 				return usageError("name one client: %s", clients)
 			}
-			if o.Client, err = install.Find(args[0]); err != nil {
+			o.Client, err = install.Find(args[0])
+			if err != nil {
 				return usageError("%w\nClients: %s", err, clients)
 			}
 			if o.Demo {
@@ -42,7 +43,8 @@ Clients: ` + clients + `.`,
 			if err := install.CheckName(o.Name); err != nil {
 				return wrongUsage{err}
 			}
-			if o.Executable, err = os.Executable(); err != nil {
+			o.Executable, err = os.Executable()
+			if err != nil {
 				return err
 			}
 			o.Manifest, o.User = s.manifest, s.user

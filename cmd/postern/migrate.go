@@ -43,7 +43,8 @@ not, give the database's owner what --print prints.`,
 			migrations := gateway.Migrations(m, &pools)
 			picked := cmd.Flags().Changed("only")
 			if picked {
-				if migrations, err = migrationsNamed(migrations, only); err != nil {
+				migrations, err = migrationsNamed(migrations, only)
+				if err != nil {
 					return err
 				}
 			}
@@ -79,7 +80,8 @@ func migrationsNamed(all []gateway.Migration, name string) ([]gateway.Migration,
 	for _, mg := range all {
 		known = append(known, names.Quote(mg.Name))
 	}
-	if all = slices.DeleteFunc(all, func(mg gateway.Migration) bool { return mg.Name != name }); len(all) == 0 {
+	all = slices.DeleteFunc(all, func(mg gateway.Migration) bool { return mg.Name != name })
+	if len(all) == 0 {
 		return nil, usageError("--only %s is neither a connection with a write tool nor the state database; use one of %s", names.Quote(name), strings.Join(known, ", "))
 	}
 	return all, nil

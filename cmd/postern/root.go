@@ -90,7 +90,8 @@ func run(ctx context.Context, args []string) int {
 	if queued, ok := stderr.(*logQueue); ok {
 		defer queued.Flush()
 	}
-	if err = cmp.Or(err, out.err); err == nil {
+	err = cmp.Or(err, out.err)
+	if err == nil {
 		return 0
 	}
 	if !errors.Is(err, errReported) {

@@ -45,7 +45,8 @@ case fails, or if none ran.`,
 				}
 				here, _ := os.Getwd() // without it, files go by their whole paths
 				report := tools.PolicyRunner(a).Run(cmd.Context(), files, filter, here)
-				if err = errors.Join(printAs(cmd, report, asJSON), writeJUnit(junit, report)); err == nil && !report.OK {
+				err = errors.Join(printAs(cmd, report, asJSON), writeJUnit(junit, report))
+				if err == nil && !report.OK {
 					return errReported
 				}
 				return err

@@ -54,14 +54,16 @@ func newTokenIssue(s *shared) *cobra.Command {
   postern token issue --user ana --app ci --ttl 12h --prefix mcp_ci_`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if req.User = s.subject(cmd); req.User == "" || req.App == "" {
+			req.User = s.subject(cmd)
+			if req.User == "" || req.App == "" {
 				return usageError("a token needs --user and --app")
 			}
 			if cmd.Flags().Changed("prefix") && req.Prefix == "" {
 				return usageError("--prefix is empty")
 			}
 			if cmd.Flags().Changed("ttl") {
-				if req.TTL, err = parseTTL(ttl); err != nil {
+				req.TTL, err = parseTTL(ttl)
+				if err != nil {
 					return err
 				}
 			}

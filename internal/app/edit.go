@@ -33,14 +33,16 @@ func (a *App) Edit(ctx context.Context, client string, work func(*Edit) error) e
 	defer a.editing.Unlock()
 	e := &Edit{app: a}
 	var err error
-	if e.Text, err = manifest.Read(a.opts.Path); err == nil {
+	e.Text, err = manifest.Read(a.opts.Path)
+	if err == nil {
 		_, err = e.Parse(e.Text)
 	}
 	if err != nil {
 		return &refusal.Error{Code: refusal.Setup, Message: fmt.Sprintf("The manifest on disk does not load, so it was left alone. Tell the user to mend it:\n%v", err)}
 	}
 	a.Reload()
-	if e.Session, err = a.Session(ctx, client); err != nil {
+	e.Session, err = a.Session(ctx, client)
+	if err != nil {
 		return err
 	}
 	if !a.hasLoaded(e.Text) {

@@ -19,12 +19,14 @@ func (a *App) load() (changed bool, err error) {
 	if sum == a.seen {
 		return false, nil
 	}
-	if a.seen = sum; err != nil {
+	a.seen = sum
+	if err != nil {
 		return false, err
 	}
 	m, err := manifest.Parse(a.opts.Path, data, a.opts.Manifest)
 	if err == nil && a.current.Load() != nil {
-		if err = checkFiles(m); err != nil {
+		err = checkFiles(m)
+		if err != nil {
 			a.seen = [32]byte{} // the same text may do once the file is there
 		}
 	}

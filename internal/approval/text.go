@@ -97,7 +97,8 @@ func MembersOf(object []byte) (all []Member) {
 	for decoder.More() {
 		var m Member
 		name, _ := decoder.Token()
-		if m.Name, _ = name.(string); decoder.Decode(&m.Data) != nil {
+		m.Name, _ = name.(string)
+		if decoder.Decode(&m.Data) != nil {
 			break
 		}
 		all = append(all, m)

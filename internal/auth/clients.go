@@ -101,12 +101,14 @@ func (r Registry) RevokeClient(ctx context.Context, user, id string) (confirmed 
 		}
 		// The provider's clock may be ahead, so the line also covers every token that has been seen.
 		line = slices.MaxFunc([]time.Time{time.Now(), client.NewestToken, client.RevokedAt.Add(time.Microsecond)}, time.Time.Compare)
-		if moved, err = r.Store.RevokeClient(ctx, key, line); err != nil {
+		moved, err = r.Store.RevokeClient(ctx, key, line)
+		if err != nil {
 			return false, r.fault(err)
 		}
 	}
 	r.audit(ctx, clientEvent(state.ClientRevoked, user, id))
-	if confirmed, err = r.tellProvider(ctx, user, id); !confirmed {
+	confirmed, err = r.tellProvider(ctx, user, id)
+	if !confirmed {
 		return false, err
 	}
 	_, err = r.Store.ConfirmRevocation(ctx, key, line, time.Now())

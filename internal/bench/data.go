@@ -64,7 +64,8 @@ func newDatabase(ctx context.Context, c *contender) (_ *database, err error) {
 			return nil, err
 		}
 	}
-	if db.DB, err = sql.Open(driver, db.address); err != nil {
+	db.DB, err = sql.Open(driver, db.address)
+	if err != nil {
 		return nil, errors.Join(err, db.dropSQL())
 	}
 	db.SetMaxOpenConns(1)
@@ -92,7 +93,8 @@ func newDatabase(ctx context.Context, c *contender) (_ *database, err error) {
 		exec("INSERT INTO orders VALUES " + strings.Join(rows, ","))
 	}
 	exec("CREATE INDEX orders_customer ON orders (customer_id)")
-	if exec(finish...); err != nil {
+	exec(finish...)
+	if err != nil {
 		return nil, errors.Join(err, db.drop())
 	}
 	return db, nil

@@ -94,14 +94,17 @@ func sceneOf(name string, o options) (scene, error) {
 func (s scene) play(ctx context.Context, o options, dir string, out io.Writer) (err error) {
 	for _, c := range s.contenders {
 		c.rows, c.figures = max(c.rows, o.rows), make([][]float64, len(lines))
-		if c.dir, err = os.MkdirTemp(dir, ""); err != nil {
+		c.dir, err = os.MkdirTemp(dir, "")
+		if err != nil {
 			return err
 		}
-		if c.db, err = newDatabase(ctx, c); err != nil {
+		c.db, err = newDatabase(ctx, c)
+		if err != nil {
 			return fmt.Errorf("making a database: %w", err)
 		}
 		defer func() { err = errors.Join(err, c.db.drop()) }()
-		if c.launch, err = c.install(ctx, o, c); err != nil {
+		c.launch, err = c.install(ctx, o, c)
+		if err != nil {
 			return fmt.Errorf("%s: %w", c.name, err)
 		}
 	}

@@ -113,7 +113,8 @@ func (c *contender) ask(w work, calls, inFlight int) (t timed, err error) {
 			tool, arguments := c.call(q)
 			requests[i] = request(i, "tools/call", fmt.Sprintf(`{"name":%q,"arguments":%s}`, tool, arguments))
 		}
-		if t, err = c.running.exchange(requests, inFlight); err != nil {
+		t, err = c.running.exchange(requests, inFlight)
+		if err != nil {
 			return t, err
 		}
 		if err := c.check(part, t.replies); err != nil {

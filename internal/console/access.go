@@ -58,7 +58,8 @@ func showAccess(v *visit) (page, error) {
 		p.Users, p.Notes = append(p.Users, report.Users...), append(p.Notes, report.Notes...)
 	}
 	slices.Sort(p.Notes)
-	if p.Notes = slices.Compact(p.Notes); len(p.Users) == 0 {
+	p.Notes = slices.Compact(p.Notes)
+	if len(p.Users) == 0 {
 		return p, nil
 	}
 	var found []string
@@ -85,7 +86,8 @@ func (v *visit) logins(search string) ([]string, error) {
 	}
 	all, err := explain.Logins(v.ctx, v.app)
 	if len(all) == 0 { // an identity without a users query knows a login only when asked for it
-		if all = []string{v.login}; search != "" {
+		all = []string{v.login}
+		if search != "" {
 			all = []string{search}
 		}
 	}

@@ -87,14 +87,17 @@ func showActivity(v *visit) (page, error) {
 	p.Filtered = cmp.Or(p.User, p.Client, p.Table, p.Kind, p.Since, p.Until) != ""
 	f := gateway.HistoryFilter{User: p.User, Client: p.Client, Table: p.Table, Kind: p.Kind, SkipReads: true, Limit: entriesRead, Cursor: v.input.Get("cursor")}
 	var err error
-	if f.Since, err = gateway.ParseMoment(p.Since, false); err != nil {
+	f.Since, err = gateway.ParseMoment(p.Since, false)
+	if err != nil {
 		return p, refuse(`"From" ` + err.Error())
 	}
-	if f.Until, err = gateway.ParseMoment(p.Until, true); err != nil {
+	f.Until, err = gateway.ParseMoment(p.Until, true)
+	if err != nil {
 		return p, refuse(`"To" ` + err.Error())
 	}
 	history, err := v.session.Audit(v.ctx, f)
-	if p.Whole = err == nil; err != nil {
+	p.Whole = err == nil
+	if err != nil {
 		err = refuse("Some entries may be missing. " + v.failure(err).Text)
 	}
 	p.list(v, history)

@@ -41,7 +41,8 @@ func chartOf(v *visit, f gateway.HistoryFilter, read gateway.History, more bool)
 	days := countRead(f, read)
 	if more && len(days) > 0 && days[0].Partial {
 		var err error
-		if days, err = v.session.CountByDay(v.ctx, f); err != nil {
+		days, err = v.session.CountByDay(v.ctx, f)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -36,7 +36,8 @@ func (v *visit) owner() string {
 
 // subject returns the user that a form names, if the person may act for them.
 func (v *visit) subject(user string) (string, error) {
-	if user = cmp.Or(user, v.login); v.owner() != "" && user != v.owner() {
+	user = cmp.Or(user, v.login)
+	if v.owner() != "" && user != v.owner() {
 		return "", refuse("Only an admin may change another user's connections.")
 	}
 	return user, nil
@@ -98,7 +99,8 @@ func revokeToken(v *visit) (notice, error) {
 	if at < 0 {
 		return notice{}, refuse("There is no such token, or it is not yours to revoke.")
 	}
-	if _, err = registry.RevokeToken(v.ctx, id); errors.Is(err, auth.ErrNoMatch) {
+	_, err = registry.RevokeToken(v.ctx, id)
+	if errors.Is(err, auth.ErrNoMatch) {
 		return notice{}, refuse("That token has been revoked already.")
 	}
 	return notice{Text: fmt.Sprintf("Revoked the token of %s for %s. Its next request is refused.", tokens[at].User, tokens[at].App)}, said(err)

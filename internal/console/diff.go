@@ -48,7 +48,8 @@ func diffOf(before, after json.RawMessage, changed []string) diff {
 	sides := [2]map[string]json.RawMessage{{}, {}}
 	for i, object := range []json.RawMessage{before, after} {
 		for _, m := range approval.MembersOf(object) {
-			if sides[i][m.Name] = m.Data; i == 0 || sides[0][m.Name] == nil {
+			sides[i][m.Name] = m.Data
+			if i == 0 || sides[0][m.Name] == nil {
 				order = append(order, m.Name)
 			}
 		}

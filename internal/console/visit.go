@@ -77,7 +77,8 @@ func (c *console) page(show func(*visit) (page, error)) http.HandlerFunc {
 		}
 		v.input.Del("done")
 		var err error
-		if f.Page, err = show(v); err != nil {
+		f.Page, err = show(v)
+		if err != nil {
 			f.Notices = append(f.Notices, c.failure(err))
 		}
 		c.render(w, http.StatusOK, f)

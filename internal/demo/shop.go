@@ -69,11 +69,13 @@ func textFile(name string, content []byte) shopFile {
 // An empty dir means a folder in the user's cache or, without a usable cache, a new temporary one.
 func Ensure(dir string) (manifestPath string, err error) {
 	if dir == "" {
-		if dir, err = defaultDir(); err != nil {
+		dir, err = defaultDir()
+		if err != nil {
 			return "", err
 		}
 	}
-	if dir, err = filepath.Abs(dir); err != nil {
+	dir, err = filepath.Abs(dir)
+	if err != nil {
 		return "", err
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
@@ -132,7 +134,8 @@ func (f shopFile) create(dir string) error {
 	if err := f.write(draft); err != nil {
 		return err
 	}
-	if err = os.Link(draft, filepath.Join(dir, f.name)); errors.Is(err, fs.ErrExist) {
+	err = os.Link(draft, filepath.Join(dir, f.name))
+	if errors.Is(err, fs.ErrExist) {
 		return f.check(dir)
 	}
 	return err

@@ -48,7 +48,8 @@ func play(ctx context.Context, w io.Writer, executable string, steps []step) (er
 	}
 	defer os.RemoveAll(scratch)
 	d := &driver{executable: executable, sessions: map[string]*mcp.ClientSession{}}
-	if d.manifest, err = Ensure(scratch); err != nil {
+	d.manifest, err = Ensure(scratch)
+	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, d.close()) }()

@@ -86,10 +86,12 @@ func (u User) table(slug string) Table {
 }
 
 func (d *Diff) add(c Change, gained, lost bool) {
-	if c.Direction = Gained; gained {
+	c.Direction = Gained
+	if gained {
 		d.Changes = append(d.Changes, c)
 	}
-	if c.Direction = Lost; lost {
+	c.Direction = Lost
+	if lost {
 		d.Changes = append(d.Changes, c)
 	}
 }

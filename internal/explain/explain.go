@@ -55,7 +55,8 @@ func (x Explainer) Report(ctx context.Context, login string) (*Report, error) {
 	logins := []string{login}
 	if login == "" {
 		var err error
-		if logins, err = Logins(ctx, x.App); err != nil {
+		logins, err = Logins(ctx, x.App)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -137,7 +138,8 @@ func toolOf(m *manifest.Manifest, c *policy.Caller, spec *manifest.Tool, inTeam 
 		tool.Rule += ", and as an admin: " + Holding(m, c, m.Settings.AdminProgram)
 	}
 	tool.Confirm, tool.Narrowing = policy.NeedsConfirm(m, spec), narrowing(spec)
-	if tool.NeedsTeam = inTeam || policy.NeedsTeam(m, spec); tool.NeedsTeam {
+	tool.NeedsTeam = inTeam || policy.NeedsTeam(m, spec)
+	if tool.NeedsTeam {
 		for _, team := range c.Teams {
 			rule := "a member"
 			if team.Role != "" {

@@ -27,7 +27,8 @@ func (d *Directory) Check(ctx context.Context, live bool) (faults, doubts []*Err
 		}
 		var t *table
 		err := d.snapshot(ctx, func(ctx context.Context, c *db.Conn) (err error) {
-			if t, err = q.run(ctx, c, arguments{"id": {}, "login": {}}); err == nil && q == &d.teams {
+			t, err = q.run(ctx, c, arguments{"id": {}, "login": {}})
+			if err == nil && q == &d.teams {
 				err = d.checkTeamColumns(t)
 			}
 			return err

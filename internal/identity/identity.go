@@ -80,7 +80,8 @@ func (d *Directory) snapshot(ctx context.Context, work func(context.Context, *db
 		return work(ctx, c)
 	}
 	// A pooled connection may have died or gone stale, and a second attempt has another.
-	if err = pool.ReadOnly(ctx, attempt); db.Is(err, db.SchemaChanged) || began && db.Is(err, db.Unavailable) {
+	err = pool.ReadOnly(ctx, attempt)
+	if db.Is(err, db.SchemaChanged) || began && db.Is(err, db.Unavailable) {
 		err = pool.ReadOnly(ctx, attempt)
 	}
 	return err
@@ -111,19 +112,23 @@ func (d *Directory) read(ctx context.Context, c *db.Conn, login string) (*policy
 		return &policy.Caller{}, err
 	}
 	if found.has("login") {
-		if login = found.cell(found.rows[0], "login").String(); login == "" {
+		login = found.cell(found.rows[0], "login").String()
+		if login == "" {
 			return nil, d.user.fail("the query returned an empty login")
 		}
 	}
 	args := arguments{"id": found.cell(found.rows[0], "id"), "login": value.String(login)}
 	var groups, programs, units *table
-	if groups, err = d.groups.run(ctx, c, args); err != nil {
+	groups, err = d.groups.run(ctx, c, args)
+	if err != nil {
 		return nil, err
 	}
-	if programs, err = d.programs.run(ctx, c, args); err != nil {
+	programs, err = d.programs.run(ctx, c, args)
+	if err != nil {
 		return nil, err
 	}
-	if units, err = d.units.run(ctx, c, args); err != nil {
+	units, err = d.units.run(ctx, c, args)
+	if err != nil {
 		return nil, err
 	}
 	caller := &policy.Caller{

@@ -22,7 +22,8 @@ func ReplaceFile(path string, content []byte, mode fs.FileMode) error {
 			return fmt.Errorf("%q is read-only", path)
 		}
 		mode = old.Mode().Perm()
-		if path, err = filepath.EvalSymlinks(path); err != nil {
+		path, err = filepath.EvalSymlinks(path)
+		if err != nil {
 			return err
 		}
 	}

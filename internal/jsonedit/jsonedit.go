@@ -99,7 +99,8 @@ func parse(content []byte) (*document, error) {
 	}
 	// The parser wants a line end after a comment, even at the end of the file.
 	var err error
-	if d.root, err = hujson.Parse([]byte(d.text + "\n")); err != nil && hujson.Extra(d.text+"\n").IsValid() {
+	d.root, err = hujson.Parse([]byte(d.text + "\n"))
+	if err != nil && hujson.Extra(d.text+"\n").IsValid() {
 		if d.text != "" && !strings.HasSuffix(d.text, "\n") {
 			d.text += d.eol
 		}

@@ -46,11 +46,13 @@ func (d *document) add(container *hujson.Value, item string) []splice {
 func itemsOf(container *hujson.Value) (first, last *hujson.Value, tail hujson.Extra) {
 	switch c := container.Value.(type) {
 	case *hujson.Object:
-		if tail = c.AfterExtra; len(c.Members) > 0 {
+		tail = c.AfterExtra
+		if len(c.Members) > 0 {
 			first, last = &c.Members[0].Name, &c.Members[len(c.Members)-1].Value
 		}
 	case *hujson.Array:
-		if tail = c.AfterExtra; len(c.Elements) > 0 {
+		tail = c.AfterExtra
+		if len(c.Elements) > 0 {
 			first, last = &c.Elements[0], &c.Elements[len(c.Elements)-1]
 		}
 	}

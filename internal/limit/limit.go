@@ -60,7 +60,8 @@ func Address(addr string) string {
 	} else if err != nil {
 		return "address " + addr
 	}
-	if ip = ip.Unmap(); ip.Is6() {
+	ip = ip.Unmap()
+	if ip.Is6() {
 		ip = netip.PrefixFrom(ip, 64).Masked().Addr()
 	}
 	return "address " + ip.String()

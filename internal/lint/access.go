@@ -66,7 +66,8 @@ func (l *linter) checkCaller(path string, c *policy.Caller) {
 		if policy.Permit(l.m, c, tool) != nil {
 			continue
 		}
-		if listed[l.listedAs(tool)] = true; tool.Kind == manifest.KindCustom {
+		listed[l.listedAs(tool)] = true
+		if tool.Kind == manifest.KindCustom {
 			continue
 		}
 		for _, stamp := range policy.RowsOf(l.m, c, tool.Entity).Stamps {

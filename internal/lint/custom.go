@@ -49,7 +49,8 @@ func (l *linter) checkStatements(tool *manifest.Tool, handlerPath string, texts 
 			continue
 		}
 		for _, name := range statement.Names() {
-			if used = append(used, name); !slices.Contains(params, name) {
+			used = append(used, name)
+			if !slices.Contains(params, name) {
 				l.fail(path, `Add it to the tool's "params".`, "The statement uses :%s, which is no param of the tool %s.%s", name, names.Quote(tool.ID), l.hint(name, params))
 			}
 		}

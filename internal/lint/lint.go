@@ -110,7 +110,8 @@ func (l *linter) connect(ctx context.Context, schema func(string) (*catalog.Cata
 	databases, failures := make([]database, len(connections)), make([]error, len(connections))
 	var reading sync.WaitGroup
 	for i, name := range connections {
-		if failures[i] = ctx.Err(); failures[i] == nil {
+		failures[i] = ctx.Err()
+		if failures[i] == nil {
 			reading.Go(func() { databases[i].Catalog, failures[i] = schema(name) })
 		}
 	}

@@ -231,7 +231,8 @@ func (d *decoder) filter(v hujson.ValueTrimmed) Filter {
 		return Filter{}
 	}
 	filter, op := Filter{Column: textOf(list.Elements[0].Value)}, textOf(list.Elements[1].Value)
-	if filter.Op, ok = expr.ParseOp(op); !ok {
+	filter.Op, ok = expr.ParseOp(op)
+	if !ok {
 		d.fault("%s is not one of %s.%s", names.Quote(op), strings.Join(spell(expr.Ops...), ", "), d.hint(op, spell(expr.Ops...)))
 		return Filter{}
 	}

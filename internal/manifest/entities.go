@@ -47,7 +47,8 @@ func (l *loader) entities() {
 			l.addEntity(m.Database, table, scopeKey)
 		}
 		for _, t := range tools {
-			if t.Entity = m.Entity(t.Database, table); t.Entity == nil {
+			t.Entity = m.Entity(t.Database, table)
+			if t.Entity == nil {
 				t.Entity = l.addEntity(t.Database, table, scopeKey)
 				t.Entity.Namespace = namespaceOf[t]
 			}
@@ -117,7 +118,8 @@ func (l *loader) fields(e *Entity, types map[[2]string]value.Type) {
 			f.Mask = MaskPII
 		}
 		var known bool
-		if f.Type, known = types[[2]string{f.Declared, f.Timezone}]; !known && l.fieldType(e, f) {
+		f.Type, known = types[[2]string{f.Declared, f.Timezone}]
+		if !known && l.fieldType(e, f) {
 			types[[2]string{f.Declared, f.Timezone}] = f.Type
 		}
 		if f.References != "" {
@@ -142,7 +144,8 @@ func whyNotWire(name string) string {
 func (l *loader) fieldType(e *Entity, f *Field) bool {
 	ok := true
 	if strings.TrimSpace(f.Declared) != "" {
-		if f.Type, ok = value.ParseType(f.Declared); !ok {
+		f.Type, ok = value.ParseType(f.Declared)
+		if !ok {
 			name, _, _ := strings.Cut(f.Declared, "(")
 			message := fmt.Sprintf("Unknown type %s is treated as text.%s", names.Quote(f.Declared), l.hint(name, value.TypeNames()))
 			l.note(SeverityWarning, e.FieldPath(f)+".type", message, "")

@@ -68,7 +68,8 @@ func (m *Manifest) Parents(e *Entity) []*Entity {
 		if f == nil {
 			break
 		}
-		if e = m.Entity(e.Connection, f.RefTable); e == nil {
+		e = m.Entity(e.Connection, f.RefTable)
+		if e == nil {
 			break
 		}
 		parents = append(parents, e)

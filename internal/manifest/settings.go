@@ -93,14 +93,16 @@ func parseSetting(text string, out reflect.Value) (problem string) {
 	case reflect.Slice:
 		var list []string
 		for item := range strings.SplitSeq(text, ",") {
-			if item = strings.TrimSpace(item); item != "" {
+			item = strings.TrimSpace(item)
+			if item != "" {
 				list = append(list, item)
 			}
 		}
 		out.Set(reflect.ValueOf(list))
 	default:
 		if allowed := choices[out.Type()]; allowed != nil {
-			if text = fold(text); !slices.Contains(allowed, text) {
+			text = fold(text)
+			if !slices.Contains(allowed, text) {
 				return fmt.Sprintf("Expected one of %s.%s", strings.Join(allowed, ", "), names.Hint(text, allowed))
 			}
 		}

@@ -86,7 +86,8 @@ func tooDeep(text []byte) int {
 	for i := 0; i < len(text); i++ {
 		switch text[i] {
 		case '{', '[':
-			if depth++; depth > maxDepth {
+			depth++
+			if depth > maxDepth {
 				return i
 			}
 		case '}', ']':

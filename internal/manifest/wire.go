@@ -32,7 +32,8 @@ func WireNames(fields []*Field) {
 	for _, exposed := range []bool{true, false} {
 		group := slices.DeleteFunc(slices.Clone(fields), func(f *Field) bool { return f.Expose != exposed })
 		for _, f := range group {
-			if f.Wire = ""; f.As == "" {
+			f.Wire = ""
+			if f.As == "" {
 				claim(f, f.Name)
 			}
 		}
@@ -42,7 +43,8 @@ func WireNames(fields []*Field) {
 			}
 		}
 		for _, f := range group {
-			if position++; f.Wire == "" {
+			position++
+			if f.Wire == "" {
 				f.Wire = names.Unique(derive(f.Name, position), maxName, func(name string) bool { return taken[name] })
 				taken[f.Wire] = true
 			}

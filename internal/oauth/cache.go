@@ -59,7 +59,8 @@ func (c *keyCache) find(ctx context.Context, id string) ([]key, error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if keys = c.usable(id); len(keys) == 0 && c.err != nil {
+	keys = c.usable(id)
+	if len(keys) == 0 && c.err != nil {
 		return nil, fmt.Errorf("fetching the OAuth provider's keys: %w", c.err)
 	}
 	return keys, nil
@@ -85,7 +86,8 @@ func (c *keyCache) refresh(ctx context.Context) {
 	keys, err := c.fetch(ctx)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.err = err; err == nil {
+	c.err = err
+	if err == nil {
 		c.keys, c.fetched = keys, time.Now()
 	}
 	close(c.fetching)

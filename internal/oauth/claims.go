@@ -28,7 +28,8 @@ func (v *Verifier) read(payload jwt.MapClaims, audience string, now time.Time) (
 	var notBefore time.Time
 	for name, into := range map[string]*time.Time{"exp": &c.Expires, "nbf": &notBefore, "iat": &c.IssuedAt, "auth_time": &c.AuthTime} {
 		var ok bool
-		if *into, ok = instant(payload[name]); !ok {
+		*into, ok = instant(payload[name])
+		if !ok {
 			return Claims{}, invalid(fmt.Sprintf("its %s is not a time in seconds", name))
 		}
 	}

@@ -66,7 +66,8 @@ func (p *provider) fetchKeys(ctx context.Context) ([]key, error) {
 	address := p.jwksURL
 	if address == "" {
 		var err error
-		if address, err = p.discover(ctx); err != nil {
+		address, err = p.discover(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -133,7 +134,8 @@ func (p *provider) discover(ctx context.Context) (string, error) {
 		case metadata.JWKSURI == "":
 			err = fmt.Errorf("%s has no jwks_uri: set auth.oauth.jwks_url", address)
 		default:
-			if err = checkLink(address, metadata.JWKSURI); err == nil {
+			err = checkLink(address, metadata.JWKSURI)
+			if err == nil {
 				return metadata.JWKSURI, nil
 			}
 			err = fmt.Errorf("%s: %w", address, err)

@@ -30,7 +30,8 @@ type Outcome struct {
 }
 
 func (r *Report) add(o Outcome) {
-	if r.Cases = append(r.Cases, o); o.Passed {
+	r.Cases = append(r.Cases, o)
+	if o.Passed {
 		r.Passed++
 	} else {
 		r.Failed++

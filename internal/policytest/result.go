@@ -46,7 +46,8 @@ func (c Case) checkResult(ctx context.Context, tools Tools, spec *manifest.Tool,
 	}
 	found, rows, pages := newSearch(c.Expect), len(p.Rows), 1
 	for found.inJSON(result, "the result"); p.NextCursor != "" && !found.settled(); rows += len(p.Rows) {
-		if pages++; pages > maxPages {
+		pages++
+		if pages > maxPages {
 			return append(problems, fmt.Sprintf("The result has over %d pages to look through. Narrow the call, or raise its limit.", maxPages))
 		}
 		next, err := withCursor(c.Arguments, p.NextCursor)
@@ -74,7 +75,8 @@ func withCursor(arguments []byte, cursor string) (_ []byte, err error) {
 	if err := json.Unmarshal(arguments, &members); err != nil {
 		return nil, err
 	}
-	if members["cursor"], err = json.Marshal(cursor); err != nil {
+	members["cursor"], err = json.Marshal(cursor)
+	if err != nil {
 		return nil, err
 	}
 	return json.Marshal(members)
@@ -120,7 +122,8 @@ func (s *search) inJSON(result []byte, where string) {
 	for token, err := decoder.Token(); err == nil; token, err = decoder.Token() {
 		s.cut = s.cut || token == true && strings.HasSuffix(last, "_truncated")
 		text, ok := token.(string)
-		if last = text; ok {
+		last = text
+		if ok {
 			s.in(text, where)
 			s.cut = s.cut || value.IsCut(text)
 			if strings.Contains(text, `\`) && json.Valid([]byte(text)) {

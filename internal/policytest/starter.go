@@ -63,7 +63,8 @@ func (r Runner) firstCases(ctx context.Context, e *manifest.Entity, own, client 
 		}
 		kinds = append(kinds, kind)
 		for _, c := range drafts {
-			if c.Name, c.User = login+" "+c.Name, login; len(r.Check(ctx, c)) == 0 {
+			c.Name, c.User = login+" "+c.Name, login
+			if len(r.Check(ctx, c)) == 0 {
 				cases = append(cases, c)
 			}
 		}

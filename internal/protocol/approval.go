@@ -80,7 +80,8 @@ func (h *Handler) call(ctx context.Context, req *mcp.CallToolRequest, session *g
 	case err != nil:
 		return nil, errUnanswered
 	}
-	if session, err = h.session(ctx, req); err != nil {
+	session, err = h.session(ctx, req)
+	if err != nil {
 		return nil, err
 	}
 	return h.obey(ctx, params, session, q, answer)

@@ -71,7 +71,8 @@ func (all *questions) take(login, token string) *question {
 		return nil
 	}
 	q := own[at]
-	if all.byUser[login] = slices.Delete(own, at, at+1); len(own) == 1 {
+	all.byUser[login] = slices.Delete(own, at, at+1)
+	if len(own) == 1 {
 		delete(all.byUser, login)
 	}
 	if time.Now().After(q.expires) {

@@ -71,7 +71,8 @@ func (s *Store) AddApproval(ctx context.Context, a Approval) (Approval, error) {
 			for slices.Contains(slots, slot) {
 				slot++
 			}
-			if full = slot >= MaxApprovals; full {
+			full = slot >= MaxApprovals
+			if full {
 				return nil
 			}
 			insert := db.NewSQL(c, "INSERT INTO postern_approvals (", approvalTable.ColumnList(), ") VALUES (").Bind(value.Int(slot))

@@ -85,7 +85,8 @@ func (s *Store) Events(ctx context.Context, f Filter, kind EventKind, limit int)
 }
 
 func (f Filter) whereEvents(s *db.SQL, kind EventKind) *db.SQL {
-	if f.Where(s); kind != "" {
+	f.Where(s)
+	if kind != "" {
 		s.Add(" AND kind = ").BindText(db.Clip(string(kind)))
 	}
 	return s

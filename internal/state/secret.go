@@ -21,7 +21,8 @@ func (s *Store) Secret(ctx context.Context, name string) (secret []byte, err err
 			fresh := make([]byte, 32)
 			_, _ = rand.Read(fresh) // it never fails
 			insert := db.NewSQL(c, "INSERT INTO postern_secrets (name, secret) VALUES (").BindText(name)
-			if _, err = c.Exec(ctx, insert.Add(", ").BindText(hex.EncodeToString(fresh)).Add(")")); err == nil || db.Is(err, db.Duplicate) {
+			_, err = c.Exec(ctx, insert.Add(", ").BindText(hex.EncodeToString(fresh)).Add(")"))
+			if err == nil || db.Is(err, db.Duplicate) {
 				found, err = c.Value(ctx, find)
 			}
 		}

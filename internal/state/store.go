@@ -47,7 +47,8 @@ func New(m *manifest.Manifest, pools *db.Pools) *Store {
 			return s
 		}
 	}
-	if s.path = path; path == s.dsn {
+	s.path = path
+	if path == s.dsn {
 		s.dsn += "?_pragma=journal_mode(WAL)&_pragma=synchronous(NORMAL)&_pragma=secure_delete(ON)"
 	}
 	return s
@@ -136,7 +137,8 @@ func (s *Store) Create(ctx context.Context, accounts ...string) (created []strin
 	if err := pool.With(ctx, check); err != nil {
 		return nil, err
 	}
-	if created, err = pool.Ensure(ctx, Tables, accounts...); err != nil || stamped {
+	created, err = pool.Ensure(ctx, Tables, accounts...)
+	if err != nil || stamped {
 		return created, err
 	}
 	err = pool.Autocommit(ctx, func(c *db.Conn) error {

@@ -31,7 +31,8 @@ var (
 // Main runs a package's tests, removes the binary built for them, and exits.
 func Main(m *testing.M) {
 	var err error
-	if buildDir, err = os.MkdirTemp("", "postern-test-"); err != nil {
+	buildDir, err = os.MkdirTemp("", "postern-test-")
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}

@@ -42,7 +42,8 @@ func (p *Project) Console(args ...string) *Console {
 	})
 	defer time.AfterFunc(patience, kill).Stop()
 	for lines := bufio.NewScanner(stdout); lines.Scan(); {
-		if c.Link = strings.TrimSpace(lines.Text()); strings.HasPrefix(c.Link, "http://") {
+		c.Link = strings.TrimSpace(lines.Text())
+		if strings.HasPrefix(c.Link, "http://") {
 			return c
 		}
 	}

@@ -110,7 +110,8 @@ func (db *Database) chinookScript(engine string) string {
 func (db *Database) open(driver, dsn string) {
 	db.t.Helper()
 	var err error
-	if db.pool, err = sql.Open(driver, dsn); err != nil {
+	db.pool, err = sql.Open(driver, dsn)
+	if err != nil {
 		db.t.Fatal(err)
 	}
 	db.pool.SetMaxOpenConns(1) // so that a transaction may span several calls to Exec
@@ -157,7 +158,8 @@ func (db *Database) lines(query string) (lines []string, err error) {
 		err = rows.Scan(targets...)
 		texts := make([]string, len(cells))
 		for i, cell := range cells {
-			if texts[i] = cell.String; !cell.Valid {
+			texts[i] = cell.String
+			if !cell.Valid {
 				texts[i] = "NULL"
 			}
 		}

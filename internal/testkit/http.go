@@ -101,7 +101,8 @@ func (h *HTTPServer) send(ctx context.Context, method, url, token, body string, 
 	}
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")
-		if r.Header.Set(name, value); name == "Host" {
+		r.Header.Set(name, value)
+		if name == "Host" {
 			r.Host = value
 		}
 	}
@@ -128,7 +129,8 @@ type HTTPSession struct {
 func (h *HTTPServer) Connect(token string, opts ...Option) *HTTPSession {
 	h.process.t.Helper()
 	c := h.newSession(token, opts)
-	if c.Endpoint = h.URL; !c.opts.noHandshake {
+	c.Endpoint = h.URL
+	if !c.opts.noHandshake {
 		c.handshake()
 	}
 	return c

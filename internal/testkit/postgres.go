@@ -104,7 +104,8 @@ func (db *Database) postgresLines(query string) (lines []string, err error) {
 		for _, row := range result.Rows {
 			texts := make([]string, len(row))
 			for i, cell := range row {
-				if texts[i] = string(cell); cell == nil {
+				texts[i] = string(cell)
+				if cell == nil {
 					texts[i] = "NULL"
 				} else if result.FieldDescriptions[i].DataTypeOID == pgtype.BoolOID {
 					texts[i] = map[string]string{"t": "1", "f": "0"}[texts[i]]

@@ -76,7 +76,8 @@ func (p *Project) serve(binary string, opts []Option) *Session {
 	s.cmd.Stdout = sink{s, s.receive}
 	s.cmd.Stderr = sink{s, func(b []byte) { s.stderr.Write(b) }}
 	var err error
-	if s.stdin, err = s.cmd.StdinPipe(); err == nil {
+	s.stdin, err = s.cmd.StdinPipe()
+	if err == nil {
 		err = s.cmd.Start()
 	}
 	if err != nil {

@@ -28,15 +28,18 @@ const maxDimensions = 6
 
 // appendItem appends the element or the inner array at the start of text, and returns what follows it.
 func (t Type) appendItem(dst []byte, text string, depth int) (_ []byte, rest string, ok bool) {
-	if rest, ok = strings.CutPrefix(text, "{"); !ok {
+	rest, ok = strings.CutPrefix(text, "{")
+	if !ok {
 		return t.appendElement(dst, text)
 	}
 	dst = append(dst, '[')
 	for more := !strings.HasPrefix(rest, "}"); more && depth < maxDimensions; {
-		if dst, rest, ok = t.appendItem(dst, rest, depth+1); !ok {
+		dst, rest, ok = t.appendItem(dst, rest, depth+1)
+		if !ok {
 			return nil, "", false
 		}
-		if rest, more = strings.CutPrefix(rest, ","); more {
+		rest, more = strings.CutPrefix(rest, ",")
+		if more {
 			dst = append(dst, ',')
 		}
 	}

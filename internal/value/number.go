@@ -59,7 +59,8 @@ func (t Type) parseInteger(text string) (Value, error) {
 		if !ok || strings.Contains(digits, ".") {
 			return Value{}, errors.New("must be a whole number")
 		}
-		if n, err = strconv.ParseInt(digits, 10, 64); err != nil {
+		n, err = strconv.ParseInt(digits, 10, 64)
+		if err != nil {
 			if _, err := strconv.ParseUint(digits, 10, 64); err == nil && t.Unsigned {
 				return String(digits), nil
 			}

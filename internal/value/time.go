@@ -63,7 +63,8 @@ func (m moment) instant(fallback *time.Location) (time.Time, error) {
 	zone := fallback
 	if m.zone != "" {
 		var err error
-		if zone, err = time.LoadLocation(m.zone); err != nil || m.zone == "Local" {
+		zone, err = time.LoadLocation(m.zone)
+		if err != nil || m.zone == "Local" {
 			return time.Time{}, errors.New("names an unknown time zone; use an IANA name such as America/Lima")
 		}
 	}

@@ -103,7 +103,8 @@ func (j *Job) Design() (*catalog.Table, map[*catalog.Column]bool, error) {
 			faults.Add("The field %s has the unknown type %s. Use %s.", names.Quote(f.Name), names.Quote(f.Type), Types)
 		}
 		seen[strings.ToLower(f.Name)], unique[c] = true, f.Unique
-		if t.Columns = append(t.Columns, c); f.PK {
+		t.Columns = append(t.Columns, c)
+		if f.PK {
 			t.Key = append(t.Key, c)
 		}
 		if f.References != "" {

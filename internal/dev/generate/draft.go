@@ -27,7 +27,8 @@ func (p *Plan) Draft() (*Draft, error) {
 	d, err := j.apply(p.steps)
 	if err == nil && d.Manifest.Settings.RowScopeEnabled && !before.Settings.RowScopeEnabled {
 		steps, note := keepOthersOpen(before, p.resource.Table.Name)
-		if d, err = j.apply(append(steps, p.steps...)); err == nil {
+		d, err = j.apply(append(steps, p.steps...))
+		if err == nil {
 			d.notes = append(d.notes, note)
 		}
 	}

@@ -54,7 +54,8 @@ func (j *Job) Plan(t *catalog.Table) (*Plan, error) {
 		Taken:   func(id string) bool { return m.Tool(id) != nil },
 	}
 	parents := scaffold.ScopedParents(m, j.Catalog, m.Database, t)
-	if context.Via = parents.Via(t); len(parents) > 0 {
+	context.Via = parents.Via(t)
+	if len(parents) > 0 {
 		context.Private = true // its rows have owners, even if no key can say whose they are
 	}
 	if e != nil {

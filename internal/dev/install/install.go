@@ -82,7 +82,8 @@ func Run(ctx context.Context, w io.Writer, o Options) error {
 		return fmt.Errorf("%s is left alone: %w", path, err)
 	}
 	// The client may have saved its settings meanwhile.
-	if file, err = readConfig(path, o.Client.format, o.Name); err != nil {
+	file, err = readConfig(path, o.Client.format, o.Name)
+	if err != nil {
 		return err
 	}
 	if err := file.save(w, c.entry); err != nil {

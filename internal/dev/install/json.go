@@ -35,7 +35,8 @@ func (f jsonFormat) set(content []byte, name string, keys []key) ([]byte, error)
 		return jsonedit.Set(content, []string{string(f), name}, "{\n"+strings.Join(lines, ",\n")+"\n}")
 	}
 	for _, k := range keys {
-		if content, err = jsonedit.Set(content, []string{string(f), name, k.name}, k.value); err != nil {
+		content, err = jsonedit.Set(content, []string{string(f), name, k.name}, k.value)
+		if err != nil {
 			return nil, err
 		}
 	}

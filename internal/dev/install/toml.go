@@ -114,7 +114,8 @@ func (f tomlFormat) setKey(body []byte, name string, k key) []byte {
 	}
 	var gap string
 	if len(body) > 0 {
-		if gap = newline; !bytes.HasSuffix(body, []byte("\n")) {
+		gap = newline
+		if !bytes.HasSuffix(body, []byte("\n")) {
 			gap += newline
 		}
 	}

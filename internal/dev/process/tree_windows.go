@@ -35,13 +35,15 @@ func start(cmd *exec.Cmd) (sweep func(), err error) {
 		_ = cmd.Process.Kill() // it may not have joined yet
 		return windows.TerminateJobObject(job, 1)
 	}
-	if err = cmd.Start(); err != nil {
+	err = cmd.Start()
+	if err != nil {
 		sweep()
 		return nil, err
 	}
 	var joined error
 	err = cmd.Process.WithHandle(func(h uintptr) { joined = windows.AssignProcessToJobObject(job, windows.Handle(h)) })
-	if err = errors.Join(err, joined); err == nil {
+	err = errors.Join(err, joined)
+	if err == nil {
 		err = resume(uint32(cmd.Process.Pid))
 	}
 	if err != nil {

@@ -52,7 +52,8 @@ func Searchable(name string) bool {
 
 // Stat follows links that stay in the project.
 func (t *Tree) Stat(name string) (fs.FileInfo, error) {
-	if t.lookups++; t.Exhausted() || !Searchable(name) {
+	t.lookups++
+	if t.Exhausted() || !Searchable(name) {
 		return nil, fs.ErrNotExist
 	}
 	t.asked[name] = true

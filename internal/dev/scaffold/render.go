@@ -24,7 +24,8 @@ func (r *Resource) FieldsValue() string {
 func FieldJSON(f *manifest.Field) string {
 	var o object
 	o.text("name", f.Name).text("as", f.As).text("type", f.Declared).flag("pk", f.PK)
-	if o.flag("expose", f.Expose); !f.Expose {
+	o.flag("expose", f.Expose)
+	if !f.Expose {
 		o.raw("expose", "false")
 	}
 	o.flag("pii", f.PII).text("mask", string(f.Mask)).flag("lookup", f.Lookup).flag("required", f.Required).flag("read_only", f.ReadOnly)

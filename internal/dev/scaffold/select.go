@@ -123,7 +123,8 @@ func splitGlobs(list string) []string {
 	var globs []string
 	open := ""
 	for part := range strings.SplitSeq(list, ",") {
-		if open += part; strings.Count(open, "{") > strings.Count(open, "}") {
+		open += part
+		if strings.Count(open, "{") > strings.Count(open, "}") {
 			open += ","
 			continue
 		}

@@ -61,7 +61,8 @@ func inherit(t *catalog.Table, c *catalog.Column, seen map[*catalog.Column]bool)
 	level, refers := plain, false
 	for _, fk := range t.ForeignKeys {
 		if i := slices.Index(fk.Columns, c); i >= 0 {
-			if refers = true; !seen[fk.ParentColumns[i]] {
+			refers = true
+			if !seen[fk.ParentColumns[i]] {
 				level = max(level, inherit(fk.Parent, fk.ParentColumns[i], seen))
 			}
 		}

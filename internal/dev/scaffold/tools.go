@@ -58,7 +58,8 @@ func (r *Resource) chooseTools(context Context) {
 			missing = append(missing, c.Name)
 		}
 	}
-	if r.noteEach("no create tool, since a new row needs what is hidden", missing); len(missing) == 0 {
+	r.noteEach("no create tool, since a new row needs what is hidden", missing)
+	if len(missing) == 0 {
 		r.addTool(manifest.VerbCreate)
 		r.addTool(manifest.VerbImport)
 	}

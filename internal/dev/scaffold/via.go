@@ -70,7 +70,8 @@ func Lineage(m *manifest.Manifest, catalog *catalog.Catalog, e *manifest.Entity)
 	var line []*manifest.Entity
 	for e != nil {
 		again := slices.Contains(line, e)
-		if line = append(line, e); again || e.Scope == nil || e.Scope.Via == "" {
+		line = append(line, e)
+		if again || e.Scope == nil || e.Scope.Via == "" {
 			break
 		}
 		keys := ViaKeys(e, catalog)

@@ -61,7 +61,8 @@ func (g *goEvents) line(text []byte) {
 		if !strings.HasPrefix(e.Output, "--- FAIL") && goFraming().MatchString(e.Output) {
 			return
 		}
-		if g.output.add(e.Output); !strings.HasPrefix(e.Output, "--- FAIL") {
+		g.output.add(e.Output)
+		if !strings.HasPrefix(e.Output, "--- FAIL") {
 			g.get(key).log.add(e.Output)
 		}
 	case "pass", "skip", "fail":
@@ -76,7 +77,8 @@ func (g *goEvents) line(text []byte) {
 func (g *goEvents) get(key goKey) *goTest {
 	test := g.open[key]
 	if test == nil {
-		if test = (&goTest{log: clip{size: maxMessage}}); len(g.open) < maxOpen {
+		test = (&goTest{log: clip{size: maxMessage}})
+		if len(g.open) < maxOpen {
 			g.open[key] = test
 		}
 	}
@@ -162,7 +164,8 @@ func goCoverage(profile io.Reader) *float64 {
 	for rows := bufio.NewScanner(profile); rows.Scan(); {
 		if fields := strings.Fields(rows.Text()); len(fields) >= 3 {
 			statements, _ := strconv.ParseUint(fields[len(fields)-2], 10, 32)
-			if all += float64(statements); fields[len(fields)-1] != "0" {
+			all += float64(statements)
+			if fields[len(fields)-1] != "0" {
 				covered += float64(statements)
 			}
 		}

@@ -36,7 +36,8 @@ func (s *shortJSON) Read(p []byte) (n int, err error) {
 				s.escape = -1
 			}
 		case c == '[' || c == '{':
-			if s.depth, s.run, s.cutting = s.depth+1, 0, false; s.depth > 1000 {
+			s.depth, s.run, s.cutting = s.depth+1, 0, false
+			if s.depth > 1000 {
 				return n, io.ErrUnexpectedEOF
 			}
 		case c == ']' || c == '}':
@@ -74,7 +75,8 @@ func walk(d *json.Decoder, path string, visit func(path, text string)) bool {
 			return false
 		}
 	}
-	if _, err = d.Token(); err == nil && open == '{' {
+	_, err = d.Token()
+	if err == nil && open == '{' {
 		visit(path, "")
 	}
 	return err == nil

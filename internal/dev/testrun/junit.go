@@ -119,7 +119,8 @@ func readCase(m markup, start tag, t *tally) {
 			skipped = true
 		case "failure", "error":
 			body := clip{size: 4 * maxMessage}
-			if failed = true; !child.closed {
+			failed = true
+			if !child.closed {
 				m.next(&body)
 			}
 			if summary := child.attrs["message"]; !strings.Contains(body.String(), summary) {
@@ -140,7 +141,8 @@ func readCase(m markup, start tag, t *tally) {
 	case failed:
 		file, _, _ := strings.Cut(start.attrs["file"], "::") // Pest adds the test's name
 		file = cmp.Or(file, wholeFile, t.relative(class))
-		if name = cmp.Or(wholeFile, name); class != "" && class != "test" && class != file {
+		name = cmp.Or(wholeFile, name)
+		if class != "" && class != "test" && class != file {
 			name = class + "::" + name
 		}
 		line, _ := strconv.Atoi(start.attrs["line"])

@@ -24,11 +24,13 @@ type tally struct {
 // fail counts a failure, and keeps it if there is room. Its place is the first in the message that is
 // in f.File, else f's own, else the first in the project.
 func (t *tally) fail(f Failure) {
-	if t.failed.Add(1); len(t.failures) == maxFailures {
+	t.failed.Add(1)
+	if len(t.failures) == maxFailures {
 		return
 	}
 	f.Name, f.Message = shorten(plain(f.Name), maxName), plain(f.Message)
-	if f.File = t.relative(f.File); f.File == "" {
+	f.File = t.relative(f.File)
+	if f.File == "" {
 		f.Line = 0
 	}
 	if file, line := t.locate(f.Message, f.File); file != "" {
@@ -39,7 +41,8 @@ func (t *tally) fail(f Failure) {
 
 // failAt is fail for a failure whose place is settled.
 func (t *tally) failAt(f Failure) {
-	if t.failed.Add(1); len(t.failures) < maxFailures {
+	t.failed.Add(1)
+	if len(t.failures) < maxFailures {
 		f.Name, f.Message = shorten(plain(f.Name), maxName), plain(f.Message)
 		t.keep(f)
 	}
@@ -68,7 +71,8 @@ func (t *tally) locate(text, only string) (file string, line int) {
 	// The root goes first, since it may hold spaces or a drive's colon.
 	text = t.replaceRoot(text, "./", "file://./")
 	for _, match := range place().FindAllStringSubmatch(text, 200) {
-		if file = t.relative(match[1]); file != "" && (only == "" || file == only) {
+		file = t.relative(match[1])
+		if file != "" && (only == "" || file == only) {
 			line, _ = strconv.Atoi(match[2])
 			return file, line
 		}

@@ -99,7 +99,8 @@ func choose(f folder, config manifest.DevTest) (runner, error) {
 	case config.Runner != "":
 		return r, Refusal(fmt.Sprintf("dev.test.runner is %s, which is none of %s.", names.Quote(config.Runner), strings.Join(known, ", ")))
 	case len(config.Command) == 0:
-		if at = slices.IndexFunc(runners, func(r runner) bool { return r.detect(f) }); at < 0 {
+		at = slices.IndexFunc(runners, func(r runner) bool { return r.detect(f) })
+		if at < 0 {
 			return r, Refusal(fmt.Sprintf("No test runner was found in %s. Set dev.test.runner (%s) or dev.test.command in the manifest.",
 				names.Quote(f.Root), strings.Join(known, ", ")))
 		}
