@@ -23,9 +23,9 @@ import (
 
 // A caller is whoever a request, or the SSE session that it opened, is served for.
 type caller struct {
-	credential *auth.Credential
-	bearer     digest
-	flight     *flight
+	credential     *auth.Credential
+	bearer         digest
+	pendingRequest *pendingRequest
 	// present ends when the caller's calls must: it has left, or its stream was ended.
 	present   context.Context
 	inSession bool
@@ -55,7 +55,7 @@ func endWithCaller(next mcp.MethodHandler) mcp.MethodHandler {
 	}
 }
 
-var errLapsed = &refusal.Error{Code: refusal.Denied, Message: "Your access has ended, so nothing was done."}
+var errAccessEnded = &refusal.Error{Code: refusal.Denied, Message: "Your access has ended, so nothing was done."}
 
 // sessionFor ignores the name that a client gives itself: the credential says who it is.
 func (s *server) sessionFor(ctx context.Context, _ mcp.Request, _ string) (*gateway.Session, error) {
@@ -65,7 +65,7 @@ func (s *server) sessionFor(ctx context.Context, _ mcp.Request, _ string) (*gate
 	}
 	session, err := s.recheck(ctx, c.credential)
 	if errors.Is(err, auth.ErrBadCredential) {
-		return nil, errLapsed
+		return nil, errAccessEnded
 	}
 	return session, err
 }
@@ -84,11 +84,11 @@ func (s *server) authenticate(x *exchange) *caller {
 	scheme, bearer, _ := strings.Cut(strings.Join(headers, ","), " ")
 	bearer = strings.TrimSpace(bearer)
 	if !strings.EqualFold(scheme, "Bearer") || bearer == "" {
-		s.refuseStranger(x)
+		s.refuseAnonymous(x)
 		return nil
 	}
 	c := &caller{bearer: sha256.Sum256([]byte(bearer)), present: ctx}
-	c.flight, x.land = s.inFlight.add(c.bearer)
+	c.pendingRequest, x.land = s.inFlight.add(c.bearer)
 	credential, err := s.app.Authenticate(ctx, bearer, x.site.url(x.route))
 	var session *gateway.Session
 	if err == nil {
@@ -111,8 +111,8 @@ func (s *server) authenticate(x *exchange) *caller {
 	return nil
 }
 
-// refuseStranger answers a request with no credential, which is how a client finds out where to get one.
-func (s *server) refuseStranger(x *exchange) {
+// refuseAnonymous answers a request with no credential, which is how a client finds out where to get one.
+func (s *server) refuseAnonymous(x *exchange) {
 	limits := s.app.Limits()
 	wait, err := limits.Call(x.request.Context(), limit.Address(x.site.address))
 	if err != nil { // the client has left

@@ -27,30 +27,30 @@ func digestOfID(id json.RawMessage) digest {
 // has no sessions here, so an id is known by the bearer token that it came with.
 type inFlight struct {
 	mu       sync.Mutex
-	requests map[digest][]*flight // by bearer
+	requests map[digest][]*pendingRequest // by bearer
 }
 
-// A flight is one HTTP request, from before its token is checked: a cancellation may overtake that check,
+// A pendingRequest is one HTTP request, from before its token is checked: a cancellation may overtake that check,
 // or name a later member of a batch.
-type flight struct {
+type pendingRequest struct {
 	cancelled []digest // the newest ids that were cancelled since it arrived
 	running   digest
 	stop      context.CancelFunc // nil unless a call runs
 }
 
 // add returns a new flight, and the function that ends it.
-func (all *inFlight) add(bearer digest) (f *flight, remove func()) {
+func (all *inFlight) add(bearer digest) (f *pendingRequest, remove func()) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if all.requests == nil {
-		all.requests = map[digest][]*flight{}
+		all.requests = map[digest][]*pendingRequest{}
 	}
-	f = &flight{}
+	f = &pendingRequest{}
 	all.requests[bearer] = append(all.requests[bearer], f)
 	return f, func() {
 		all.mu.Lock()
 		defer all.mu.Unlock()
-		all.requests[bearer] = slices.DeleteFunc(all.requests[bearer], func(other *flight) bool { return other == f })
+		all.requests[bearer] = slices.DeleteFunc(all.requests[bearer], func(other *pendingRequest) bool { return other == f })
 		if len(all.requests[bearer]) == 0 {
 			delete(all.requests, bearer)
 		}
@@ -63,8 +63,8 @@ func (all *inFlight) start(c *caller, id json.RawMessage) (_ *caller, done conte
 	one.present, done = context.WithCancel(c.present)
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	c.flight.running, c.flight.stop = running, done
-	if slices.Contains(c.flight.cancelled, running) {
+	c.pendingRequest.running, c.pendingRequest.stop = running, done
+	if slices.Contains(c.pendingRequest.cancelled, running) {
 		done()
 	}
 	return &one, done

@@ -82,14 +82,14 @@ func (x *exchange) log(to *slog.Logger) {
 		to = to.With("reason", x.reason)
 	}
 	to.LogAttrs(x.request.Context(), level, "request",
-		slog.String("address", x.site.address), slog.String("http", clip(x.request.Method)), slog.String("route", x.route),
-		slog.String("user", x.user), slog.String("client", x.client), slog.String("method", clip(x.method)), slog.String("tool", clip(x.tool)),
+		slog.String("address", x.site.address), slog.String("http", truncateName(x.request.Method)), slog.String("route", x.route),
+		slog.String("user", x.user), slog.String("client", x.client), slog.String("method", truncateName(x.method)), slog.String("tool", truncateName(x.tool)),
 		slog.Int("status", cmp.Or(x.status, statusClientLeft)), slog.Int64("code", x.code),
 		slog.Duration("duration", time.Since(x.started).Round(time.Microsecond)))
 }
 
-// clip cuts a name that the client chose to the length of the longest real one.
-func clip(name string) string { return name[:min(len(name), 64)] }
+// truncateName cuts a name that the client chose to the length of the longest real one.
+func truncateName(name string) string { return name[:min(len(name), 64)] }
 
 // encode is for values that always have a JSON form.
 func encode(v any) []byte {

@@ -96,7 +96,7 @@ func (s *server) answer(r *http.Request, c *caller, m message) (status int, repl
 	// The SDK refuses some messages in plain text, which a client cannot match to its request.
 	why := strings.TrimSpace(got.body.String())
 	if strings.HasPrefix(why, "JSON RPC not handled") {
-		return http.StatusOK, errorReply(m.ID, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "method not found: " + clip(m.Method)})
+		return http.StatusOK, errorReply(m.ID, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "method not found: " + truncateName(m.Method)})
 	}
 	return got.status, errorReply(m.ID, invalid(strings.TrimPrefix(why, "invalid request: ")))
 }

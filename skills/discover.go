@@ -69,7 +69,7 @@ func discover(m *manifest.Manifest) *discovery {
 	for _, file := range d.files {
 		d.read(p, file)
 	}
-	d.settleClashes()
+	d.resolveNameClashes()
 	return d
 }
 
@@ -134,9 +134,9 @@ func (d *discovery) read(p *project.Project, file string) {
 	}
 }
 
-// settleClashes leaves a name with the first skill that has it. A later one gets a number that no
+// resolveNameClashes leaves a name with the first skill that has it. A later one gets a number that no
 // skill asked for.
-func (d *discovery) settleClashes() {
+func (d *discovery) resolveNameClashes() {
 	taken := d.skills.Names()
 	for i, skill := range d.skills {
 		first := slices.Index(taken, skill.Name)

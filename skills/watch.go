@@ -38,9 +38,9 @@ func NewWatcher(a *app.App, changed func()) *Watcher {
 
 // Prime takes the first look, unless Run has. Every change after it is announced, so it must come
 // before a client is given a list.
-func (w *Watcher) Prime(ctx context.Context) { w.primed.Do(func() { w.adopt(w.look(ctx)) }) }
+func (w *Watcher) Prime(ctx context.Context) { w.primed.Do(func() { w.adopt(w.scan(ctx)) }) }
 
-func (w *Watcher) look(ctx context.Context) *discovery {
+func (w *Watcher) scan(ctx context.Context) *discovery {
 	session, err := w.app.Session(ctx, "")
 	if err != nil || w.app.DenyDev(session) != nil {
 		return &discovery{skills: builtins()}
@@ -82,7 +82,7 @@ func (w *Watcher) target(ctx context.Context) watch.Target {
 	var places map[string]bool
 	return watch.Target{
 		Dirs: func() (dirs []string) {
-			latest = w.look(ctx)
+			latest = w.scan(ctx)
 			places, dirs = latest.places()
 			return dirs
 		},

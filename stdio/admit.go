@@ -10,9 +10,9 @@ import (
 	"github.com/segmentio/encoding/json"
 )
 
-// pump admits lines until the input ends or the connection closes. It writes
+// readLoop admits lines until the input ends or the connection closes. It writes
 // refusals itself, so a client that does not read them is not read either.
-func (c *conn) pump(in io.Reader) {
+func (c *conn) readLoop(in io.Reader) {
 	r := bufio.NewReaderSize(in, 64<<10)
 	for {
 		l, err := readLine(r)
@@ -56,11 +56,11 @@ func (c *conn) admitLine(l line) bool {
 	for len(c.urgent) >= maxRunning && c.cause == nil {
 		c.roomy.Wait()
 	}
-	c.stallWhile(func() bool { return c.queued.count >= maxQueued || c.queued.bytes >= maxQueuedBytes })
+	c.waitWhile(func() bool { return c.queued.count >= maxQueued || c.queued.bytes >= maxQueuedBytes })
 	return c.cause == nil
 }
 
-func (c *conn) stallWhile(blocked func() bool) {
+func (c *conn) waitWhile(blocked func() bool) {
 	for blocked() && c.cause == nil {
 		c.stalled = true
 		c.readable.Signal()
@@ -71,7 +71,7 @@ func (c *conn) stallWhile(blocked func() bool) {
 
 // admitBatch returns the reply to write now, if any.
 func (c *conn) admitBatch(members []json.RawMessage) []byte {
-	c.stallWhile(func() bool { return c.initializing > 0 })
+	c.waitWhile(func() bool { return c.initializing > 0 })
 	if c.version != batchVersion {
 		return invalid(nil, "only protocol "+batchVersion+" has batches").encodeRefusal()
 	}
@@ -107,11 +107,11 @@ func (c *conn) admit(m incoming, b *batch) []byte {
 	}
 	k := &call{incoming: m}
 	if m.request.IsCall() {
-		if why := c.objection(m, b); why != "" {
+		if why := c.rejectReason(m, b); why != "" {
 			return invalid(m.rawID, why).encodeRefusal()
 		}
 		c.calls[m.request.ID] = k
-		c.tally(k, 1)
+		c.countCall(k, 1)
 		k.batch = b
 		if b != nil {
 			b.open++
@@ -122,8 +122,8 @@ func (c *conn) admit(m incoming, b *batch) []byte {
 	return nil
 }
 
-// objection returns the reason not to serve a well-formed request, or "".
-func (c *conn) objection(m incoming, b *batch) string {
+// rejectReason returns the reason not to serve a well-formed request, or "".
+func (c *conn) rejectReason(m incoming, b *batch) string {
 	method := m.request.Method
 	switch {
 	case c.calls[m.request.ID] != nil:
@@ -138,8 +138,8 @@ func (c *conn) objection(m incoming, b *batch) string {
 	return ""
 }
 
-// tally counts a request in or out of calls.
-func (c *conn) tally(k *call, delta int) {
+// countCall counts a request in or out of calls.
+func (c *conn) countCall(k *call, delta int) {
 	switch k.request.Method {
 	case methodInitialize:
 		c.initializing += delta
@@ -169,5 +169,5 @@ func (c *conn) cancel(m incoming) {
 	c.queue = slices.DeleteFunc(c.queue, func(other *call) bool { return other == k })
 	c.queued.remove(k.size)
 	delete(c.calls, k.request.ID)
-	c.tally(k, -1)
+	c.countCall(k, -1)
 }

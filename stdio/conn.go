@@ -139,7 +139,7 @@ func (c *conn) Read(ctx context.Context) (jsonrpc.Message, error) {
 func (c *conn) next() jsonrpc.Message {
 	if len(c.urgent) > 0 {
 		c.roomy.Signal()
-		return shift(&c.urgent)
+		return popFront(&c.urgent)
 	}
 	if len(c.queue) == 0 {
 		return nil
@@ -162,7 +162,7 @@ func (c *conn) next() jsonrpc.Message {
 	}
 	c.queued.remove(head.size)
 	c.roomy.Signal()
-	return shift(&c.queue).request
+	return popFront(&c.queue).request
 }
 
 // unblock returns a message that ends a wait which would otherwise last for ever, if there is one.
@@ -199,8 +199,8 @@ func (c *conn) wake() {
 	}
 }
 
-// shift removes the first element, and keeps the array when that empties it.
-func shift[T any](s *[]T) T {
+// popFront removes the first element, and keeps the array when that empties it.
+func popFront[T any](s *[]T) T {
 	first := (*s)[0]
 	clear((*s)[:1])
 	if len(*s) == 1 {

@@ -57,7 +57,7 @@ func (t *Transport) Connect(ctx context.Context) (mcp.Connection, error) {
 	}
 	c := newConn()
 	stop := context.AfterFunc(ctx, func() { c.end(io.EOF) })
-	go c.pump(t.In)
+	go c.readLoop(t.In)
 	go func() {
 		defer stop()
 		c.drain(t.Out)

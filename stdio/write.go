@@ -146,7 +146,7 @@ func (c *conn) respond(r *jsonrpc.Response) error {
 	// The client may reuse the id as soon as it has the reply, but the slot is
 	// kept until that is written: a client that stops reading gets no more work done.
 	delete(c.calls, r.ID)
-	c.tally(k, -1)
+	c.countCall(k, -1)
 	if k.stage == listening {
 		c.running.add(k.size)
 	}

@@ -59,14 +59,14 @@ func isBlank(raw json.RawMessage) bool { return value.IsAbsent(raw) || string(ra
 
 // unwrap returns the array or object that a string spells, unless that is too deep, and any other value as it is.
 func unwrap(raw json.RawMessage) json.RawMessage {
-	if text := spelled(raw); text != nil && !jsonsize.TooDeep(text) && json.Valid(text) {
+	if text := embeddedJSON(raw); text != nil && !jsonsize.TooDeep(text) && json.Valid(text) {
 		return text
 	}
 	return raw
 }
 
-// spelled returns the text of a string that starts as an array or an object does, or nil.
-func spelled(raw json.RawMessage) []byte {
+// embeddedJSON returns the text of a string that starts as an array or an object does, or nil.
+func embeddedJSON(raw json.RawMessage) []byte {
 	if raw[0] != '"' {
 		return nil
 	}
@@ -77,7 +77,7 @@ func spelled(raw json.RawMessage) []byte {
 }
 
 func isTooDeep(raw json.RawMessage) bool {
-	return jsonsize.TooDeep(raw) || jsonsize.TooDeep(spelled(raw))
+	return jsonsize.TooDeep(raw) || jsonsize.TooDeep(embeddedJSON(raw))
 }
 
 // members returns an object's members by name, so that the same call gives the same statement.

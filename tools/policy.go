@@ -13,20 +13,20 @@ import (
 
 // Explainer returns what explains an App's tools.
 func Explainer(a *app.App) explain.Explainer {
-	return explain.Explainer{App: a, Surface: func(a *app.App, s *gateway.Session) explain.Surface { return examined{For(a, s)} }}
+	return explain.Explainer{App: a, Surface: func(a *app.App, s *gateway.Session) explain.Surface { return inspector{For(a, s)} }}
 }
 
 // PolicyRunner returns what runs policy tests on an App's tools.
 func PolicyRunner(a *app.App) policytest.Runner {
-	return policytest.Runner{App: a, Tools: func(a *app.App, s *gateway.Session) policytest.Tools { return examined{For(a, s.Rehearsal())} }}
+	return policytest.Runner{App: a, Tools: func(a *app.App, s *gateway.Session) policytest.Tools { return inspector{For(a, s.Rehearsal())} }}
 }
 
-// examined is a Set as explain and policytest see it.
-type examined struct{ *Set }
+// inspector is a Set as explain and policytest see it.
+type inspector struct{ *Set }
 
 func isDevTool(name string) bool { return name == "run_test" || name == generateTool }
 
-func (s examined) Builtins() []explain.Tool {
+func (s inspector) Builtins() []explain.Tool {
 	var all []explain.Tool
 	for _, b := range builtins() {
 		rule := "built in, for every known caller"
@@ -40,9 +40,9 @@ func (s examined) Builtins() []explain.Tool {
 	return all
 }
 
-func (s examined) ListedAs(tool *manifest.Tool) string { return s.listedAs(tool) }
+func (s inspector) ListedAs(tool *manifest.Tool) string { return s.listedAs(tool) }
 
-func (s examined) Names() []string {
+func (s inspector) Names() []string {
 	var all []string
 	for _, tool := range s.m.Tools {
 		all = append(all, tool.ID)
@@ -59,7 +59,7 @@ func (s examined) Names() []string {
 }
 
 // Rehearse only permits a developer tool, as the gateway does a handler that it could not take back.
-func (s examined) Rehearse(ctx context.Context, name string, raw []byte) ([]byte, error) {
+func (s inspector) Rehearse(ctx context.Context, name string, raw []byte) ([]byte, error) {
 	if isDevTool(name) && s.nameFor(name) != "" {
 		return nil, nil
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/postern/postern/internal/gateway"
 )
 
-func newApprove(s *shared) *cobra.Command {
+func newApprove(s *globalFlags) *cobra.Command {
 	var asJSON, reject bool
 	cmd := &cobra.Command{
 		Use:   "approve [ID]",
@@ -29,14 +29,14 @@ With an ID it shows that write and makes it, as the user who asked. It fails if 
 				if err := a.CallerProblem(session); err != nil {
 					return err
 				}
-				desk := approval.Desk{App: a, Person: session}
+				approver := approval.Approver{App: a, Person: session}
 				switch {
 				case len(args) == 0:
-					return listWaiting(cmd, desk, asJSON)
+					return listWaiting(cmd, approver, asJSON)
 				case !reject:
-					return approveWaiting(cmd, desk, args[0], asJSON)
+					return approveWaiting(cmd, approver, args[0], asJSON)
 				}
-				err := desk.Reject(cmd.Context(), args[0])
+				err := approver.Reject(cmd.Context(), args[0])
 				if err == nil {
 					printLines(cmd.OutOrStdout(), "Rejected. Nothing was written.")
 				}
@@ -50,8 +50,8 @@ With an ID it shows that write and makes it, as the user who asked. It fails if 
 	return cmd
 }
 
-func listWaiting(cmd *cobra.Command, desk approval.Desk, asJSON bool) error {
-	writes, err := desk.List(cmd.Context())
+func listWaiting(cmd *cobra.Command, approver approval.Approver, asJSON bool) error {
+	writes, err := approver.List(cmd.Context())
 	switch {
 	case err != nil:
 		return err
@@ -66,13 +66,13 @@ func listWaiting(cmd *cobra.Command, desk approval.Desk, asJSON bool) error {
 	return nil
 }
 
-func approveWaiting(cmd *cobra.Command, desk approval.Desk, id string, asJSON bool) error {
+func approveWaiting(cmd *cobra.Command, approver approval.Approver, id string, asJSON bool) error {
 	var report struct {
 		approval.Outcome
 		Preview *approval.Preview `json:"preview,omitempty"`
 	}
 	var err error
-	report.Outcome, err = desk.Approve(cmd.Context(), id, func(write approval.Write) {
+	report.Outcome, err = approver.Approve(cmd.Context(), id, func(write approval.PendingWrite) {
 		report.Preview = write.Preview
 		if !asJSON {
 			printWaiting(cmd, write)
@@ -91,7 +91,7 @@ func approveWaiting(cmd *cobra.Command, desk approval.Desk, id string, asJSON bo
 	return nil
 }
 
-func printWaiting(cmd *cobra.Command, w approval.Write) {
+func printWaiting(cmd *cobra.Command, w approval.PendingWrite) {
 	text := fmt.Sprintf("%s  asked by %s through %s, expires %s\n", w.ID, approval.Quote(w.User), approval.Quote(w.Client), w.ExpiresAt)
 	if w.Preview != nil {
 		text += w.Preview.Text()

@@ -31,7 +31,7 @@ type auditFlags struct {
 
 var auditFilters = []string{"by", "client", "table", "row", "kind", "since", "until"}
 
-func newAudit(s *shared) *cobra.Command {
+func newAudit(s *globalFlags) *cobra.Command {
 	a := &auditFlags{}
 	cmd := &cobra.Command{
 		Use:   "audit",

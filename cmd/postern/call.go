@@ -14,7 +14,7 @@ import (
 	"github.com/postern/postern/tools"
 )
 
-func newCall(s *shared) *cobra.Command {
+func newCall(s *globalFlags) *cobra.Command {
 	return &cobra.Command{
 		Use:   "call TOOL [JSON]",
 		Short: "Call a tool and print its result",

@@ -11,7 +11,7 @@ import (
 	"github.com/postern/postern/internal/auth"
 )
 
-func newClients(s *shared) *cobra.Command {
+func newClients(s *globalFlags) *cobra.Command {
 	return group(&cobra.Command{
 		Use:   "clients",
 		Short: "List, revoke and allow users' OAuth clients",
@@ -25,7 +25,7 @@ func newClients(s *shared) *cobra.Command {
 	)
 }
 
-func newClientsList(s *shared) *cobra.Command {
+func newClientsList(s *globalFlags) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "list",
@@ -43,7 +43,7 @@ func newClientsList(s *shared) *cobra.Command {
 				}
 				rows := [][]string{{"USER", "CLIENT", "STATUS", "LAST USED", "REVOKED", "PROVIDER CONFIRMED"}}
 				for _, c := range clients {
-					rows = append(rows, []string{c.User, c.ID, c.Status, moment(c.LastUsed), moment(c.RevokedAt), moment(c.ConfirmedAt)})
+					rows = append(rows, []string{c.User, c.ID, c.Status, formatTime(c.LastUsed), formatTime(c.RevokedAt), formatTime(c.ConfirmedAt)})
 				}
 				return printTable(cmd, rows)
 			})
@@ -56,7 +56,7 @@ func newClientsList(s *shared) *cobra.Command {
 // clientChange acts on a user's client, and returns what to tell the operator, even beside an error.
 type clientChange func(ctx context.Context, r auth.Registry, user, client string) (string, error)
 
-func newClientChange(s *shared, verb, short string, change clientChange) *cobra.Command {
+func newClientChange(s *globalFlags, verb, short string, change clientChange) *cobra.Command {
 	var client string
 	cmd := &cobra.Command{
 		Use:     verb + " --user LOGIN --client ID",

@@ -16,7 +16,7 @@ import (
 )
 
 // addCompletion adds the completion command, and says what the other commands' arguments and flags complete to.
-func addCompletion(root *cobra.Command, s *shared) {
+func addCompletion(root *cobra.Command, s *globalFlags) {
 	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 	files := cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)
 	folders := cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
@@ -56,7 +56,7 @@ func addCompletion(root *cobra.Command, s *shared) {
 }
 
 // suggest completes from the manifest alone, and offers nothing if that cannot be read at once.
-func (s *shared) suggest(list func(*app.App) []string) cobra.CompletionFunc {
+func (s *globalFlags) suggest(list func(*app.App) []string) cobra.CompletionFunc {
 	return func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 		path, _ := manifest.Find(s.manifest)
 		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() { // a pipe would never end

@@ -12,7 +12,7 @@ import (
 	"github.com/postern/postern/internal/manifest"
 )
 
-func newConsole(s *shared) *cobra.Command {
+func newConsole(s *globalFlags) *cobra.Command {
 	var sample bool
 	var port uint16
 	cmd := &cobra.Command{

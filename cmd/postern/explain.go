@@ -10,7 +10,7 @@ import (
 	"github.com/postern/postern/tools"
 )
 
-func newExplain(s *shared) *cobra.Command {
+func newExplain(s *globalFlags) *cobra.Command {
 	var asJSON bool
 	var old string
 	cmd := &cobra.Command{
@@ -49,7 +49,7 @@ saved explain --json.`,
 }
 
 // withApp runs work that names its own callers.
-func (s *shared) withApp(work func(*app.App) error) error {
+func (s *globalFlags) withApp(work func(*app.App) error) error {
 	path, err := manifest.Find(s.manifest)
 	if err != nil {
 		return err

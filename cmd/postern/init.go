@@ -8,7 +8,7 @@ import (
 	"github.com/postern/postern/internal/dev/scaffold"
 )
 
-func newInit(s *shared) *cobra.Command {
+func newInit(s *globalFlags) *cobra.Command {
 	var opts scaffold.Options
 	cmd := &cobra.Command{
 		Use:   "init --db DSN --tables GLOBS",

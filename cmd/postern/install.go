@@ -9,7 +9,7 @@ import (
 	"github.com/postern/postern/internal/dev/install"
 )
 
-func newInstall(s *shared) *cobra.Command {
+func newInstall(s *globalFlags) *cobra.Command {
 	var o install.Options
 	var printOnly bool
 	clients := strings.Join(install.Clients(), ", ")

@@ -8,7 +8,7 @@ import (
 	"github.com/postern/postern/internal/lint"
 )
 
-func newLint(s *shared) *cobra.Command {
+func newLint(s *globalFlags) *cobra.Command {
 	var asJSON, strict bool
 	cmd := &cobra.Command{
 		Use:   "lint",

@@ -10,8 +10,8 @@ import (
 const (
 	// maxQueued is how many bytes may wait before lines are dropped.
 	maxQueued = 1 << 20
-	// flushPatience is how long Flush waits for a reader that takes nothing.
-	flushPatience = 2 * time.Second
+	// flushTimeout is how long Flush waits for a reader that takes nothing.
+	flushTimeout = 2 * time.Second
 )
 
 // logQueue keeps a log that nobody reads from blocking the work that writes to it. It passes lines on in
@@ -87,7 +87,7 @@ func (w *logQueue) Flush() {
 	for w.isDraining() {
 		select {
 		case <-w.progress:
-		case <-time.After(flushPatience):
+		case <-time.After(flushTimeout):
 			return
 		}
 	}

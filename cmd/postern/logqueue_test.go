@@ -26,7 +26,7 @@ func TestUnreadLinesAreCounted(t *testing.T) {
 			pipe.Close()
 		}()
 		var got strings.Builder
-		for n := int64(1); n > 0; time.Sleep(flushPatience / 2) {
+		for n := int64(1); n > 0; time.Sleep(flushTimeout / 2) {
 			n, _ = io.CopyN(&got, r, 64<<10)
 		}
 		rest, whole := strings.CutPrefix(got.String(), strings.Repeat(line, kept))

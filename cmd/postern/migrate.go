@@ -13,7 +13,7 @@ import (
 	"github.com/postern/postern/internal/names"
 )
 
-func newMigrate(s *shared) *cobra.Command {
+func newMigrate(s *globalFlags) *cobra.Command {
 	var asSQL bool
 	var only string
 	var accounts []string

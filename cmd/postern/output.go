@@ -47,13 +47,13 @@ func printTable(cmd *cobra.Command, rows [][]string) error {
 	return table.Flush()
 }
 
-// watchedOutput remembers a failed write, so that output cut short by a full disk is never taken for whole.
-type watchedOutput struct {
+// checkedWriter remembers a failed write, so that output cut short by a full disk is never taken for whole.
+type checkedWriter struct {
 	io.Writer
 	err error
 }
 
-func (w *watchedOutput) Write(p []byte) (int, error) {
+func (w *checkedWriter) Write(p []byte) (int, error) {
 	n, err := w.Writer.Write(p)
 	if err != nil && !errors.Is(err, syscall.EPIPE) { // a reader such as head wants no more
 		w.err = fmt.Errorf("the command ran, but its output is incomplete: %w", err)

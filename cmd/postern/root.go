@@ -16,21 +16,21 @@ import (
 	"github.com/postern/postern/internal/version"
 )
 
-// shared holds the flags that every command takes, with their variables applied.
-type shared struct {
+// globalFlags holds the flags that every command takes, with their variables applied.
+type globalFlags struct {
 	manifest, db, user string
 	root               *cobra.Command
 }
 
 // queueStderr is for a command that serves, whose calls must not wait for someone to read its log.
-func (s *shared) queueStderr() { s.root.SetErr(newLogQueue(os.Stderr)) }
+func (s *globalFlags) queueStderr() { s.root.SetErr(newLogQueue(os.Stderr)) }
 
-func (s *shared) logger() *slog.Logger {
+func (s *globalFlags) logger() *slog.Logger {
 	return slog.New(slog.NewTextHandler(s.root.ErrOrStderr(), nil))
 }
 
 func newRoot(started *bool) *cobra.Command {
-	s := &shared{}
+	s := &globalFlags{}
 	root := &cobra.Command{
 		Use:   "postern",
 		Short: "A guarded way for AI agents into your database and tests, over MCP",
@@ -83,7 +83,7 @@ func run(ctx context.Context, args []string) int {
 	var started bool
 	root := newRoot(&started)
 	root.SetArgs(args)
-	out := &watchedOutput{Writer: os.Stdout}
+	out := &checkedWriter{Writer: os.Stdout}
 	root.SetOut(out)
 	cmd, err := root.ExecuteContextC(ctx)
 	stderr := root.ErrOrStderr()
@@ -112,7 +112,7 @@ type wrongUsage struct{ error }
 func usageError(format string, args ...any) error { return wrongUsage{fmt.Errorf(format, args...)} }
 
 // load finds and loads the manifest.
-func (s *shared) load() (*manifest.Manifest, error) {
+func (s *globalFlags) load() (*manifest.Manifest, error) {
 	path, err := manifest.Find(s.manifest)
 	if err != nil {
 		return nil, err
@@ -121,7 +121,7 @@ func (s *shared) load() (*manifest.Manifest, error) {
 }
 
 // openAt starts Postern on the manifest at path, or on none.
-func (s *shared) openAt(path string) (*app.App, error) {
+func (s *globalFlags) openAt(path string) (*app.App, error) {
 	return app.Open(app.Options{
 		Path: path, Manifest: manifest.Options{DB: s.db}, User: s.user, Token: os.Getenv("POSTERN_TOKEN"), Dev: true,
 		Log: s.logger(),
@@ -129,7 +129,7 @@ func (s *shared) openAt(path string) (*app.App, error) {
 }
 
 // withSession runs a command's work as the process's caller, who may be nobody.
-func (s *shared) withSession(cmd *cobra.Command, work func(*app.App, *gateway.Session) error) error {
+func (s *globalFlags) withSession(cmd *cobra.Command, work func(*app.App, *gateway.Session) error) error {
 	return s.withApp(func(a *app.App) error {
 		session, err := a.Session(cmd.Context(), "cli")
 		if err != nil {

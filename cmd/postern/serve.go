@@ -14,7 +14,7 @@ import (
 	"github.com/postern/postern/remote"
 )
 
-func newServe(s *shared) *cobra.Command {
+func newServe(s *globalFlags) *cobra.Command {
 	var sample bool
 	var dir, addr string
 	cmd := &cobra.Command{
@@ -55,7 +55,7 @@ With --http it serves every user of the manifest, each of whom sends a bearer to
 			a.ReportFindings()
 			warnOfNoCaller(cmd, a)
 			a.OnReload(func() { warnOfNoCaller(cmd, a) })
-			in, restore := polledStdin()
+			in, restore := nonblockingStdin()
 			defer restore()
 			return protocol.ServeStdio(cmd.Context(), a, in, os.Stdout, oneCoreUntilSlow)
 		},
@@ -68,7 +68,7 @@ With --http it serves every user of the manifest, each of whom sends a bearer to
 }
 
 // serveHTTP gives the process no caller of its own, and no developer tools.
-func (s *shared) serveHTTP(cmd *cobra.Command, path, addr string) error {
+func (s *globalFlags) serveHTTP(cmd *cobra.Command, path, addr string) error {
 	switch {
 	case addr == "":
 		return usageError("--http is empty")
@@ -90,7 +90,7 @@ func (s *shared) serveHTTP(cmd *cobra.Command, path, addr string) error {
 }
 
 // manifestToServe returns the manifest's path, or "" if there is none.
-func (s *shared) manifestToServe(cmd *cobra.Command, sample bool, dir string) (string, error) {
+func (s *globalFlags) manifestToServe(cmd *cobra.Command, sample bool, dir string) (string, error) {
 	if sample {
 		if err := s.isolateDemo(cmd); err != nil {
 			return "", err
@@ -113,7 +113,7 @@ func (s *shared) manifestToServe(cmd *cobra.Command, sample bool, dir string) (s
 }
 
 // isolateDemo leaves --user as the only flag or variable that steers the sample shop.
-func (s *shared) isolateDemo(cmd *cobra.Command) error {
+func (s *globalFlags) isolateDemo(cmd *cobra.Command) error {
 	for _, name := range []string{"manifest", "db"} {
 		if cmd.Flags().Changed(name) {
 			return usageError("the demo has its own shop, so --demo takes no --%s", name)

@@ -4,5 +4,5 @@ package main
 
 import "os"
 
-// polledStdin returns standard input as it is: here a pipe cannot be polled.
-func polledStdin() (in *os.File, restore func()) { return os.Stdin, func() {} }
+// nonblockingStdin returns standard input as it is: here a pipe cannot be polled.
+func nonblockingStdin() (in *os.File, restore func()) { return os.Stdin, func() {} }

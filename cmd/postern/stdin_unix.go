@@ -7,9 +7,9 @@ import (
 	"syscall"
 )
 
-// polledStdin returns standard input such that a wait for it holds no thread, and a function that undoes
+// nonblockingStdin returns standard input such that a wait for it holds no thread, and a function that undoes
 // this. Otherwise each request would be handed to a second thread, whose waking takes longer than a read.
-func polledStdin() (in *os.File, restore func()) {
+func nonblockingStdin() (in *os.File, restore func()) {
 	info, err := os.Stdin.Stat()
 	if err != nil || info.Mode()&(os.ModeNamedPipe|os.ModeSocket) == 0 {
 		return os.Stdin, func() {}

@@ -13,7 +13,7 @@ import (
 	"github.com/postern/postern/tools"
 )
 
-func newTest(s *shared) *cobra.Command {
+func newTest(s *globalFlags) *cobra.Command {
 	var asJSON bool
 	var pattern, junit string
 	cmd := &cobra.Command{

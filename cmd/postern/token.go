@@ -12,7 +12,7 @@ import (
 	"github.com/postern/postern/internal/auth"
 )
 
-func newToken(s *shared) *cobra.Command {
+func newToken(s *globalFlags) *cobra.Command {
 	return group(&cobra.Command{
 		Use:   "token",
 		Short: "Issue, list and revoke bearer tokens",
@@ -37,14 +37,14 @@ func group(cmd *cobra.Command, commands ...*cobra.Command) *cobra.Command {
 }
 
 // subject returns the user whose credentials a command is about. POSTERN_USER names a caller, so it does not count.
-func (s *shared) subject(cmd *cobra.Command) string {
+func (s *globalFlags) subject(cmd *cobra.Command) string {
 	if cmd.Flags().Changed("user") {
 		return s.user
 	}
 	return ""
 }
 
-func newTokenIssue(s *shared) *cobra.Command {
+func newTokenIssue(s *globalFlags) *cobra.Command {
 	var req auth.TokenRequest
 	var ttl string
 	cmd := &cobra.Command{
@@ -96,7 +96,7 @@ func parseTTL(text string) (time.Duration, error) {
 	return ttl, nil
 }
 
-func newTokenList(s *shared) *cobra.Command {
+func newTokenList(s *globalFlags) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "list",
@@ -114,7 +114,7 @@ func newTokenList(s *shared) *cobra.Command {
 				}
 				rows := [][]string{{"ID", "USER", "APP", "STATUS", "ISSUED", "EXPIRES", "LAST USED"}}
 				for _, t := range tokens {
-					rows = append(rows, []string{t.ID, t.User, t.App, t.Status, moment(t.IssuedAt), moment(t.ExpiresAt), moment(t.LastUsed)})
+					rows = append(rows, []string{t.ID, t.User, t.App, t.Status, formatTime(t.IssuedAt), formatTime(t.ExpiresAt), formatTime(t.LastUsed)})
 				}
 				return printTable(cmd, rows)
 			})
@@ -124,14 +124,14 @@ func newTokenList(s *shared) *cobra.Command {
 	return cmd
 }
 
-func moment(t time.Time) string {
+func formatTime(t time.Time) string {
 	if t.IsZero() {
 		return "never"
 	}
 	return t.UTC().Format(time.RFC3339)
 }
 
-func newTokenRevoke(s *shared) *cobra.Command {
+func newTokenRevoke(s *globalFlags) *cobra.Command {
 	var slug string
 	cmd := &cobra.Command{
 		Use:   "revoke [ID]",

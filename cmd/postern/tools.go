@@ -12,7 +12,7 @@ import (
 	"github.com/postern/postern/tools"
 )
 
-func newTools(s *shared) *cobra.Command {
+func newTools(s *globalFlags) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "tools",

@@ -8,7 +8,7 @@ import (
 	"github.com/postern/postern/tools"
 )
 
-func newUndo(s *shared) *cobra.Command {
+func newUndo(s *globalFlags) *cobra.Command {
 	var dryRun bool
 	cmd := &cobra.Command{
 		Use:   "undo ID",

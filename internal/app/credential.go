@@ -45,14 +45,14 @@ func (a *App) IssueToken(ctx context.Context, req auth.TokenRequest) (string, au
 // Authenticate checks a bearer token, in the state database every time. resource is this server's /mcp
 // URL, which an OAuth token must name as its audience; with "", only Postern's own tokens count.
 func (a *App) Authenticate(ctx context.Context, bearer, resource string) (*auth.Credential, error) {
-	ctx, cancel := a.limited(ctx)
+	ctx, cancel := a.withQueryTimeout(ctx)
 	defer cancel()
 	if auth.IsToken(bearer) {
 		return a.Credentials().CheckToken(ctx, bearer)
 	}
 	verifier := a.current.Load().verifier
 	if verifier == nil || resource == "" {
-		return nil, auth.Bad("the token is unknown")
+		return nil, auth.BadCredential("the token is unknown")
 	}
 	claims, err := verifier.Verify(ctx, bearer, resource)
 	if errors.Is(err, oauth.ErrInvalid) {
@@ -84,9 +84,9 @@ func (a *App) verifierFor(m *manifest.Manifest) *oauth.Verifier {
 // Recheck returns nil if a credential has neither expired nor been revoked.
 func (a *App) Recheck(ctx context.Context, c *auth.Credential) error {
 	if c.TokenID == "" && a.current.Load().verifier == nil {
-		return auth.Bad("the server no longer takes OAuth tokens")
+		return auth.BadCredential("the server no longer takes OAuth tokens")
 	}
-	ctx, cancel := a.limited(ctx)
+	ctx, cancel := a.withQueryTimeout(ctx)
 	defer cancel()
 	return a.Credentials().Recheck(ctx, c)
 }
@@ -101,20 +101,20 @@ func (a *App) SessionFor(ctx context.Context, c *auth.Credential) (*gateway.Sess
 		return nil, err
 	}
 	if s.Caller().Login == "" {
-		return nil, auth.Bad(fmt.Sprintf("the user %s is unknown or inactive", names.Quote(c.Login)))
+		return nil, auth.BadCredential(fmt.Sprintf("the user %s is unknown or inactive", names.Quote(c.Login)))
 	}
 	return s.Under(c.Origin()), nil
 }
 
-// Requester is SessionAs for whoever asked for a write that waits, with the credential of an auth.Credential.Origin.
+// RequesterSession is SessionAs for whoever asked for a write that waits, with the credential of an auth.Credential.Origin.
 // It fails with auth.ErrBadCredential if that has been revoked.
-func (a *App) Requester(ctx context.Context, login, client, origin string) (*gateway.Session, error) {
+func (a *App) RequesterSession(ctx context.Context, login, client, origin string) (*gateway.Session, error) {
 	c := claimOf(login, client)
 	c.checked = time.Now()
 	c.credential = func(ctx context.Context) error {
-		revoked, err := a.Credentials().Withdrawn(ctx, origin)
+		revoked, err := a.Credentials().IsRevoked(ctx, origin)
 		if err == nil && revoked {
-			return auth.Bad("the token or client has been revoked")
+			return auth.BadCredential("the token or client has been revoked")
 		}
 		return err
 	}
@@ -142,6 +142,6 @@ func (a *App) tokenSession(ctx context.Context) (s *gateway.Session, err error) 
 	return nil, errTokenUnchecked
 }
 
-func (a *App) limited(ctx context.Context) (context.Context, context.CancelFunc) {
+func (a *App) withQueryTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(ctx, time.Duration(a.Manifest().Settings.QueryTimeoutSeconds)*time.Second)
 }

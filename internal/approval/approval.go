@@ -27,8 +27,8 @@ const (
 	Unfinished Status = "unfinished"   // it was approved, and is being made or was cut short
 )
 
-// Write is a write that waits, as one person may see it.
-type Write struct {
+// PendingWrite is a write that waits, as one person may see it.
+type PendingWrite struct {
 	ID          string `json:"id"`
 	RequestedAt string `json:"requested_at"`
 	ExpiresAt   string `json:"expires_at"`
@@ -62,31 +62,31 @@ var (
 	ErrApproved = errors.New("the write has been approved already")
 )
 
-// Desk is where one person decides: on their own writes or, as an admin, on anyone's.
-type Desk struct {
+// Approver is one person who decides: on their own writes or, as an admin, on anyone's.
+type Approver struct {
 	App    *app.App
 	Person *gateway.Session
 }
 
 // List returns the writes that the person may decide on, oldest first. Each is tried and taken back,
 // so its preview shows the rows as they are now.
-func (d Desk) List(ctx context.Context) ([]Write, error) {
-	entries, err := d.Person.Waiting().Approvals(ctx)
+func (a Approver) List(ctx context.Context) ([]PendingWrite, error) {
+	entries, err := a.Person.Waiting().Approvals(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("reading the state database: %w", err)
 	}
-	writes := []Write{}
+	writes := []PendingWrite{}
 	for _, listed := range entries {
-		if !d.mayDecide(&listed) {
+		if !a.mayDecide(&listed) {
 			continue
 		}
-		entry, err := d.find(ctx, listed.ID)
+		entry, err := a.find(ctx, listed.ID)
 		if errors.Is(err, ErrNotFound) {
 			continue
 		} else if err != nil {
 			return nil, err
 		}
-		write, _ := d.review(ctx, entry) // its Problem says why
+		write, _ := a.review(ctx, entry) // its Problem says why
 		writes = append(writes, write)
 	}
 	return writes, nil
@@ -94,72 +94,72 @@ func (d Desk) List(ctx context.Context) ([]Write, error) {
 
 // Approve makes a write as its requester, with the rights that they have now. It calls show before
 // anything is decided, unless it only finishes a write that was approved before.
-func (d Desk) Approve(ctx context.Context, id string, show func(Write)) (Outcome, error) {
-	entry, err := d.find(ctx, id)
+func (a Approver) Approve(ctx context.Context, id string, show func(PendingWrite)) (Outcome, error) {
+	entry, err := a.find(ctx, id)
 	if err != nil {
 		return Outcome{}, err
 	}
 	if entry.ApprovedBy != "" {
-		return d.redeem(ctx, entry)
+		return a.execute(ctx, entry)
 	}
-	store := d.Person.Waiting()
-	write, err := d.review(ctx, entry)
+	store := a.Person.Waiting()
+	write, err := a.review(ctx, entry)
 	if write.Status == Stale {
 		if dropped, err := store.DropUndecided(ctx, id); !dropped { // it is someone else's approval that changed the rows
 			return Outcome{}, cmp.Or(err, ErrNotFound)
 		}
-		d.audit(ctx, state.Lapsed, entry)
+		a.audit(ctx, state.Lapsed, entry)
 	}
 	if err != nil {
 		return Outcome{}, err
 	}
 	show(write)
-	if won, err := store.Approve(ctx, id, d.Person.Caller().Login); !won {
+	if won, err := store.Approve(ctx, id, a.Person.Caller().Login); !won {
 		return Outcome{}, cmp.Or(err, ErrNotFound)
 	}
-	d.audit(ctx, state.Approved, entry)
-	return d.redeem(ctx, entry)
+	a.audit(ctx, state.Approved, entry)
+	return a.execute(ctx, entry)
 }
 
 // Reject drops a write that nobody has approved.
-func (d Desk) Reject(ctx context.Context, id string) error {
-	entry, err := d.find(ctx, id)
+func (a Approver) Reject(ctx context.Context, id string) error {
+	entry, err := a.find(ctx, id)
 	if err != nil {
 		return err
 	}
 	if entry.ApprovedBy != "" {
 		return ErrApproved
 	}
-	if dropped, err := d.Person.Waiting().DropUndecided(ctx, id); !dropped {
+	if dropped, err := a.Person.Waiting().DropUndecided(ctx, id); !dropped {
 		return cmp.Or(err, ErrNotFound)
 	}
-	d.audit(ctx, state.Rejected, entry)
+	a.audit(ctx, state.Rejected, entry)
 	return nil
 }
 
-func (d Desk) find(ctx context.Context, id string) (*state.Approval, error) {
-	entry, err := d.Person.Waiting().Approval(ctx, id)
+func (a Approver) find(ctx context.Context, id string) (*state.Approval, error) {
+	entry, err := a.Person.Waiting().Approval(ctx, id)
 	if err != nil {
 		return nil, fmt.Errorf("reading the state database: %w", err)
 	}
-	if entry == nil || !d.mayDecide(entry) {
+	if entry == nil || !a.mayDecide(entry) {
 		return nil, ErrNotFound
 	}
 	return entry, nil
 }
 
-func (d Desk) owns(entry *state.Approval) bool { return entry.User == d.Person.Caller().Login }
+func (a Approver) owns(entry *state.Approval) bool { return entry.User == a.Person.Caller().Login }
 
-func (d Desk) mayDecide(entry *state.Approval) bool {
-	person := d.Person.Caller()
+func (a Approver) mayDecide(entry *state.Approval) bool {
+	person := a.Person.Caller()
 	inTeam := entry.Team == "" || slices.ContainsFunc(person.Teams, func(t policy.Team) bool { return t.ID == entry.Team })
-	return d.owns(entry) || person.IsAdmin(d.Person.Manifest()) && inTeam
+	return a.owns(entry) || person.IsAdmin(a.Person.Manifest()) && inTeam
 }
 
-func (d Desk) audit(ctx context.Context, kind state.EventKind, entry *state.Approval) {
-	d.Person.Decided(ctx, kind, entry.Tool, fmt.Sprintf("the write %s of %s", entry.ID, entry.User))
+func (a Approver) audit(ctx context.Context, kind state.EventKind, entry *state.Approval) {
+	a.Person.Decided(ctx, kind, entry.Tool, fmt.Sprintf("the write %s of %s", entry.ID, entry.User))
 }
 
-func writeOf(entry *state.Approval) Write {
-	return Write{ID: entry.ID, RequestedAt: entry.At, ExpiresAt: entry.ExpiresAt, User: entry.User, Client: entry.Client, Tool: entry.Tool}
+func writeOf(entry *state.Approval) PendingWrite {
+	return PendingWrite{ID: entry.ID, RequestedAt: entry.At, ExpiresAt: entry.ExpiresAt, User: entry.User, Client: entry.Client, Tool: entry.Tool}
 }

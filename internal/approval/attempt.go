@@ -17,36 +17,36 @@ import (
 )
 
 // requester looks up whoever asked for a write, under the client that they asked through.
-func (d Desk) requester(ctx context.Context, entry *state.Approval) (*gateway.Session, error) {
-	session, err := d.App.Requester(ctx, entry.User, entry.Client, entry.Origin)
+func (a Approver) requester(ctx context.Context, entry *state.Approval) (*gateway.Session, error) {
+	session, err := a.App.RequesterSession(ctx, entry.User, entry.Client, entry.Origin)
 	if errors.Is(err, auth.ErrBadCredential) {
 		return nil, ErrRevoked
 	}
 	return session, err
 }
 
-func (d Desk) attempt(ctx context.Context, session *gateway.Session, entry *state.Approval) ([]byte, error) {
-	return tools.For(d.App, session).Attempt(ctx, entry.Tool, json.RawMessage(entry.Arguments))
+func (a Approver) attempt(ctx context.Context, session *gateway.Session, entry *state.Approval) ([]byte, error) {
+	return tools.For(a.App, session).Attempt(ctx, entry.Tool, json.RawMessage(entry.Arguments))
 }
 
 var errGoHandler = errors.New("its handler is a Go function that this process does not have, so it cannot be approved here")
 
 // review tries a write and keeps nothing. The error says why it is not Ready.
-func (d Desk) review(ctx context.Context, entry *state.Approval) (Write, error) {
+func (a Approver) review(ctx context.Context, entry *state.Approval) (PendingWrite, error) {
 	write := writeOf(entry)
 	if entry.ApprovedBy != "" {
 		write.Status, write.Problem = Unfinished, "it was approved, and may not have been made: approving it again finishes it, and never makes it twice"
 		return write, ErrApproved
 	}
-	m := d.Person.Manifest()
+	m := a.Person.Manifest()
 	if tool := m.Tool(entry.Tool); tool != nil && tool.Closed != "" && m.Handlers[tool.Handler].Go {
 		write.Status, write.Problem = Unchecked, errGoHandler.Error()
 		return write, errGoHandler
 	}
-	requester, err := d.requester(ctx, entry)
+	requester, err := a.requester(ctx, entry)
 	if err == nil {
-		err = d.Person.Review(ctx, requester, func(session *gateway.Session) error {
-			_, err := d.attempt(ctx, session, entry)
+		err = a.Person.Review(ctx, requester, func(session *gateway.Session) error {
+			_, err := a.attempt(ctx, session, entry)
 			return err
 		})
 	}
@@ -59,7 +59,7 @@ func (d Desk) review(ctx context.Context, entry *state.Approval) (Write, error) 
 	case errors.Is(err, ErrRevoked):
 		write.Status = Stale
 	case err == nil || isFinal(err):
-		write.Status, err = Stale, d.withCause(ErrStale, err, entry)
+		write.Status, err = Stale, a.withCause(ErrStale, err, entry)
 	default:
 		write.Status = Unchecked
 	}
@@ -67,28 +67,28 @@ func (d Desk) review(ctx context.Context, entry *state.Approval) (Write, error) 
 	return write, err
 }
 
-// redeem makes an approved write. After a fault that may pass, the entry stays for another try.
-func (d Desk) redeem(ctx context.Context, entry *state.Approval) (Outcome, error) {
+// execute makes an approved write. After a fault that may pass, the entry stays for another try.
+func (a Approver) execute(ctx context.Context, entry *state.Approval) (Outcome, error) {
 	var result []byte
-	requester, err := d.requester(ctx, entry)
+	requester, err := a.requester(ctx, entry)
 	if err == nil {
-		result, err = d.attempt(ctx, requester.Redeeming(entry), entry)
+		result, err = a.attempt(ctx, requester.Redeeming(entry), entry)
 	}
 	spent := errors.Is(err, gateway.ErrSpent)
 	if err != nil && !spent && !isFinal(err) {
 		return Outcome{}, fmt.Errorf("the write is approved but unfinished, so approve it again: %w", err)
 	}
-	if _, err := d.Person.Waiting().DropApproved(context.WithoutCancel(ctx), entry.ID); err != nil {
-		d.App.Log.Warn("a settled write stays in the state database until it expires", "id", entry.ID, "error", err)
+	if _, err := a.Person.Waiting().DropApproved(context.WithoutCancel(ctx), entry.ID); err != nil {
+		a.App.Log.Warn("a settled write stays in the state database until it expires", "id", entry.ID, "error", err)
 	}
 	if spent {
 		return Outcome{}, fmt.Errorf("%w, and nothing was written again", ErrApproved)
 	}
 	if err != nil {
-		d.audit(ctx, state.Lapsed, entry)
+		a.audit(ctx, state.Lapsed, entry)
 		// A custom tool may have done part of its work, and so may an earlier try.
 		if _, refused := errors.AsType[*refusal.Error](err); refused || entry.ApprovedBy != "" {
-			return Outcome{}, d.withCause(errors.New("the approved write failed; `postern audit` shows what was written, if anything"), err, entry)
+			return Outcome{}, a.withCause(errors.New("the approved write failed; `postern audit` shows what was written, if anything"), err, entry)
 		}
 		if errors.Is(err, ErrRevoked) {
 			return Outcome{}, err
@@ -101,7 +101,7 @@ func (d Desk) redeem(ctx context.Context, entry *state.Approval) (Outcome, error
 	}
 	_ = json.Unmarshal(result, &ids) // every result is an object, and the write is made either way
 	out := Outcome{ID: entry.ID, ChangeID: cmp.Or(ids.Change, ids.Import)}
-	if d.owns(entry) {
+	if a.owns(entry) {
 		out.Result = result
 	}
 	return out, nil
@@ -118,8 +118,8 @@ func isFinal(err error) bool {
 }
 
 // withCause adds a refusal's words for the requester alone, since they may tell of rows.
-func (d Desk) withCause(outcome, cause error, entry *state.Approval) error {
-	if r, ok := errors.AsType[*refusal.Error](cause); ok && d.owns(entry) {
+func (a Approver) withCause(outcome, cause error, entry *state.Approval) error {
+	if r, ok := errors.AsType[*refusal.Error](cause); ok && a.owns(entry) {
 		return fmt.Errorf("%w: %s", outcome, r.Message)
 	}
 	return outcome

@@ -40,7 +40,7 @@ var actions = map[gateway.Op]string{
 
 // Heading returns a sentence that says what kind of write it is, and where.
 func (p *Preview) Heading() string {
-	text := fmt.Sprintf("%s %s, with %s", actions[p.Op], inert(p.Resource), p.Tool)
+	text := fmt.Sprintf("%s %s, with %s", actions[p.Op], escapeMarkup(p.Resource), p.Tool)
 	if p.Op == gateway.OpCustom {
 		text = "Run the action " + p.Tool
 	}
@@ -56,7 +56,7 @@ func (p *Preview) Text() string {
 	var out strings.Builder
 	out.WriteString(p.Heading() + ".\n")
 	line := func(label string, data []byte) {
-		fmt.Fprintf(&out, "    %s: %s\n", inert(label), inert(string(data)))
+		fmt.Fprintf(&out, "    %s: %s\n", escapeMarkup(label), escapeMarkup(string(data)))
 	}
 	var changed []string
 	all := MembersOf(p.Change)
@@ -107,11 +107,11 @@ func MembersOf(object []byte) (all []Member) {
 }
 
 // Quote returns a name that someone else chose, short and in quotes, for a sentence that a person reads.
-func Quote(name string) string { return inert(names.Quote(name)) }
+func Quote(name string) string { return escapeMarkup(names.Quote(name)) }
 
-// inert escapes what could start a line, hide or reorder text, pad it until it wraps, or be drawn as a
+// escapeMarkup escapes what could start a line, hide or reorder text, pad it until it wraps, or be drawn as a
 // link or as HTML by a client that renders Markdown.
-func inert(text string) string {
+func escapeMarkup(text string) string {
 	var out strings.Builder
 	var last rune
 	for _, r := range text {

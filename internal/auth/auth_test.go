@@ -63,7 +63,7 @@ func TestRevokeCommand(t *testing.T) {
 	tell := func(seconds int, argv ...string) (bool, error) {
 		m.Settings.QueryTimeoutSeconds = seconds
 		m.Auth.OAuth = &manifest.OAuth{Issuer: "https://id.example", RevokeCommand: argv}
-		return Registry{Manifest: m}.tellProvider(t.Context(), "ana", `$(x) "y"`)
+		return Registry{Manifest: m}.notifyProvider(t.Context(), "ana", `$(x) "y"`)
 	}
 	if confirmed, err := tell(30); confirmed || err != nil {
 		t.Errorf("with no command: %v, %v", confirmed, err)

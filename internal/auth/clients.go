@@ -39,15 +39,15 @@ func checkClient(client *state.Client, c *Credential) error {
 	case client == nil || client.RevokedAt.IsZero():
 		return nil
 	case c.IssuedAt.IsZero():
-		return Bad("the client has been revoked, and the token has no iat to show that it is newer")
+		return BadCredential("the client has been revoked, and the token has no iat to show that it is newer")
 	case !isLater(c.IssuedAt, client.RevokedAt):
-		return Bad("the token was issued before its client was revoked")
+		return BadCredential("the token was issued before its client was revoked")
 	case !client.AllowedAt.IsZero(), isLater(c.AuthTime, client.RevokedAt):
 		return nil
 	case !client.ConfirmedAt.IsZero() && isLater(c.IssuedAt, client.ConfirmedAt): // until then, a refresh still worked
 		return nil
 	}
-	return Bad("the client has been revoked, and the user has not signed in since")
+	return BadCredential("the client has been revoked, and the user has not signed in since")
 }
 
 // CheckClient decides on the credential of an OAuth token whose signature and claims are good, and notes
@@ -55,7 +55,7 @@ func checkClient(client *state.Client, c *Credential) error {
 func (r Registry) CheckClient(ctx context.Context, c *Credential) error {
 	key, now := state.KeyOf(c.Login, c.OAuthClient), time.Now()
 	if !now.Before(c.Expires) {
-		return Bad("the token has expired")
+		return BadCredential("the token has expired")
 	}
 	client, err := r.Store.Client(ctx, key)
 	if err == nil && client == nil {
@@ -69,7 +69,7 @@ func (r Registry) CheckClient(ctx context.Context, c *Credential) error {
 	}
 	issued := c.IssuedAt.Truncate(time.Second)
 	if issued.After(now.Add(maxClockLead)) {
-		return Bad("the token's iat is in the future")
+		return BadCredential("the token's iat is in the future")
 	}
 	if issued.After(client.NewestToken) || now.Sub(client.LastUsed) >= useInterval {
 		return r.fault(r.Store.TouchClient(ctx, key, now, issued))
@@ -107,7 +107,7 @@ func (r Registry) RevokeClient(ctx context.Context, user, id string) (confirmed 
 		}
 	}
 	r.audit(ctx, clientEvent(state.ClientRevoked, user, id))
-	confirmed, err = r.tellProvider(ctx, user, id)
+	confirmed, err = r.notifyProvider(ctx, user, id)
 	if !confirmed {
 		return false, err
 	}

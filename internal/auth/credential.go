@@ -36,8 +36,8 @@ var (
 	ErrNoMatch = errors.New("nothing matched")
 )
 
-// Bad returns ErrBadCredential with a cause.
-func Bad(cause string) error { return fmt.Errorf("%w: %s", ErrBadCredential, cause) }
+// BadCredential returns ErrBadCredential with a cause.
+func BadCredential(cause string) error { return fmt.Errorf("%w: %s", ErrBadCredential, cause) }
 
 // useInterval is the least time between two writes of a credential's last use.
 const useInterval = time.Minute
@@ -59,7 +59,7 @@ func (r Registry) Recheck(ctx context.Context, c *Credential) error {
 		return checkToken(token, time.Now())
 	}
 	if !time.Now().Before(c.Expires) {
-		return Bad("the token has expired")
+		return BadCredential("the token has expired")
 	}
 	client, err := r.Store.Client(ctx, state.KeyOf(c.Login, c.OAuthClient))
 	if err != nil {
@@ -76,9 +76,9 @@ func (c *Credential) Origin() string {
 	return fmt.Sprintf("%s@%d", state.KeyOf(c.Login, c.OAuthClient), c.IssuedAt.Unix())
 }
 
-// Withdrawn reports whether the credential with an Origin has been revoked. Expiry does not count, and
+// IsRevoked reports whether the credential with an Origin has been revoked. Expiry does not count, and
 // "" is the origin of a caller who presented none.
-func (r Registry) Withdrawn(ctx context.Context, origin string) (bool, error) {
+func (r Registry) IsRevoked(ctx context.Context, origin string) (bool, error) {
 	if origin == "" {
 		return false, nil
 	}

@@ -14,8 +14,8 @@ import (
 // ErrProvider means that a client is blocked here, and that its provider has not confirmed.
 var ErrProvider = errors.New("auth.oauth.revoke_command failed")
 
-// tellProvider runs the manifest's revoke_command, and reports whether there is one and it succeeded.
-func (r Registry) tellProvider(ctx context.Context, user, client string) (bool, error) {
+// notifyProvider runs the manifest's revoke_command, and reports whether there is one and it succeeded.
+func (r Registry) notifyProvider(ctx context.Context, user, client string) (bool, error) {
 	provider := r.Manifest.Auth.OAuth
 	if provider == nil || len(provider.RevokeCommand) == 0 {
 		return false, nil
@@ -27,7 +27,7 @@ func (r Registry) tellProvider(ctx context.Context, user, client string) (bool, 
 	limit := time.Duration(r.Manifest.Settings.QueryTimeoutSeconds) * time.Second
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	var stderr head
+	var stderr prefixWriter
 	code, err := process.Command{
 		Argv: provider.RevokeCommand, Dir: r.Manifest.Dir, Env: process.Environment(r.Manifest.Variables(), nil),
 		Stdin: append(input, '\n'), Stderr: &stderr,
@@ -43,10 +43,10 @@ func (r Registry) tellProvider(ctx context.Context, user, client string) (bool, 
 	return true, nil
 }
 
-// head keeps the start of what is written to it.
-type head []byte
+// prefixWriter keeps the start of what is written to it.
+type prefixWriter []byte
 
-func (h *head) Write(p []byte) (int, error) {
+func (h *prefixWriter) Write(p []byte) (int, error) {
 	const most = 1000
 	*h = append(*h, p[:min(len(p), most-len(*h))]...)
 	return len(p), nil

@@ -122,11 +122,11 @@ func (r Registry) CheckToken(ctx context.Context, bearer string) (*Credential, e
 func checkToken(t *state.Token, now time.Time) error {
 	switch {
 	case t == nil:
-		return Bad("the token is unknown")
+		return BadCredential("the token is unknown")
 	case !t.RevokedAt.IsZero():
-		return Bad("the token has been revoked")
+		return BadCredential("the token has been revoked")
 	case !now.Before(t.ExpiresAt):
-		return Bad("the token has expired")
+		return BadCredential("the token has expired")
 	}
 	return nil
 }

@@ -130,7 +130,7 @@ func playRound(ctx context.Context, contenders []*contender, effort float64) err
 			figure, err := l.measure(ctx, c, max(1, int(float64(l.calls)*effort)))
 			if err != nil {
 				c.stop()
-				return fmt.Errorf("%s, %s: %w\n%s", c.name, strings.ToLower(l.label), err, c.lastWords())
+				return fmt.Errorf("%s, %s: %w\n%s", c.name, strings.ToLower(l.label), err, c.logTail())
 			}
 			c.figures[i] = append(c.figures[i], figure)
 		}

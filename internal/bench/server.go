@@ -106,8 +106,8 @@ func (c *contender) stop() {
 	}
 }
 
-// lastWords returns the end of the server's log.
-func (c *contender) lastWords() []byte {
+// logTail returns the end of the server's log.
+func (c *contender) logTail() []byte {
 	text, err := os.ReadFile(filepath.Join(c.dir, "log"))
 	if errors.Is(err, os.ErrNotExist) {
 		return nil

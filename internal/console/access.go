@@ -40,8 +40,8 @@ type verdict struct {
 func (*accessPage) place() place { return place{"access", "Access", "access"} }
 
 // showAccess explains only the users of one page.
-func showAccess(v *visit) (page, error) {
-	p := &accessPage{User: v.typed("user"), Tool: v.typed("tool")}
+func showAccess(v *request) (page, error) {
+	p := &accessPage{User: v.formValue("user"), Tool: v.formValue("tool")}
 	logins, err := v.logins(p.User)
 	if err != nil {
 		return p, err
@@ -64,7 +64,7 @@ func showAccess(v *visit) (page, error) {
 	}
 	var found []string
 	for _, tool := range p.Users[0].Tools {
-		if mentions(tool.Name+" "+tool.Table, p.Tool) {
+		if containsFold(tool.Name+" "+tool.Table, p.Tool) {
 			found = append(found, tool.Name)
 		}
 	}
@@ -80,7 +80,7 @@ func showAccess(v *visit) (page, error) {
 }
 
 // logins returns the users whose access the person may see, and who match a search.
-func (v *visit) logins(search string) ([]string, error) {
+func (v *request) logins(search string) ([]string, error) {
 	if !v.isAdmin() {
 		return []string{v.login}, nil
 	}
@@ -91,7 +91,7 @@ func (v *visit) logins(search string) ([]string, error) {
 			all = []string{search}
 		}
 	}
-	return slices.DeleteFunc(all, func(login string) bool { return !mentions(login, search) }), err
+	return slices.DeleteFunc(all, func(login string) bool { return !containsFold(login, search) }), err
 }
 
 func verdictOf(user explain.User, name string, spec *manifest.Tool) (v verdict) {
@@ -116,7 +116,7 @@ type findingsPage struct {
 
 func (*findingsPage) place() place { return place{"findings", "Lint findings", "access"} }
 
-func showFindings(v *visit) (page, error) {
+func showFindings(v *request) (page, error) {
 	if !v.isAdmin() {
 		return &findingsPage{}, refuse("Lint findings are for admins.")
 	}

@@ -53,7 +53,7 @@ type entry struct {
 }
 
 func entryOf(e gateway.Entry) entry {
-	out := entry{Entry: e, Look: kind{e.Kind, e.Kind, "plain"}, Time: stamped(e.At), Diff: diffOf(e.Before, e.After, nil), Subject: cmp.Or(e.Resource, e.Table)}
+	out := entry{Entry: e, Look: kind{e.Kind, e.Kind, "plain"}, Time: parseTimestamp(e.At), Diff: diffOf(e.Before, e.After, nil), Subject: cmp.Or(e.Resource, e.Table)}
 	if at := slices.IndexFunc(kinds, func(k kind) bool { return k.Name == e.Kind }); at >= 0 {
 		out.Look = kinds[at]
 	}
@@ -79,10 +79,10 @@ type activityPage struct {
 
 func (*activityPage) place() place { return place{"activity", "Activity", "activity"} }
 
-func showActivity(v *visit) (page, error) {
+func showActivity(v *request) (page, error) {
 	p := &activityPage{
-		User: v.typed("user"), Client: v.typed("client"), Table: v.typed("table"), Kind: v.typed("kind"),
-		Since: v.typed("since"), Until: v.typed("until"), CountMore: v.input.Get("count") == "more", Kinds: kinds,
+		User: v.formValue("user"), Client: v.formValue("client"), Table: v.formValue("table"), Kind: v.formValue("kind"),
+		Since: v.formValue("since"), Until: v.formValue("until"), CountMore: v.input.Get("count") == "more", Kinds: kinds,
 	}
 	p.Filtered = cmp.Or(p.User, p.Client, p.Table, p.Kind, p.Since, p.Until) != ""
 	f := gateway.HistoryFilter{User: p.User, Client: p.Client, Table: p.Table, Kind: p.Kind, SkipReads: true, Limit: entriesRead, Cursor: v.input.Get("cursor")}
@@ -109,7 +109,7 @@ func showActivity(v *visit) (page, error) {
 	return p, err
 }
 
-func (p *activityPage) list(v *visit, history gateway.History) {
+func (p *activityPage) list(v *request, history gateway.History) {
 	shown, next := history.Entries, history.Next
 	if len(shown) > entriesShown {
 		shown, next = shown[:entriesShown], shown[entriesShown-1].Cursor()

@@ -18,7 +18,7 @@ type approvalsPage struct {
 
 // waiting is a write that waits.
 type waiting struct {
-	approval.Write
+	approval.PendingWrite
 	Heading, Trouble      string
 	Asked, Expires        time.Time
 	Shown                 preview
@@ -28,15 +28,17 @@ type waiting struct {
 
 func (*approvalsPage) place() place { return place{"approvals", "Approvals", "approvals"} }
 
-func (v *visit) desk() approval.Desk { return approval.Desk{App: v.app, Person: v.session} }
+func (v *request) approver() approval.Approver {
+	return approval.Approver{App: v.app, Person: v.session}
+}
 
-func showApprovals(v *visit) (page, error) {
-	writes, err := v.desk().List(v.ctx)
+func showApprovals(v *request) (page, error) {
+	writes, err := v.approver().List(v.ctx)
 	p := &approvalsPage{Human: v.session.Manifest().Settings.Approval == manifest.ApprovalHuman, Listed: err == nil}
 	writes, p.Pager = pageOf(v, "writes", writes, writesShown)
 	for _, write := range writes {
 		w := waiting{
-			Write: write, Heading: write.Tool, Trouble: sentence(write.Problem), Asked: stamped(write.RequestedAt), Expires: stamped(write.ExpiresAt),
+			PendingWrite: write, Heading: write.Tool, Trouble: sentence(write.Problem), Asked: parseTimestamp(write.RequestedAt), Expires: parseTimestamp(write.ExpiresAt),
 			MayApprove: write.Status == approval.Ready || write.Status == approval.Unfinished, MayReject: write.Status != approval.Unfinished,
 		}
 		if write.Preview != nil {
@@ -50,12 +52,12 @@ func showApprovals(v *visit) (page, error) {
 	return p, err
 }
 
-func approve(v *visit) (notice, error) {
-	// The page has shown the write, and the desk refuses one that has changed since it was asked for.
-	_, err := v.desk().Approve(v.ctx, v.input.Get("id"), func(approval.Write) {})
+func approve(v *request) (notice, error) {
+	// The page has shown the write, and Approve refuses one that has changed since it was asked for.
+	_, err := v.approver().Approve(v.ctx, v.input.Get("id"), func(approval.PendingWrite) {})
 	return notice{Text: "Approved and done."}, err
 }
 
-func reject(v *visit) (notice, error) {
-	return notice{Text: "Rejected. Nothing was written."}, v.desk().Reject(v.ctx, v.input.Get("id"))
+func reject(v *request) (notice, error) {
+	return notice{Text: "Rejected. Nothing was written."}, v.approver().Reject(v.ctx, v.input.Get("id"))
 }

@@ -31,7 +31,7 @@ type bar struct {
 
 // chartOf counts the entries that were read for the page, so it adds no work. Asked for more, it has the
 // gateway count, which must judge each entry.
-func chartOf(v *visit, f gateway.HistoryFilter, read gateway.History, more bool) (*chart, error) {
+func chartOf(v *request, f gateway.HistoryFilter, read gateway.History, more bool) (*chart, error) {
 	if now := time.Now(); f.Until.IsZero() || f.Until.After(now) {
 		f.Until = now
 	}
@@ -78,7 +78,7 @@ func countRead(f gateway.HistoryFilter, read gateway.History) (days []gateway.Da
 	counts := map[string]int{}
 	var oldest string
 	for _, e := range read.Entries {
-		oldest = stamped(e.At).Format(time.DateOnly)
+		oldest = parseTimestamp(e.At).Format(time.DateOnly)
 		counts[oldest]++
 	}
 	for start := f.Since.UTC().Truncate(day); start.Before(f.Until); start = start.Add(day) {

@@ -36,10 +36,10 @@ type Options struct {
 }
 
 type console struct {
-	app   *app.App
-	load  func() (*manifest.Manifest, error)
-	login string // fixed at the start, so that an edit to auth.local_user cannot make the person someone else
-	gate  *gate
+	app         *app.App
+	load        func() (*manifest.Manifest, error)
+	login       string // fixed at the start, so that an edit to auth.local_user cannot make the person someone else
+	browserAuth *browserAuth
 	// notices holds each outcome, by a random id, from its form until the page that shows it.
 	notices sync.Map
 	busy    sync.RWMutex // read-locked by each request
@@ -59,9 +59,9 @@ func Serve(ctx context.Context, a *app.App, opts Options) error {
 	if err != nil {
 		return err
 	}
-	c := &console{app: a, load: opts.Load, login: session.Caller().Login, gate: newGate(listener.Addr().String(), time.Now)}
+	c := &console{app: a, load: opts.Load, login: session.Caller().Login, browserAuth: newBrowserAuth(listener.Addr().String(), time.Now)}
 	web := &http.Server{Handler: c.routes(), MaxHeaderBytes: maxHeaderBytes, ReadTimeout: readPatience, WriteTimeout: writePatience}
-	opts.Ready(c.login, c.gate.link())
+	opts.Ready(c.login, c.browserAuth.link())
 	return a.ServeWeb(ctx, web, listener, c.drain)
 }
 
@@ -75,35 +75,35 @@ func (c *console) drain(web *http.Server) {
 	}
 }
 
-// routes keeps every page directly under the gate's folder, so that links between them are relative.
+// routes keeps every page directly under the session's folder, so that links between them are relative.
 func (c *console) routes() http.Handler {
 	mux := http.NewServeMux()
-	for name, show := range map[string]func(*visit) (page, error){
+	for name, show := range map[string]func(*request) (page, error){
 		"activity": showActivity, "undo": showUndo, "approvals": showApprovals,
 		"connections": showConnections, "access": showAccess, "findings": showFindings,
 	} {
-		mux.Handle("GET "+c.gate.folder+name, c.page(show))
+		mux.Handle("GET "+c.browserAuth.folder+name, c.page(show))
 	}
 	for name, act := range map[string]action{
 		"undo": {"activity", undo}, "approve": {"approvals", approve}, "reject": {"approvals", reject},
 		"issue-token": {"connections", issueToken}, "revoke-token": {"connections", revokeToken},
 		"revoke-client": {"connections", revokeClient}, "allow-client": {"connections", allowClient},
 	} {
-		mux.Handle("POST "+c.gate.folder+name, c.form(act))
+		mux.Handle("POST "+c.browserAuth.folder+name, c.form(act))
 	}
-	mux.HandleFunc("POST "+c.gate.folder+"sign-out", c.signOut)
+	mux.HandleFunc("POST "+c.browserAuth.folder+"sign-out", c.signOut)
 	mux.HandleFunc("GET "+signInPath, c.signIn)
 	mux.HandleFunc("GET /console.css", asset("console.css", "text/css; charset=utf-8"))
 	mux.HandleFunc("GET /icon.svg", asset("icon.svg", "image/svg+xml"))
-	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { c.turnAway(w, errNoPage) })
+	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { c.renderError(w, errNoPage) })
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		c.busy.RLock()
 		defer c.busy.RUnlock()
 		setPolicy(w.Header())
 		r.Body = http.MaxBytesReader(w, r.Body, maxFormBytes)
-		if why := c.gate.checkSite(r); why != nil {
-			c.turnAway(w, why)
+		if why := c.browserAuth.checkSite(r); why != nil {
+			c.renderError(w, why)
 			return
 		}
 		mux.ServeHTTP(w, r)

@@ -8,7 +8,7 @@ import (
 )
 
 // linkWith returns a link to the same page, with some of its query replaced by pairs of name and value.
-func (v *visit) linkWith(pairs ...string) string {
+func (v *request) linkWith(pairs ...string) string {
 	query := maps.Clone(v.input)
 	for i := 0; i < len(pairs); i += 2 {
 		query.Set(pairs[i], pairs[i+1])
@@ -25,7 +25,7 @@ type pager struct {
 }
 
 // pageOf returns the page of a list that the query asks for under the name what + "_page".
-func pageOf[T any](v *visit, what string, all []T, size int) ([]T, pager) {
+func pageOf[T any](v *request, what string, all []T, size int) ([]T, pager) {
 	name, pages := what+"_page", max((len(all)+size-1)/size, 1)
 	number, _ := strconv.Atoi(v.input.Get(name))
 	number = min(max(number, 1), pages)
@@ -39,7 +39,7 @@ func pageOf[T any](v *visit, what string, all []T, size int) ([]T, pager) {
 	return all[p.First-1 : p.Last], p
 }
 
-// mentions reports whether text holds what a person searched for, in any letter case.
-func mentions(text, wanted string) bool {
+// containsFold reports whether text holds what a person searched for, in any letter case.
+func containsFold(text, wanted string) bool {
 	return strings.Contains(strings.ToLower(text), strings.ToLower(wanted))
 }

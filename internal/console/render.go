@@ -21,10 +21,10 @@ type page interface{ place() place }
 // place is a page's template, its title, and the tab that it is under.
 type place struct{ template, Title, Tab string }
 
-func (s *stop) place() place { return place{"stop", s.Title, ""} }
+func (s *errorPage) place() place { return place{"stop", s.Title, ""} }
 
-// frame is what surrounds a page. Login is "" where nobody is signed in.
-type frame struct {
+// layout is what surrounds a page. Login is "" where nobody is signed in.
+type layout struct {
 	System, Login, CSRF string
 	Admin               bool
 	Notices             []notice
@@ -32,10 +32,10 @@ type frame struct {
 }
 
 // Place is for the templates.
-func (f frame) Place() place { return f.Page.place() }
+func (f layout) Place() place { return f.Page.place() }
 
 var templates = sync.OnceValue(func() *template.Template {
-	return template.Must(template.New("").Funcs(template.FuncMap{"text": text, "moment": moment}).ParseFS(files, "pages/*.html"))
+	return template.Must(template.New("").Funcs(template.FuncMap{"text": text, "moment": formatTime}).ParseFS(files, "pages/*.html"))
 })
 
 // text spells out the characters with which someone else's text could hide or reorder itself. It keeps lines.
@@ -47,20 +47,20 @@ func text(s string) string {
 	return strings.Join(lines, "\n")
 }
 
-func moment(t time.Time) string {
+func formatTime(t time.Time) string {
 	if t.IsZero() {
 		return "Never"
 	}
 	return t.UTC().Format("2 Jan 2006, 15:04")
 }
 
-// stamped reads a time as Postern's tables hold it.
-func stamped(stamp string) time.Time {
-	t, _ := time.Parse(time.RFC3339, stamp)
+// parseTimestamp reads a time as Postern's tables hold it.
+func parseTimestamp(timestamp string) time.Time {
+	t, _ := time.Parse(time.RFC3339, timestamp)
 	return t
 }
 
-func (c *console) render(w http.ResponseWriter, status int, f frame) {
+func (c *console) render(w http.ResponseWriter, status int, f layout) {
 	var out bytes.Buffer
 	for _, name := range []string{"top", f.Place().template, "bottom"} {
 		if err := templates().ExecuteTemplate(&out, name, f); err != nil {
@@ -73,8 +73,8 @@ func (c *console) render(w http.ResponseWriter, status int, f frame) {
 	_, _ = out.WriteTo(w) // the browser may have gone
 }
 
-func (c *console) turnAway(w http.ResponseWriter, why *stop) {
-	c.render(w, why.status, frame{Page: why})
+func (c *console) renderError(w http.ResponseWriter, why *errorPage) {
+	c.render(w, why.status, layout{Page: why})
 }
 
 func asset(name, contentType string) http.HandlerFunc {

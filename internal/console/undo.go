@@ -19,7 +19,7 @@ var oneRow = fact{factNames["rows"], cell{Text: "1"}}
 func (*undoPage) place() place { return place{"undo", "Undo a change", "activity"} }
 
 // showUndo makes the undo and takes it back, to show what it would do.
-func showUndo(v *visit) (page, error) {
+func showUndo(v *request) (page, error) {
 	p := &undoPage{ID: v.input.Get("id")}
 	if p.ID == "" {
 		return p, refuse("No change was named. Pick one under Activity.")
@@ -43,7 +43,7 @@ func showUndo(v *visit) (page, error) {
 	return p, nil
 }
 
-func undo(v *visit) (notice, error) {
+func undo(v *request) (notice, error) {
 	_, err := tools.For(v.app, v.session).UndoInPerson(v.ctx, v.input.Get("id"), false)
 	return notice{Text: "The change is undone."}, err
 }

@@ -11,7 +11,7 @@ import (
 
 // Check returns what does not work, and what works but may not be meant. If live is set it also runs each
 // query, with NULL for its parameters.
-func (d *Directory) Check(ctx context.Context, live bool) (faults, doubts []*Error) {
+func (d *Directory) Check(ctx context.Context, live bool) (faults, warnings []*Error) {
 	for _, err := range d.faults {
 		faults = append(faults, asError("database", err))
 	}
@@ -20,7 +20,7 @@ func (d *Directory) Check(ctx context.Context, live bool) (faults, doubts []*Err
 			continue
 		}
 		if len(q.statement.Names()) == 0 && q != &d.plans && q != &d.users {
-			doubts = append(doubts, asError(q.key, q.fail("the query uses neither :id nor :login, so every user gets all that it returns")))
+			warnings = append(warnings, asError(q.key, q.fail("the query uses neither :id nor :login, so every user gets all that it returns")))
 		}
 		if !live {
 			continue
@@ -36,10 +36,10 @@ func (d *Directory) Check(ctx context.Context, live bool) (faults, doubts []*Err
 		if err != nil {
 			faults = append(faults, asError(q.key, err))
 		} else if err := q.checkUnread(t); err != nil {
-			doubts = append(doubts, asError(q.key, err))
+			warnings = append(warnings, asError(q.key, err))
 		}
 	}
-	return faults, doubts
+	return faults, warnings
 }
 
 // checkTeamColumns asks for the optional columns that the rest of the manifest depends on.

@@ -132,7 +132,7 @@ func (d *Directory) read(ctx context.Context, c *db.Conn, login string) (*policy
 		return nil, err
 	}
 	caller := &policy.Caller{
-		Login: login, ID: spellID(args["id"]), Groups: groups.list(value.Value.String), Units: units.list(spellID),
+		Login: login, ID: formatID(args["id"]), Groups: groups.list(value.Value.String), Units: units.list(formatID),
 		// "*" lifts scope and masks, and may mean far less to the application, so only the manifest grants it.
 		Programs: slices.DeleteFunc(programs.list(value.Value.String), func(p string) bool { return p == policy.Everything }),
 	}
@@ -155,7 +155,7 @@ func (d *Directory) readTeams(ctx context.Context, c *db.Conn, args arguments) (
 	bySlug, slugOf := map[string]policy.Team{}, map[string]string{}
 	for _, row := range t.rows {
 		team := policy.Team{
-			Slug: t.cell(row, "slug").String(), ID: spellID(t.cell(row, "id")), Name: t.cell(row, "name").String(),
+			Slug: t.cell(row, "slug").String(), ID: formatID(t.cell(row, "id")), Name: t.cell(row, "name").String(),
 			Role: t.cell(row, "role").String(), PlanName: t.cell(row, "plan").String(),
 		}
 		switch other, repeated := bySlug[team.Slug]; {

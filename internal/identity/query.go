@@ -138,8 +138,8 @@ func (t *table) list(spell func(value.Value) string) []string {
 	return list
 }
 
-// spellID returns an id as a manifest would write it.
-func spellID(v value.Value) string {
+// formatID returns an id as a manifest would write it.
+func formatID(v value.Value) string {
 	if v.Class() == value.ClassBytes {
 		return base64.StdEncoding.EncodeToString([]byte(v.String()))
 	}

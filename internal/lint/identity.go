@@ -17,12 +17,12 @@ func (l *linter) checkIdentity(ctx context.Context) {
 		return
 	}
 	_, connected := l.databases[directory.Connection]
-	faults, doubts := directory.Check(ctx, connected)
+	faults, warnings := directory.Check(ctx, connected)
 	for _, fault := range faults {
 		l.fail("identity."+fault.Key, "", "%s", sentence(fault.Err))
 	}
-	for _, doubt := range doubts {
-		l.warn("identity."+doubt.Key, "", "%s", sentence(doubt.Err))
+	for _, warning := range warnings {
+		l.warn("identity."+warning.Key, "", "%s", sentence(warning.Err))
 	}
 	sql := l.m.Identity
 	if sql.Groups == "" && sql.Programs == "" {

@@ -109,8 +109,8 @@ func typeOf(e *manifest.Entity, c *catalog.Column) value.Type {
 	return c.Type
 }
 
-// isStamped reports whether Postern, rather than the caller, fills in a column of a new row.
-func (l *linter) isStamped(e *manifest.Entity, t *catalog.Table, c *catalog.Column) bool {
+// isScopeColumn reports whether Postern, rather than the caller, fills in a column of a new row.
+func (l *linter) isScopeColumn(e *manifest.Entity, t *catalog.Table, c *catalog.Column) bool {
 	if e.Scope == nil {
 		return false
 	}

@@ -45,13 +45,13 @@ func (l *linter) checkMembers() {
 		}
 		l.fail(path, `"teams": { "<slug>": { "id": <id> } }`+"\nand in each user: "+`"teams": { "<slug>": "<role>" }`+"\nor read them with identity.teams",
 			"The manifest has no teams, so every call that needs one is refused.")
-	case m.HasUsers() && len(l.heldRoles()) == 0:
+	case m.HasUsers() && len(l.assignedRoles()) == 0:
 		l.warn("teams", `In a user: "teams": { "<slug>": "<role>" }`, "No user is in a team, so every call that needs one is refused.")
 	}
 }
 
-// heldRoles returns the roles that the manifest's own users have in any team.
-func (l *linter) heldRoles() []string {
+// assignedRoles returns the roles that the manifest's own users have in any team.
+func (l *linter) assignedRoles() []string {
 	var roles []string
 	for _, user := range l.m.Users {
 		roles = slices.AppendSeq(roles, maps.Values(user.Teams))
@@ -62,16 +62,16 @@ func (l *linter) heldRoles() []string {
 
 // checkRoles warns once of each role that a tool asks for and nobody has.
 func (l *linter) checkRoles() {
-	held := l.heldRoles()
-	if len(held) == 0 || l.m.Identity.Teams != "" {
+	assigned := l.assignedRoles()
+	if len(assigned) == 0 || l.m.Identity.Teams != "" {
 		return
 	}
-	seen := slices.Clone(held)
+	seen := slices.Clone(assigned)
 	for _, tool := range l.m.Tools {
 		for _, role := range tool.Roles {
 			if !slices.Contains(seen, role) {
 				seen = append(seen, role)
-				l.warn(tool.Path()+".roles", `Give it to a user in their "teams", or remove it.`, "No user has the role %s.%s", names.Quote(role), l.hint(role, held))
+				l.warn(tool.Path()+".roles", `Give it to a user in their "teams", or remove it.`, "No user has the role %s.%s", names.Quote(role), l.hint(role, assigned))
 			}
 		}
 	}

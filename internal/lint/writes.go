@@ -44,7 +44,7 @@ func (l *linter) checkWrites(e *manifest.Entity, t *catalog.Table) {
 
 // settable returns the field through which a caller writes a column, or nil.
 func (l *linter) settable(e *manifest.Entity, t *catalog.Table, c *catalog.Column) *manifest.Field {
-	if f := e.Column(c.Name); f != nil && f.Expose && !f.ReadOnly && !c.Generated && !l.isStamped(e, t, c) && c != softDeleteColumn(e, t) {
+	if f := e.Column(c.Name); f != nil && f.Expose && !f.ReadOnly && !c.Generated && !l.isScopeColumn(e, t, c) && c != softDeleteColumn(e, t) {
 		return f
 	}
 	return nil
@@ -53,7 +53,7 @@ func (l *linter) settable(e *manifest.Entity, t *catalog.Table, c *catalog.Colum
 func (l *linter) checkInsert(tool *manifest.Tool, t *catalog.Table) {
 	var missing []string
 	for _, c := range t.Columns {
-		if c.NotNull && !c.HasDefault && !c.Auto && !c.Generated && !l.isStamped(tool.Entity, t, c) && l.settable(tool.Entity, t, c) == nil {
+		if c.NotNull && !c.HasDefault && !c.Auto && !c.Generated && !l.isScopeColumn(tool.Entity, t, c) && l.settable(tool.Entity, t, c) == nil {
 			missing = append(missing, c.Name)
 		}
 	}

@@ -49,7 +49,7 @@ func (h *Handler) call(ctx context.Context, req *mcp.CallToolRequest, session *g
 			return nil, errNoQuestion
 		}
 		answer, _ := params.InputResponses[questionKey].(*mcp.ElicitResult)
-		return h.obey(ctx, params, session, q, answer)
+		return h.applyAnswer(ctx, params, session, q, answer)
 	}
 	set := tools.For(h.app, session)
 	out, err := set.Attempt(ctx, params.Name, params.Arguments)
@@ -57,7 +57,7 @@ func (h *Handler) call(ctx context.Context, req *mcp.CallToolRequest, session *g
 	if !unapproved {
 		return out, err
 	}
-	q := &question{call: digestOf(params), tool: u.Tool, fingerprint: u.Fingerprint, held: !stateless, size: len(params.Arguments)}
+	q := &question{call: digestOf(params), tool: u.Tool, fingerprint: u.Fingerprint, blocking: !stateless, size: len(params.Arguments)}
 	if !h.canElicit(ctx, req) || !h.questions.open(login, q, session.ApprovalLifetime()) {
 		return set.Hold(ctx, params.Name, params.Arguments, u)
 	}
@@ -84,11 +84,11 @@ func (h *Handler) call(ctx context.Context, req *mcp.CallToolRequest, session *g
 	if err != nil {
 		return nil, err
 	}
-	return h.obey(ctx, params, session, q, answer)
+	return h.applyAnswer(ctx, params, session, q, answer)
 }
 
-// obey acts on an answer, in a session that was looked up after it came.
-func (h *Handler) obey(ctx context.Context, params *mcp.CallToolParamsRaw, session *gateway.Session, q *question, answer *mcp.ElicitResult) ([]byte, error) {
+// applyAnswer acts on an answer, in a session that was looked up after it came.
+func (h *Handler) applyAnswer(ctx context.Context, params *mcp.CallToolParamsRaw, session *gateway.Session, q *question, answer *mcp.ElicitResult) ([]byte, error) {
 	const how = "asked through the client"
 	switch {
 	case answer == nil:

@@ -125,12 +125,12 @@ func (h *Handler) serve(ctx context.Context, method string, req mcp.Request, nex
 	return result, nil
 }
 
-// handshakePatience is how long a handshake waits for its caller to be looked up.
-const handshakePatience = 2 * time.Second
+// handshakeTimeout is how long a handshake waits for its caller to be looked up.
+const handshakeTimeout = 2 * time.Second
 
 // instructions never fails the handshake: a caller who cannot be looked up now may be found later.
 func (h *Handler) instructions(ctx context.Context, req mcp.Request) string {
-	ctx, cancel := context.WithTimeout(ctx, handshakePatience)
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
 	session, err := h.session(ctx, req)
 	if err != nil {

@@ -14,7 +14,7 @@ import (
 
 // One user's open questions are bounded well below what a transport runs at once, so that calls which
 // wait for a person never keep others from being served.
-const maxQuestions, maxHeldBytes = 16, 2 << 20
+const maxQuestions, maxBlockedBytes = 16, 2 << 20
 
 // question is a preview that a person has been asked to approve.
 type question struct {
@@ -22,7 +22,7 @@ type question struct {
 	call              [sha256.Size]byte
 	tool, fingerprint string
 	expires           time.Time
-	held              bool // a request of size bytes waits for the answer
+	blocking          bool // a request of size bytes waits for the answer
 	size              int
 }
 
@@ -40,17 +40,17 @@ func (all *questions) open(login string, q *question, lifetime time.Duration) bo
 	if all.byUser == nil {
 		all.byUser = map[string][]*question{}
 	}
-	own, heldBytes := all.byUser[login], q.size
+	own, blockedBytes := all.byUser[login], q.size
 	for _, other := range own {
-		if other.held {
-			heldBytes += other.size
+		if other.blocking {
+			blockedBytes += other.size
 		}
 	}
-	if q.held && heldBytes > maxHeldBytes {
+	if q.blocking && blockedBytes > maxBlockedBytes {
 		return false
 	}
 	if len(own) >= maxQuestions {
-		at := slices.IndexFunc(own, func(other *question) bool { return !other.held })
+		at := slices.IndexFunc(own, func(other *question) bool { return !other.blocking })
 		if at < 0 {
 			return false
 		}

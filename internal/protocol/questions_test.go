@@ -27,11 +27,11 @@ func TestOnlyQuestionsThatHoldNoRequestMakeRoom(t *testing.T) {
 	abandoned := &question{}
 	all.open("ana", abandoned, time.Hour)
 	for i := range maxQuestions + 1 {
-		if opened := all.open("ana", &question{held: true}, time.Hour); opened != (i < maxQuestions) {
+		if opened := all.open("ana", &question{blocking: true}, time.Hour); opened != (i < maxQuestions) {
 			t.Errorf("question %d: opened = %v", i, opened)
 		}
 	}
-	if all.take("ana", abandoned.token) != nil || all.open("ben", &question{held: true, size: maxHeldBytes + 1}, time.Hour) {
+	if all.take("ana", abandoned.token) != nil || all.open("ben", &question{blocking: true, size: maxBlockedBytes + 1}, time.Hour) {
 		t.Error("a bound does not hold")
 	}
 }

@@ -64,7 +64,7 @@ func (s *Store) AddApproval(ctx context.Context, a Approval) (Approval, error) {
 				return err
 			}
 			if at := slices.IndexFunc(waiting, func(other Approval) bool { return other.Fingerprint == a.Fingerprint }); at >= 0 {
-				a, err = adopt(ctx, c, waiting[at], a)
+				a, err = reassignApproval(ctx, c, waiting[at], a)
 				return err
 			}
 			var slot int64
@@ -90,8 +90,8 @@ func (s *Store) AddApproval(ctx context.Context, a Approval) (Approval, error) {
 	return a, err
 }
 
-// adopt moves a waiting write to the credential that has asked for it again, since the first may have been revoked.
-func adopt(ctx context.Context, c *db.Conn, waiting, again Approval) (Approval, error) {
+// reassignApproval moves a waiting write to the credential that has asked for it again, since the first may have been revoked.
+func reassignApproval(ctx context.Context, c *db.Conn, waiting, again Approval) (Approval, error) {
 	if waiting.Origin == again.Origin {
 		return waiting, nil
 	}

@@ -129,16 +129,16 @@ func (s *Store) Create(ctx context.Context, accounts ...string) (created []strin
 	if err != nil {
 		return nil, err
 	}
-	var stamped bool
+	var versioned bool
 	check := func(c *db.Conn) (err error) {
-		_, stamped, err = checkFormat(ctx, c)
+		_, versioned, err = checkFormat(ctx, c)
 		return err
 	}
 	if err := pool.With(ctx, check); err != nil {
 		return nil, err
 	}
 	created, err = pool.Ensure(ctx, Tables, accounts...)
-	if err != nil || stamped {
+	if err != nil || versioned {
 		return created, err
 	}
 	err = pool.Autocommit(ctx, func(c *db.Conn) error {
@@ -167,7 +167,7 @@ func createPrivate(path string) error {
 }
 
 // checkFormat refuses a newer format. Tables made from printed DDL exist before they are stamped with one.
-func checkFormat(ctx context.Context, c *db.Conn) (exists, stamped bool, err error) {
+func checkFormat(ctx context.Context, c *db.Conn) (exists, versioned bool, err error) {
 	catalog, err := c.Catalog(ctx, 0)
 	if err != nil || catalog.Table(formatTable.Name) == nil {
 		return false, false, err

@@ -72,7 +72,7 @@ func (t Type) appendText(dst []byte, text string) ([]byte, error) {
 			return strconv.AppendBool(dst, truth), nil
 		}
 	case Instant:
-		if m, err := parseMoment(text); err == nil {
+		if m, err := parseTimeParts(text); err == nil {
 			// A stored time with no offset is in the field's zone, or else in UTC as CURRENT_TIMESTAMP is.
 			at, err := m.instant(t.Zone)
 			if err != nil && t.Zone != nil {

@@ -17,38 +17,38 @@ const (
 )
 
 var (
-	isoMoment = lazy.Regexp(`^(\d{4}-\d\d-\d\d)(?:[Tt ](\d\d:\d\d)(:\d\d(?:\.\d{1,9})?)? ?([Zz]|[+-]\d\d(?::?\d\d){0,2})?)?(?:\[([\w/+-]+)\])?$`)
-	dayFirst  = lazy.Regexp(`^\d{1,2}[/.-]\d{1,2}[/.-]\d{2,4}\b`)
+	isoTimestamp = lazy.Regexp(`^(\d{4}-\d\d-\d\d)(?:[Tt ](\d\d:\d\d)(:\d\d(?:\.\d{1,9})?)? ?([Zz]|[+-]\d\d(?::?\d\d){0,2})?)?(?:\[([\w/+-]+)\])?$`)
+	dayFirst     = lazy.Regexp(`^\d{1,2}[/.-]\d{1,2}[/.-]\d{2,4}\b`)
 )
 
-// moment is an ISO 8601 text taken apart.
-type moment struct {
+// timeParts is an ISO 8601 text taken apart.
+type timeParts struct {
 	wall      time.Time // the clock's reading, held as UTC
 	offset    time.Duration
 	hasOffset bool
 	zone      string
 }
 
-func parseMoment(text string) (moment, error) {
-	parts := isoMoment().FindStringSubmatch(text)
+func parseTimeParts(text string) (timeParts, error) {
+	parts := isoTimestamp().FindStringSubmatch(text)
 	if parts == nil {
 		if dayFirst().MatchString(text) {
-			return moment{}, errors.New("is ambiguous: either number could be the month; write YYYY-MM-DD")
+			return timeParts{}, errors.New("is ambiguous: either number could be the month; write YYYY-MM-DD")
 		}
-		return moment{}, errors.New(`must be ISO 8601, such as "2025-03-01" or "2025-03-01T09:00:00"`)
+		return timeParts{}, errors.New(`must be ISO 8601, such as "2025-03-01" or "2025-03-01T09:00:00"`)
 	}
 	clock := parts[2] + parts[3]
 	clock += "00:00:00"[min(len(clock), 8):]
 	wall, err := time.Parse(layoutDateTime, parts[1]+" "+clock)
 	if err != nil {
-		return moment{}, errors.New("is not a day and time on the calendar")
+		return timeParts{}, errors.New("is not a day and time on the calendar")
 	}
-	m := moment{wall: wall, hasOffset: parts[4] != "", zone: parts[5]}
+	m := timeParts{wall: wall, hasOffset: parts[4] != "", zone: parts[5]}
 	if len(parts[4]) > 1 {
 		digits := strings.ReplaceAll(parts[4][1:], ":", "") + "0000"
 		offset, err := time.Parse("150405", digits[:6])
 		if err != nil {
-			return moment{}, errors.New("has an offset that no zone has")
+			return timeParts{}, errors.New("has an offset that no zone has")
 		}
 		m.offset = offset.Sub(time.Date(0, 1, 1, 0, 0, 0, 0, time.UTC))
 		if parts[4][0] == '-' {
@@ -59,7 +59,7 @@ func parseMoment(text string) (moment, error) {
 }
 
 // instant places the moment in time, using fallback if it names neither an offset nor a zone.
-func (m moment) instant(fallback *time.Location) (time.Time, error) {
+func (m timeParts) instant(fallback *time.Location) (time.Time, error) {
 	zone := fallback
 	if m.zone != "" {
 		var err error
@@ -98,7 +98,7 @@ func offsetIn(zone *time.Location, at time.Time) time.Duration {
 }
 
 func (t Type) parseCalendar(text string) (Value, error) {
-	m, err := parseMoment(text)
+	m, err := parseTimeParts(text)
 	if err != nil {
 		return Value{}, err
 	}
@@ -141,6 +141,6 @@ func parseTime(text string) (Value, error) {
 
 // StoredTime reads a date or time as a database holds it: ISO 8601, in UTC unless it has an offset.
 func StoredTime(text string) (time.Time, bool) {
-	m, err := parseMoment(text)
+	m, err := parseTimeParts(text)
 	return m.wall.Add(-m.offset), err == nil
 }

@@ -33,14 +33,14 @@ var (
 )
 
 var clients = []Client{
-	{Name: "claude-desktop", locate: under(os.UserConfigDir, "Claude/claude_desktop_config.json"), format: jsonFormat("mcpServers")},
-	{Name: "claude-code", locate: under(os.Getwd, ".mcp.json"), format: jsonFormat("mcpServers"), typed: true, expands: braced},
-	{Name: "cursor", locate: under(os.Getwd, ".cursor/mcp.json"), format: jsonFormat("mcpServers"), typed: true, expands: braced, maxNames: cursorNames},
-	{Name: "vscode", locate: under(os.Getwd, ".vscode/mcp.json"), format: jsonFormat("servers"), typed: true, expands: braced, maxTools: 128},
-	{Name: "zed", locate: under(zedDir, "settings.json"), format: jsonFormat("context_servers")},
-	{Name: "windsurf", locate: under(os.UserHomeDir, ".codeium/windsurf/mcp_config.json"), format: jsonFormat("mcpServers"), expands: braced},
-	{Name: "gemini", locate: under(os.Getwd, ".gemini/settings.json"), format: jsonFormat("mcpServers"), expands: bracedOrBare},
-	{Name: "codex", locate: under(codexDir, "config.toml"), format: tomlFormat("mcp_servers")},
+	{Name: "claude-desktop", locate: joinTo(os.UserConfigDir, "Claude/claude_desktop_config.json"), format: jsonFormat("mcpServers")},
+	{Name: "claude-code", locate: joinTo(os.Getwd, ".mcp.json"), format: jsonFormat("mcpServers"), typed: true, expands: braced},
+	{Name: "cursor", locate: joinTo(os.Getwd, ".cursor/mcp.json"), format: jsonFormat("mcpServers"), typed: true, expands: braced, maxNames: cursorNames},
+	{Name: "vscode", locate: joinTo(os.Getwd, ".vscode/mcp.json"), format: jsonFormat("servers"), typed: true, expands: braced, maxTools: 128},
+	{Name: "zed", locate: joinTo(zedDir, "settings.json"), format: jsonFormat("context_servers")},
+	{Name: "windsurf", locate: joinTo(os.UserHomeDir, ".codeium/windsurf/mcp_config.json"), format: jsonFormat("mcpServers"), expands: braced},
+	{Name: "gemini", locate: joinTo(os.Getwd, ".gemini/settings.json"), format: jsonFormat("mcpServers"), expands: bracedOrBare},
+	{Name: "codex", locate: joinTo(codexDir, "config.toml"), format: tomlFormat("mcp_servers")},
 }
 
 // Clients returns the name of every client.
@@ -62,7 +62,7 @@ func Find(name string) (Client, error) {
 	return Client{}, fmt.Errorf("there is no client %s.%s", names.Quote(name), names.Hint(name, Clients()))
 }
 
-func under(dir func() (string, error), name string) func() (string, error) {
+func joinTo(dir func() (string, error), name string) func() (string, error) {
 	return func() (string, error) {
 		base, err := dir()
 		if err != nil {
@@ -75,16 +75,16 @@ func under(dir func() (string, error), name string) func() (string, error) {
 func zedDir() (string, error) {
 	switch runtime.GOOS {
 	case "darwin":
-		return under(os.UserHomeDir, ".config/zed")()
+		return joinTo(os.UserHomeDir, ".config/zed")()
 	case "windows":
-		return under(os.UserConfigDir, "Zed")()
+		return joinTo(os.UserConfigDir, "Zed")()
 	}
-	return under(os.UserConfigDir, "zed")()
+	return joinTo(os.UserConfigDir, "zed")()
 }
 
 func codexDir() (string, error) {
 	if dir := os.Getenv("CODEX_HOME"); dir != "" {
 		return dir, nil
 	}
-	return under(os.UserHomeDir, ".codex")()
+	return joinTo(os.UserHomeDir, ".codex")()
 }

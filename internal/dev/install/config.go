@@ -84,7 +84,7 @@ func (c *config) save(w io.Writer, e entry) error {
 		return err
 	}
 	if content == nil {
-		say(w, "%s already has %s. Nothing changed.", c.path, names.Quote(c.name))
+		printLine(w, "%s already has %s. Nothing changed.", c.path, names.Quote(c.name))
 		return nil
 	}
 	backup, err := c.backUp()
@@ -95,15 +95,15 @@ func (c *config) save(w io.Writer, e entry) error {
 		return fmt.Errorf("writing %s: %w", c.path, err)
 	}
 	if c.old == nil {
-		say(w, "Added %s to %s", names.Quote(c.name), c.path)
+		printLine(w, "Added %s to %s", names.Quote(c.name), c.path)
 	} else {
-		say(w, "Updated %s in %s (--name adds a second server instead)", names.Quote(c.name), c.path)
+		printLine(w, "Updated %s in %s (--name adds a second server instead)", names.Quote(c.name), c.path)
 	}
 	if backup != "" {
-		say(w, "The earlier file is kept as %s", backup)
+		printLine(w, "The earlier file is kept as %s", backup)
 	}
 	if before := c.old.user(); before != "" && e.user() == "" {
-		say(w, "It no longer runs as %s. Pass --user again to keep that.", names.Quote(before))
+		printLine(w, "It no longer runs as %s. Pass --user again to keep that.", names.Quote(before))
 	}
 	return nil
 }

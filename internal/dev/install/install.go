@@ -53,12 +53,12 @@ func Print(out, notes io.Writer, o Options) error {
 		return err
 	}
 	for line := range strings.Lines(string(content)) {
-		say(out, "%s", strings.TrimSuffix(line, "\n"))
+		printLine(out, "%s", strings.TrimSuffix(line, "\n"))
 	}
 	if path, err := o.Client.locate(); err == nil {
-		say(notes, "This belongs in %s", path)
+		printLine(notes, "This belongs in %s", path)
 	}
-	c.advise(notes, nil)
+	c.printAdvice(notes, nil)
 	return nil
 }
 
@@ -77,7 +77,7 @@ func Run(ctx context.Context, w io.Writer, o Options) error {
 	if err != nil {
 		return err
 	}
-	tools, err := c.prove(ctx, proofLimit)
+	tools, err := c.probe(ctx, proofLimit)
 	if err != nil {
 		return fmt.Errorf("%s is left alone: %w", path, err)
 	}
@@ -89,41 +89,41 @@ func Run(ctx context.Context, w io.Writer, o Options) error {
 	if err := file.save(w, c.entry); err != nil {
 		return err
 	}
-	c.advise(w, file.old)
+	c.printAdvice(w, file.old)
 	o.Client.warn(w, o.Name, tools)
-	say(w, "Started from the root folder with a bare environment, it answers with %d tool(s). Restart %s to use it.", len(tools), o.Client.Name)
+	printLine(w, "Started from the root folder with a bare environment, it answers with %d tool(s). Restart %s to use it.", len(tools), o.Client.Name)
 	return nil
 }
 
-// advise says what the entry cannot carry.
-func (c *command) advise(w io.Writer, old *entry) {
+// printAdvice says what the entry cannot carry.
+func (c *command) printAdvice(w io.Writer, old *entry) {
 	if slices.Contains(c.Args, "--dir") {
-		say(w, "There is no manifest here, so it serves the developer tools alone until `postern init` writes one.")
+		printLine(w, "There is no manifest here, so it serves the developer tools alone until `postern init` writes one.")
 	}
 	needed := slices.Sorted(maps.Keys(c.variables))
 	if missing := slices.DeleteFunc(slices.Clone(needed), old.sets); len(missing) > 0 {
-		say(w, `The server needs %s. No value was written, and a client may not see your shell's: add each to the entry's "env".`,
+		printLine(w, `The server needs %s. No value was written, and a client may not see your shell's: add each to the entry's "env".`,
 			strings.Join(missing, ", "))
 	} else if len(needed) > 0 {
-		say(w, `The server needs %s, which the entry's "env" sets.`, strings.Join(needed, ", "))
+		printLine(w, `The server needs %s, which the entry's "env" sets.`, strings.Join(needed, ", "))
 	}
 	if len(c.dropped) > 0 {
-		say(w, `Set here, but not carried over: %s. Add to the entry's "env" any that should apply.`, strings.Join(c.dropped, ", "))
+		printLine(w, `Set here, but not carried over: %s. Add to the entry's "env" any that should apply.`, strings.Join(c.dropped, ", "))
 	}
 }
 
 // warn says where the tools pass the client's limits.
 func (c Client) warn(w io.Writer, server string, tools []string) {
 	if c.maxTools > 0 && len(tools) > c.maxTools {
-		say(w, "Warning: %s takes at most %d tools.", c.Name, c.maxTools)
+		printLine(w, "Warning: %s takes at most %d tools.", c.Name, c.maxTools)
 	}
 	for _, tool := range tools {
 		if c.maxNames > 0 && len(server)+len(tool) > c.maxNames {
-			say(w, "Warning: %s may drop %s, whose name and the server's together pass %d characters.", c.Name, tool, c.maxNames)
+			printLine(w, "Warning: %s may drop %s, whose name and the server's together pass %d characters.", c.Name, tool, c.maxNames)
 		}
 	}
 }
 
-func say(w io.Writer, format string, args ...any) {
+func printLine(w io.Writer, format string, args ...any) {
 	fmt.Fprintln(w, names.Printable(fmt.Sprintf(format, args...)))
 }

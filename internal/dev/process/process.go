@@ -64,7 +64,7 @@ func (c Command) Run(ctx context.Context) (int, error) {
 // Find returns the program's path, or a StartError.
 func (c Command) Find() (string, error) {
 	path, err := c.lookUp()
-	if err == nil && !direct(path) {
+	if err == nil && !runsWithoutShell(path) {
 		return "", StartError(fmt.Sprintf("The program %q is the script %s, which Windows would run through a shell. "+
 			"Name an .exe, such as node or php, with the script that it runs as an argument.", c.Argv[0], path))
 	}

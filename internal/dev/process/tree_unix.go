@@ -11,15 +11,15 @@ import (
 	"syscall"
 )
 
-// direct reports whether a file starts without a shell that would interpret its arguments.
-func direct(string) bool { return true }
+// runsWithoutShell reports whether a file starts without a shell that would interpret its arguments.
+func runsWithoutShell(string) bool { return true }
 
 // start starts cmd in a session of its own, which makes it a group's leader and keeps it off the
 // terminal. sweep kills what is left of the group.
 func start(cmd *exec.Cmd) (sweep func(), err error) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	sweep = func() {
-		for _, pid := range append(family(cmd.Process.Pid), -cmd.Process.Pid) {
+		for _, pid := range append(descendants(cmd.Process.Pid), -cmd.Process.Pid) {
 			_ = syscall.Kill(pid, syscall.SIGKILL) // it may have ended by itself
 		}
 	}
@@ -30,9 +30,9 @@ func start(cmd *exec.Cmd) (sweep func(), err error) {
 	return sweep, cmd.Start()
 }
 
-// family returns the members of a session and all their descendants, so also those that left the
+// descendants returns the members of a session and all their descendants, so also those that left the
 // leader's group. It is empty on a system without Linux's /proc.
-func family(session int) []int {
+func descendants(session int) []int {
 	var found []int
 	children := map[string][]int{}
 	files, _ := filepath.Glob("/proc/[0-9]*/stat")

@@ -12,9 +12,9 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// direct reports whether a file starts without a shell. Windows hands a batch file, also one spelt
+// runsWithoutShell reports whether a file starts without a shell. Windows hands a batch file, also one spelt
 // "a.cmd.", to cmd.exe, which would interpret the arguments.
-func direct(path string) bool {
+func runsWithoutShell(path string) bool {
 	ext := strings.ToLower(filepath.Ext(path))
 	return ext == ".exe" || ext == ".com"
 }

@@ -97,7 +97,7 @@ func (d *draft) json() []byte {
 
 // report lists every choice, in text that is safe for a terminal. shown is the manifest's path as it was typed.
 func (d *draft) report(shown string) string {
-	var tables, stamped []string
+	var tables, owned []string
 	for _, r := range d.resources {
 		var verbs []string
 		for _, t := range r.Tools {
@@ -107,8 +107,8 @@ func (d *draft) report(shown string) string {
 		for _, note := range r.Notes {
 			tables = append(tables, "  "+note)
 		}
-		if r.stampsOwner() {
-			stamped = append(stamped, r.Table.Name)
+		if r.setsOwner() {
+			owned = append(owned, r.Table.Name)
 		}
 	}
 	lines := slices.Concat([]string{fmt.Sprintf("Wrote %s: %s, %s.", shown, count(len(d.resources), "table"), count(d.tools, "tool")), ""}, tables, []string{""}, d.skipped)
@@ -118,7 +118,7 @@ func (d *draft) report(shown string) string {
 		}
 	}
 	lines = append(lines, "The one user, admin, is the caller on stdio. It has every tool and sees every row; masks still apply.")
-	when(len(stamped) > 0, "Set users.admin.id before creating rows in "+strings.Join(stamped, ", ")+": a new row takes its owner from it.")
+	when(len(owned) > 0, "Set users.admin.id before creating rows in "+strings.Join(owned, ", ")+": a new row takes its owner from it.")
 	when(d.connection.note != "", d.connection.note)
 	when(d.dev, "The developer tools are on: admin can run the project's tests and add any table to the manifest.")
 	when(!d.dev, "The developer tools are off; --dev turns them on.")

@@ -150,12 +150,12 @@ func foreignKeyOf(t *catalog.Table, c *catalog.Column) *catalog.ForeignKey {
 // needsValue reports whether a new row needs the caller to supply c.
 func (r *Resource) needsValue(c *catalog.Column) bool {
 	// Some databases let a key be NULL, but no tool could find that row again.
-	return (c.NotNull || slices.Contains(r.Table.Key, c)) && !c.HasDefault && !c.Auto && !c.Generated && !r.isStamped(c.Name)
+	return (c.NotNull || slices.Contains(r.Table.Key, c)) && !c.HasDefault && !c.Auto && !c.Generated && !r.isScopeColumn(c.Name)
 }
 
-// isStamped reports whether Postern fills in a column from the caller.
-func (r *Resource) isStamped(column string) bool {
-	return slices.ContainsFunc([]string{r.Scope.OwnerColumn, r.Scope.UnitColumn, r.Scope.TeamColumn}, func(stamped string) bool {
-		return stamped != "" && strings.EqualFold(stamped, column)
+// isScopeColumn reports whether Postern fills in a column from the caller.
+func (r *Resource) isScopeColumn(column string) bool {
+	return slices.ContainsFunc([]string{r.Scope.OwnerColumn, r.Scope.UnitColumn, r.Scope.TeamColumn}, func(scoped string) bool {
+		return scoped != "" && strings.EqualFold(scoped, column)
 	})
 }

@@ -74,10 +74,10 @@ func inherit(t *catalog.Table, c *catalog.Column, seen map[*catalog.Column]bool)
 	case len(words) == 1 && slices.Contains(vague, words[0]):
 		for _, plural := range []string{"s", "es"} {
 			subject := wordsOf(strings.TrimSuffix(names.Snake(t.Name), plural))
-			level = max(level, judge(append(subject, words[0]), c.Type.Kind))
+			level = max(level, classify(append(subject, words[0]), c.Type.Kind))
 		}
 	}
-	return max(level, judge(words, c.Type.Kind))
+	return max(level, classify(words, c.Type.Kind))
 }
 
 // wordsOf splits a name, dropping the numbers of address1 and phone_2.
@@ -85,7 +85,7 @@ func wordsOf(name string) []string {
 	return strings.FieldsFunc(names.Snake(name), func(r rune) bool { return r < 'a' || r > 'z' })
 }
 
-func judge(words []string, kind value.Kind) sensitivity {
+func classify(words []string, kind value.Kind) sensitivity {
 	last := words[len(words)-1]
 	isFlag := kind == value.Boolean || words[0] == "is" || words[0] == "has"
 	isTally := kind.IsNumber() && slices.Contains(words, "tokens")

@@ -75,7 +75,7 @@ func (r *Resource) chooseTools(context Context) {
 }
 
 func (r *Resource) isEditable(f *manifest.Field) bool {
-	return f.Expose && !f.PK && !f.ReadOnly && !r.isStamped(f.Name) && f.Name != r.Scope.SoftDelete.Column
+	return f.Expose && !f.PK && !f.ReadOnly && !r.isScopeColumn(f.Name) && f.Name != r.Scope.SoftDelete.Column
 }
 
 // chooseStem finds a stem that is free with every verb, so that adding one later renames nothing.
@@ -108,7 +108,7 @@ func (r *Resource) addTool(verb manifest.Verb) {
 	r.Tools = append(r.Tools, t)
 }
 
-// stampsOwner reports whether one of the tools needs the caller's id for a new row.
-func (r *Resource) stampsOwner() bool {
+// setsOwner reports whether one of the tools needs the caller's id for a new row.
+func (r *Resource) setsOwner() bool {
 	return r.Scope.OwnerColumn != "" && slices.ContainsFunc(r.Tools, func(t *manifest.Tool) bool { return t.Verb == manifest.VerbCreate })
 }

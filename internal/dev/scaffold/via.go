@@ -101,9 +101,9 @@ func ScopedParents(m *manifest.Manifest, catalog *catalog.Catalog, connection st
 	return depths
 }
 
-// looseness is lowest for the key that most plainly makes a row part of its parent: NOT NULL first, then
+// parentRank is lowest for the key that most plainly makes a row part of its parent: NOT NULL first, then
 // one that deletes the row with its parent.
-func looseness(fk *catalog.ForeignKey) (n int) {
+func parentRank(fk *catalog.ForeignKey) (n int) {
 	if fk.OnDelete != catalog.Cascade {
 		n++
 	}
@@ -115,7 +115,7 @@ func looseness(fk *catalog.ForeignKey) (n int) {
 
 // Via returns the best key by which to scope t, or nil: the least loose, then the shortest way, then the first.
 func (d Depths) Via(t *catalog.Table) (best *catalog.ForeignKey) {
-	cost := func(fk *catalog.ForeignKey) int { return looseness(fk)*manifest.MaxVia + d[fk.Parent] }
+	cost := func(fk *catalog.ForeignKey) int { return parentRank(fk)*manifest.MaxVia + d[fk.Parent] }
 	for _, fk := range t.ForeignKeys {
 		if depth, scoped := d[fk.Parent]; scoped && depth < manifest.MaxVia && viaColumn(fk) != nil && (best == nil || cost(fk) < cost(best)) {
 			best = fk
@@ -149,7 +149,7 @@ func planVias(tables []*catalog.Table) (vias map[*catalog.Table]*catalog.Foreign
 		for _, t := range tables {
 			fk := depths.Via(t)
 			mayDoBetter := func(other *catalog.ForeignKey) bool {
-				return other.Parent != t && pending[other.Parent] && looseness(other) < looseness(fk)
+				return other.Parent != t && pending[other.Parent] && parentRank(other) < parentRank(fk)
 			}
 			switch {
 			case !pending[t] || fk == nil:

@@ -20,7 +20,7 @@ const maxOpen = 4096
 // goEvents reads the lines of go test -json.
 type goEvents struct {
 	tally  *tally
-	output *clip
+	output *headTailBuffer
 	open   map[goKey]*goTest
 }
 
@@ -28,7 +28,7 @@ type goEvents struct {
 type goKey struct{ pkg, test string }
 
 type goTest struct {
-	log                      clip
+	log                      headTailBuffer
 	hasChildren, childFailed bool
 	passed                   int64 // of a package
 }
@@ -77,7 +77,7 @@ func (g *goEvents) line(text []byte) {
 func (g *goEvents) get(key goKey) *goTest {
 	test := g.open[key]
 	if test == nil {
-		test = (&goTest{log: clip{size: maxMessage}})
+		test = (&goTest{log: headTailBuffer{size: maxMessage}})
 		if len(g.open) < maxOpen {
 			g.open[key] = test
 		}

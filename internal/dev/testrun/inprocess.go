@@ -32,7 +32,7 @@ func InProcess(ctx context.Context, p *project.Project, req Request, argv []stri
 	for _, f := range outcome.Failures {
 		t.failAt(f)
 	}
-	output := &clip{size: maxOutput}
+	output := &headTailBuffer{size: maxOutput}
 	fmt.Fprint(output, outcome.Output)
 	result := &Result{
 		Command: display(slices.Concat(argv, onePath(folder{p}, req.Path))), Output: output.String(),

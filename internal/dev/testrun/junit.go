@@ -19,7 +19,7 @@ type markup struct{ *bufio.Reader }
 
 // until returns the clipped text before end, and consumes both.
 func (m markup) until(end string) string {
-	text := clip{size: 4 * maxMessage}
+	text := headTailBuffer{size: 4 * maxMessage}
 	var last []byte
 	for {
 		piece, err := m.ReadSlice(end[len(end)-1])
@@ -73,7 +73,7 @@ func (m markup) tag() tag {
 }
 
 // next returns the next tag, and adds the text before it to text unless that is nil.
-func (m markup) next(text *clip) tag {
+func (m markup) next(text *headTailBuffer) tag {
 	for {
 		if before := m.until("<"); text != nil {
 			text.add(html.UnescapeString(before))
@@ -104,7 +104,7 @@ func readJUnit(report io.Reader, t *tally) {
 var script = lazy.Regexp(`\.[cm]?[jt]s$`)
 
 func readCase(m markup, start tag, t *tally) {
-	message := clip{size: 4 * maxMessage}
+	message := headTailBuffer{size: 4 * maxMessage}
 	failed, skipped := false, false
 	for open := !start.closed; open; {
 		switch child := m.next(nil); child.name {
@@ -118,7 +118,7 @@ func readCase(m markup, start tag, t *tally) {
 		case "skipped":
 			skipped = true
 		case "failure", "error":
-			body := clip{size: 4 * maxMessage}
+			body := headTailBuffer{size: 4 * maxMessage}
 			failed = true
 			if !child.closed {
 				m.next(&body)

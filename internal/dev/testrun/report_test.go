@@ -12,7 +12,7 @@ import (
 )
 
 func readGo(report io.Reader, t *tally) {
-	events := &goEvents{tally: t, output: &clip{size: maxOutput}, open: map[goKey]*goTest{}}
+	events := &goEvents{tally: t, output: &headTailBuffer{size: maxOutput}, open: map[goKey]*goTest{}}
 	stream := &lines{each: events.line}
 	_, _ = io.Copy(stream, report)
 	stream.flush()

@@ -48,7 +48,7 @@ func Run(ctx context.Context, m *manifest.Manifest, p *project.Project, req Requ
 
 	t := &tally{root: p.Root}
 	result := &Result{}
-	stdout, stderr := &clip{size: maxOutput}, &clip{size: maxOutput}
+	stdout, stderr := &headTailBuffer{size: maxOutput}, &headTailBuffer{size: maxOutput}
 	events := &goEvents{tally: t, output: stdout, open: map[goKey]*goTest{}}
 	stream := &lines{each: events.line}
 	if r.read != nil {

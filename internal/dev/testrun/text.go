@@ -15,14 +15,14 @@ const (
 	gap        = "\n[…]\n"
 )
 
-// clip keeps the start and the end of what is written to it, size bytes in all.
-type clip struct {
+// headTailBuffer keeps the start and the end of what is written to it, size bytes in all.
+type headTailBuffer struct {
 	size       int
 	head, tail []byte
 	cut        bool
 }
 
-func (c *clip) Write(p []byte) (int, error) {
+func (c *headTailBuffer) Write(p []byte) (int, error) {
 	half := c.size / 2
 	n := min(len(p), half-len(c.head))
 	c.head = append(c.head, p[:n]...)
@@ -35,9 +35,9 @@ func (c *clip) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (c *clip) add(text string) { _, _ = c.Write([]byte(text)) }
+func (c *headTailBuffer) add(text string) { _, _ = c.Write([]byte(text)) }
 
-func (c *clip) String() string {
+func (c *headTailBuffer) String() string {
 	if !c.cut {
 		return string(c.head) + string(c.tail)
 	}

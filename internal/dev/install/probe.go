@@ -22,11 +22,11 @@ const (
 	maxStderrBytes = 16 << 10
 )
 
-// prove starts the command as a desktop application would, and returns the names of the tools that it lists.
-func (c *command) prove(ctx context.Context, limit time.Duration) ([]string, error) {
+// probe starts the command as a desktop application would, and returns the names of the tools that it lists.
+func (c *command) probe(ctx context.Context, limit time.Duration) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	var stderr head
+	var stderr prefixWriter
 	cmd := exec.CommandContext(ctx, c.Command, c.Args...)
 	cmd.Dir = filepath.VolumeName(c.Command) + string(filepath.Separator)
 	cmd.Env, cmd.Stderr, cmd.WaitDelay = bareEnvironment(), &stderr, time.Second
@@ -108,10 +108,10 @@ func (c *command) redact(text string) string {
 	return strings.NewReplacer(pairs...).Replace(text)
 }
 
-// head keeps the start of what is written to it.
-type head []byte
+// prefixWriter keeps the start of what is written to it.
+type prefixWriter []byte
 
-func (h *head) Write(p []byte) (int, error) {
+func (h *prefixWriter) Write(p []byte) (int, error) {
 	*h = append(*h, p[:min(len(p), maxStderrBytes-len(*h))]...)
 	return len(p), nil
 }

@@ -20,18 +20,18 @@ import (
 // noticeLifetime is how long an outcome, and so a new token, stays in memory if no page fetches it.
 const noticeLifetime = time.Minute
 
-// visit is one request of the signed-in person, as the manifest and the database have them now.
-type visit struct {
+// request is one request of the signed-in person, as the manifest and the database have them now.
+type request struct {
 	*console
 	ctx     context.Context
 	session *gateway.Session
 	input   url.Values // the query of a page, or the fields of a form
 }
 
-func (v *visit) isAdmin() bool { return v.session.Caller().IsAdmin(v.session.Manifest()) }
+func (v *request) isAdmin() bool { return v.session.Caller().IsAdmin(v.session.Manifest()) }
 
-// typed returns a field that a person fills in.
-func (v *visit) typed(name string) string { return strings.TrimSpace(v.input.Get(name)) }
+// formValue returns a field that a person fills in.
+func (v *request) formValue(name string) string { return strings.TrimSpace(v.input.Get(name)) }
 
 // notice is the outcome of a form, or what kept a page from being whole.
 type notice struct {
@@ -43,35 +43,35 @@ type notice struct {
 // action is what a form does, and the page that then shows the outcome.
 type action struct {
 	next string
-	do   func(*visit) (notice, error)
+	do   func(*request) (notice, error)
 }
 
-// enter returns the visit or, having answered the request, nil.
-func (c *console) enter(w http.ResponseWriter, r *http.Request) *visit {
-	if why := c.gate.admit(r); why != nil {
-		c.turnAway(w, why)
+// authenticate returns the request or, having answered it, nil.
+func (c *console) authenticate(w http.ResponseWriter, r *http.Request) *request {
+	if why := c.browserAuth.check(r); why != nil {
+		c.renderError(w, why)
 		return nil
 	}
 	session, err := c.app.SessionAs(r.Context(), c.login, clientName)
 	switch {
 	case err != nil:
-		c.turnAway(w, &stop{http.StatusServiceUnavailable, "The database did not answer", "Your access could not be checked, so nothing was done. The cause is in the console's terminal."})
+		c.renderError(w, &errorPage{http.StatusServiceUnavailable, "The database did not answer", "Your access could not be checked, so nothing was done. The cause is in the console's terminal."})
 	case session.Caller().Login == "":
-		c.turnAway(w, errNoUser)
+		c.renderError(w, errNoUser)
 	default:
-		return &visit{console: c, ctx: r.Context(), session: session, input: r.URL.Query()}
+		return &request{console: c, ctx: r.Context(), session: session, input: r.URL.Query()}
 	}
 	return nil
 }
 
 // page serves what show returns. Beside an error, that is as much of the page as could be made.
-func (c *console) page(show func(*visit) (page, error)) http.HandlerFunc {
+func (c *console) page(show func(*request) (page, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		v := c.enter(w, r)
+		v := c.authenticate(w, r)
 		if v == nil {
 			return
 		}
-		f := frame{System: v.session.Manifest().System.Name, Login: c.login, Admin: v.isAdmin(), CSRF: c.gate.csrf}
+		f := layout{System: v.session.Manifest().System.Name, Login: c.login, Admin: v.isAdmin(), CSRF: c.browserAuth.csrf}
 		if kept, ok := c.notices.LoadAndDelete(v.input.Get("done")); ok {
 			f.Notices = append(f.Notices, kept.(notice))
 		}
@@ -87,7 +87,7 @@ func (c *console) page(show func(*visit) (page, error)) http.HandlerFunc {
 
 func (c *console) form(a action) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		v := c.enter(w, r)
+		v := c.authenticate(w, r)
 		if v == nil {
 			return
 		}
@@ -99,7 +99,7 @@ func (c *console) form(a action) http.HandlerFunc {
 		id := rand.Text()
 		c.notices.Store(id, outcome)
 		time.AfterFunc(noticeLifetime, func() { c.notices.Delete(id) })
-		http.Redirect(w, r, c.gate.folder+a.next+"?done="+id, http.StatusSeeOther)
+		http.Redirect(w, r, c.browserAuth.folder+a.next+"?done="+id, http.StatusSeeOther)
 	}
 }
 

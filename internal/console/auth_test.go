@@ -8,7 +8,7 @@ import (
 func TestLinkAndSessionExpire(t *testing.T) {
 	now := time.Unix(1_700_000_000, 0)
 	clock := func() time.Time { return now }
-	late, prompt := newGate("127.0.0.1:1", clock), newGate("127.0.0.1:1", clock)
+	late, prompt := newBrowserAuth("127.0.0.1:1", clock), newBrowserAuth("127.0.0.1:1", clock)
 	now = now.Add(linkLifetime - time.Second)
 	if prompt.isOpen() || !prompt.redeem(prompt.code) {
 		t.Fatal("the gate must be shut until its link is used in time")

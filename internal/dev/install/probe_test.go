@@ -14,7 +14,7 @@ func TestProofStartsBareAndShowsStderr(t *testing.T) {
 		entry:     entry{Command: "/bin/sh", Args: []string{"-c", `echo "in $(pwd) with $PATH [$STRAY] [$NEEDED]" >&2; exit 3`}},
 		variables: map[string]string{"NEEDED": "hunter2"},
 	}
-	_, err := c.prove(t.Context(), time.Minute)
+	_, err := c.probe(t.Context(), time.Minute)
 	if want := "ended with exit status 3. It said:\n  in / with /usr/bin:/bin [] [${NEEDED}]"; err == nil || !strings.HasSuffix(err.Error(), want) {
 		t.Errorf("got %v", err)
 	}
@@ -22,7 +22,7 @@ func TestProofStartsBareAndShowsStderr(t *testing.T) {
 
 func TestProofEndsASilentServer(t *testing.T) {
 	c := &command{entry: entry{Command: "/bin/sleep", Args: []string{"600"}}}
-	if _, err := c.prove(t.Context(), 50*time.Millisecond); err == nil || !strings.Contains(err.Error(), "did not answer within 50ms") {
+	if _, err := c.probe(t.Context(), 50*time.Millisecond); err == nil || !strings.Contains(err.Error(), "did not answer within 50ms") {
 		t.Errorf("got %v", err)
 	}
 }
