@@ -1,4 +1,4 @@
-# See docs/releases.md.
+# See CONTRIBUTING.md.
 version: 2
 project_name: postern
 

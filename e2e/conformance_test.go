@@ -80,7 +80,7 @@ func TestConformanceSuite(t *testing.T) {
 		}
 	}
 
-	manual, err := os.ReadFile("../docs/deploy.md")
+	manual, err := os.ReadFile("../CONTRIBUTING.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -91,7 +91,7 @@ func TestConformanceSuite(t *testing.T) {
 	}
 	for _, scenario := range scenarios {
 		if !strings.Contains(string(manual), "`"+scenario[1]+"`") {
-			t.Errorf("docs/deploy.md does not account for %s", scenario[1])
+			t.Errorf("CONTRIBUTING.md does not account for %s", scenario[1])
 		}
 	}
 }

@@ -23,6 +23,7 @@ type docsPage struct {
 	anchors    []string
 	links      []string // of images too
 	tableLinks []string
+	messages   []string // the code spans in the first column of each table that heads it "Message"
 	blocks     []docsBlock
 }
 
@@ -47,6 +48,7 @@ func docsRead(t *testing.T, name string) (page docsPage) {
 		switch n := n.(type) {
 		case *table.Table:
 			inTable = true
+			page.messages = append(page.messages, docsMessages(t, n, source)...)
 		case *ast.Heading:
 			base := docsAnchor(n, source)
 			anchor := base
@@ -107,7 +109,7 @@ func docsPages(t *testing.T) (names []string) {
 
 func TestDocsLinksResolve(t *testing.T) {
 	t.Parallel()
-	for _, name := range append(docsPages(t), "README.md") {
+	for _, name := range append(docsPages(t), "README.md", "CONTRIBUTING.md") {
 		for _, link := range docsRead(t, name).links {
 			u, err := url.Parse(link)
 			if err != nil {
@@ -136,5 +138,14 @@ func TestDocsAreAllInTheReadme(t *testing.T) {
 		if !slices.Contains(listed, name) {
 			t.Errorf("the README's table does not link to %s", name)
 		}
+	}
+}
+
+// A new subject goes into the guide for its job before it gets a page.
+func TestDocsStayFew(t *testing.T) {
+	t.Parallel()
+	const most = 20
+	if pages := docsPages(t); len(pages) > most {
+		t.Errorf("docs has %d pages, and may have %d: %q", len(pages), most, pages)
 	}
 }

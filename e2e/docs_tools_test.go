@@ -51,9 +51,9 @@ const (
 
 What a client gets from ~tools/list~, for the [sample manifest](#the-sample-manifest) below. Its one table, ~note~, has the
 fields ~id~, ~title~ and ~cost~. Your tools have your own names and fields in their place, and take ~team~ only if you have
-[teams](teams.md). ~postern tools --json~ prints yours, with their output schemas.
+[teams](identity.md#teams). ~postern tools --json~ prints yours, with their output schemas.
 
-[Tools](tools.md) covers results, values and errors.
+[Reading data](tools.md) and [Changing data](writes.md) explain them, and give the results.
 `
 )
 
@@ -88,7 +88,7 @@ func docsToolReference(t *testing.T) string {
 	page.WriteString("<!-- Generated from the server's tools/list by: " + docsToolsUpdate + " -->\n" + strings.ReplaceAll(docsToolsIntro, "~", "`"))
 	docsWriteTools(t, &page, "The manifest's tools", "One for each verb, then a [saved query](manifest.md#saved-queries) and a [custom tool](custom-tools.md).",
 		slices.DeleteFunc(slices.Clone(typed), isBuiltin))
-	docsWriteTools(t, &page, "Built-in tools", "These need no entry in the manifest. [Tools](tools.md#built-in-tools) says who has each.",
+	docsWriteTools(t, &page, "Built-in tools", "These need no entry in the manifest. [Reading data](tools.md#built-in-tools) says who has each.",
 		slices.DeleteFunc(typed, func(tool testkit.Tool) bool { return !isBuiltin(tool) }))
 	docsWriteTools(t, &page, "The compact surface", "On the [compact surface](tools.md#the-compact-surface) these replace the tools of the seven verbs. "+
 		"An argument means what it does above, and every other tool keeps its arguments and annotations.", compact)

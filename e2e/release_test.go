@@ -26,7 +26,7 @@ type release struct{ dir, version string }
 func needRelease(t *testing.T) release {
 	t.Helper()
 	dir := os.Getenv("POSTERN_TEST_DIST")
-	testkit.Need(t, dir != "", "POSTERN_TEST_DIST does not name the dist folder of a release: see docs/releases.md")
+	testkit.Need(t, dir != "", "POSTERN_TEST_DIST does not name the dist folder of a release: see CONTRIBUTING.md")
 	return release{dir, testkit.JSON(releaseFile(t, os.DirFS(dir), "metadata.json")).Get("version").Str()}
 }
 
@@ -127,7 +127,7 @@ func TestReleaseHasEveryTarget(t *testing.T) {
 			for _, file := range []string{name + system.archive, name + ".mcpb"} {
 				sums = append(sums, fmt.Sprintf("%x  %s\n", sha256.Sum256(releaseFile(t, dist, file)), file))
 			}
-			for _, file := range []string{"LICENSE", "README.md", "docs/releases.md",
+			for _, file := range []string{"LICENSE", "README.md", "docs/install.md",
 				"completions/postern.bash", "completions/_postern", "completions/postern.fish", "completions/postern.ps1"} {
 				wireHas(t, strings.ToLower(string(releaseFile(t, archive, file))), "postern")
 			}

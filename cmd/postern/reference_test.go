@@ -18,22 +18,22 @@ const regenerate = "go test ./cmd/postern -run TestReference -update"
 
 // guides names the page that says more about a command.
 var guides = map[string]string{
-	"approve":    "[Approvals](approvals.md)",
-	"audit":      "[Audit](audit.md#postern-audit)",
-	"call":       "[Tools](tools.md)",
-	"clients":    "[Tokens and revocation](tokens.md#oauth-clients)",
-	"completion": "[Releases](releases.md)",
-	"console":    "[The console](console.md)",
-	"explain":    "[Explaining and testing policy](policy-tests.md#explain)",
-	"init":       "[`init` and `lint`](init.md#init)",
-	"install":    "[Connecting a client](install.md)",
-	"lint":       "[`init` and `lint`](init.md#lint)",
-	"migrate":    "[Databases](databases.md#migrate)",
-	"serve":      "[Stdio](stdio.md) and [HTTP](http.md)",
-	"test":       "[Explaining and testing policy](policy-tests.md#test)",
-	"token":      "[Tokens and revocation](tokens.md)",
+	"approve":    "[Approvals](writes.md#approvals)",
+	"audit":      "[Seeing what was done](audit.md#postern-audit)",
+	"call":       "[Reading data](tools.md) and [Changing data](writes.md)",
+	"clients":    "[Revoking a client](tokens.md#revoking-a-client)",
+	"completion": "[Shell completions](install.md#shell-completions)",
+	"console":    "[The console](audit.md#the-console)",
+	"explain":    "[Access rules](security.md)",
+	"init":       "[Making a manifest](init.md)",
+	"install":    "[Connect a client](install.md#connect-a-client)",
+	"lint":       "[What `lint` checks](init.md#what-lint-checks)",
+	"migrate":    "[Postern's own tables](databases.md#posterns-own-tables)",
+	"serve":      "[On stdio](install.md#on-stdio) and [Serving over HTTP](deploy.md)",
+	"test":       "[Policy tests](security.md#policy-tests)",
+	"token":      "[Tokens](tokens.md#tokens)",
 	"tools":      "[Tool reference](tool-reference.md)",
-	"undo":       "[Undo](undo.md)",
+	"undo":       "[Undo](writes.md#undo)",
 }
 
 func TestReferenceIsCurrent(t *testing.T) {
