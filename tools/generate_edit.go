@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/postern/postern/internal/app"
-	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/dev/generate"
 	"github.com/postern/postern/internal/lint"
@@ -65,8 +64,8 @@ func (g *generation) add(ctx context.Context, t *catalog.Table) (generate.Result
 		return generate.Result{}, err
 	}
 	result := p.Written(d, caller)
-	if m := d.Manifest; g.WithPolicy && p.IsNew {
-		result.Output = append(result.Output, g.policy.WriteStarter(ctx, m, db.EntityOf(t, m, m.Database), caller.Login, generateTool))
+	if g.WithPolicy && p.IsNew {
+		result.Output = append(result.Output, g.policy.WriteStarter(ctx, d.Manifest, d.Entity, caller.Login, generateTool))
 	}
 	return result, nil
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/dev/scaffold"
+	"github.com/postern/postern/internal/gateway"
 )
 
 func newInit(s *globalFlags) *cobra.Command {
@@ -30,7 +31,7 @@ are masked. Each such choice is printed. The database is not changed.`,
 				return usageError("init needs --tables: the tables to expose, or '*' for all")
 			}
 			opts.Manifest, opts.DB = s.manifest, s.db
-			report, err := scaffold.Init(cmd.Context(), opts)
+			report, err := scaffold.Init(cmd.Context(), opts, gateway.ReadCatalog)
 			if err != nil {
 				return err
 			}

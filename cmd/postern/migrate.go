@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
@@ -38,9 +37,9 @@ not, give the database's owner what --print prints.`,
 			} else if m.Path == "" {
 				return manifest.ErrNotFound
 			}
-			var pools db.Pools
-			defer pools.CloseExcept()
-			migrations := gateway.Migrations(m, &pools)
+			var connections gateway.Connections
+			defer connections.Close()
+			migrations := connections.Migrations(m)
 			picked := cmd.Flags().Changed("only")
 			if picked {
 				migrations, err = migrationsNamed(migrations, only)

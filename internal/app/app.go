@@ -11,15 +11,13 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/db/dsn"
 	"github.com/postern/postern/internal/gateway"
-	"github.com/postern/postern/internal/identity"
+	"github.com/postern/postern/internal/gateway/identity"
 	"github.com/postern/postern/internal/limit"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/oauth"
 	"github.com/postern/postern/internal/policy"
-	"github.com/postern/postern/internal/state"
 )
 
 // Options say what to open.
@@ -40,10 +38,10 @@ type Options struct {
 
 // App is safe for concurrent use.
 type App struct {
-	Log     *slog.Logger
-	opts    Options
-	pools   db.Pools
-	current atomic.Pointer[loaded]
+	Log         *slog.Logger
+	opts        Options
+	connections gateway.Connections
+	current     atomic.Pointer[loaded]
 	// hadUsers keeps a process that once had a named caller from becoming the all-powerful local one
 	// when an edit drops the users block.
 	hadUsers      atomic.Bool
@@ -86,17 +84,13 @@ func (a *App) apply(m *manifest.Manifest) {
 	if m.HasUsers() {
 		a.hadUsers.Store(true)
 	}
-	a.pools.Resize(m.Settings.PoolSize)
-	store := state.New(m, &a.pools)
-	a.current.Store(&loaded{
-		limits: a.limitsOf(m, store), Gateway: gateway.New(m, &a.pools, store, a.Log).WithFuncs(a.opts.Funcs),
-		directory: identity.New(m, &a.pools), verifier: a.verifierFor(m),
-	})
-	a.pools.CloseExcept(append(slices.Collect(maps.Values(m.DSNs)), store.DSN())...)
+	g := a.connections.Open(m, a.Log, a.opts.Funcs)
+	a.current.Store(&loaded{Gateway: g, directory: a.connections.Directory(m), limits: a.limitsOf(m, g.Waiting()), verifier: a.verifierFor(m)})
+	a.connections.CloseExcept(g)
 }
 
 // Close closes every connection.
-func (a *App) Close() { a.pools.CloseExcept() }
+func (a *App) Close() { a.connections.Close() }
 
 // Manifest returns the last good manifest.
 func (a *App) Manifest() *manifest.Manifest { return a.current.Load().Manifest() }

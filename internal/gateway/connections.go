@@ -41,6 +41,16 @@ func ReadCatalog(ctx context.Context, address string) (*catalog.Catalog, error) 
 	return pool.Schema(ctx)
 }
 
+// HasLooseTypes reports whether any column may hold any type in the database at a DSN. It does not connect.
+func HasLooseTypes(address string) bool {
+	pool, err := db.Open(address)
+	if err != nil {
+		return false
+	}
+	defer pool.Close()
+	return pool.Traits().LooseTypes
+}
+
 // CheckStatement returns the parameters of a statement that a manifest's author wrote for the database at a DSN.
 // It does not connect. Its error completes a sentence that starts with "The statement".
 func CheckStatement(address, text string) (params []string, err error) {

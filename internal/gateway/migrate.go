@@ -44,7 +44,7 @@ type Migration struct {
 
 // Migrations returns one for each connection that has a write tool, and last the state database's.
 // It connects to nothing.
-func Migrations(m *manifest.Manifest, pools *db.Pools) []Migration {
+func (c *Connections) Migrations(m *manifest.Manifest) []Migration {
 	written := map[string]bool{}
 	for _, tool := range m.Tools {
 		if tool.Writes() {
@@ -53,21 +53,21 @@ func Migrations(m *manifest.Manifest, pools *db.Pools) []Migration {
 	}
 	var all []Migration
 	for _, name := range slices.Sorted(maps.Keys(written)) {
-		all = append(all, JournalMigration(m, pools, name))
+		all = append(all, c.JournalMigration(m, name))
 	}
-	return append(all, StateMigration(m, pools))
+	return append(all, c.StateMigration(m))
 }
 
 // JournalMigration returns the migration of a connection.
-func JournalMigration(m *manifest.Manifest, pools *db.Pools, connection string) Migration {
+func (c *Connections) JournalMigration(m *manifest.Manifest, connection string) Migration {
 	dsn := m.DSNs[connection]
 	return Migration{
 		Name: connection, Label: "The connection " + names.Quote(connection),
 		// An owner passes --db, and the account that serves is then the one that the manifest has.
 		Accounts: accountsOf(os.ExpandEnv(m.Connections[connection]), dsn),
-		dsn:      dsn, pools: pools, tables: ownTables, timeout: time.Duration(m.Settings.QueryTimeoutSeconds) * time.Second,
+		dsn:      dsn, pools: &c.pools, tables: ownTables, timeout: time.Duration(m.Settings.QueryTimeoutSeconds) * time.Second,
 		create: func(ctx context.Context, accounts ...string) ([]string, error) {
-			db, err := pools.Get(dsn)
+			db, err := c.pools.Get(dsn)
 			if err != nil {
 				return nil, err
 			}
@@ -77,12 +77,12 @@ func JournalMigration(m *manifest.Manifest, pools *db.Pools, connection string) 
 }
 
 // StateMigration returns the migration of the state database.
-func StateMigration(m *manifest.Manifest, pools *db.Pools) Migration {
-	store := state.New(m, pools)
+func (c *Connections) StateMigration(m *manifest.Manifest) Migration {
+	store := state.New(m, &c.pools)
 	return Migration{
 		Name: stateName, Label: "The state database", Private: store.IsPrivate(),
 		Accounts: accountsOf(os.ExpandEnv(m.DeclaredState), store.DSN()),
-		dsn:      store.DSN(), pools: pools, tables: state.Tables, create: store.Create,
+		dsn:      store.DSN(), pools: &c.pools, tables: state.Tables, create: store.Create,
 		timeout: time.Duration(m.Settings.QueryTimeoutSeconds) * time.Second,
 	}
 }
@@ -127,11 +127,11 @@ func (mg Migration) Apply(ctx context.Context) ([]string, error) {
 		return report, fmt.Errorf("%s does not let this account set up Postern's tables (%w). Have its owner run what `postern migrate --print --only %s` prints", mg.Label, err, mg.Name)
 	case err != nil:
 		return report, fmt.Errorf("%s failed: %w", mg.Label, err)
-	case len(report) == 0 && !slices.ContainsFunc(left, isTableGrant):
+	case len(report) == 0 && !slices.ContainsFunc(left, IsTableGrant):
 		report = append(report, mg.Label+" is up to date.")
 	}
 	for _, e := range left {
-		if problem, fix := mg.Describe(e); isTableGrant(e) {
+		if problem, fix := mg.Describe(e); IsTableGrant(e) {
 			err = errors.Join(err, fmt.Errorf("%s This account may not revoke that. %s", problem, fix))
 		} else {
 			report = append(report, problem+" "+fix)

@@ -21,12 +21,13 @@ func (mg Migration) Exposures(ctx context.Context) ([]db.Exposure, error) {
 	return db.Exposures(ctx, mg.tables, mg.Accounts)
 }
 
-func isTableGrant(e db.Exposure) bool { return e.Kind == db.TableGrant }
+// IsTableGrant reports whether an exposure is one that a migration can end.
+func IsTableGrant(e db.Exposure) bool { return e.Kind == db.TableGrant }
 
 // revoke ends the grants that it can, and reads back which are gone and which are left.
 func (mg Migration) revoke(ctx context.Context) (revoked, left []db.Exposure, err error) {
 	found, err := mg.Exposures(ctx)
-	if err != nil || !slices.ContainsFunc(found, isTableGrant) {
+	if err != nil || !slices.ContainsFunc(found, IsTableGrant) {
 		return nil, found, err
 	}
 	pool, err := mg.pools.Get(mg.dsn)

@@ -5,9 +5,8 @@ import (
 	"os"
 	"slices"
 
-	"github.com/postern/postern/internal/db"
-	"github.com/postern/postern/internal/db/dsn"
 	"github.com/postern/postern/internal/dev/process"
+	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 )
@@ -42,13 +41,13 @@ func (l *linter) checkStatements(tool *manifest.Tool, handlerPath string, texts 
 	}
 	for i, text := range texts {
 		path := fmt.Sprintf("%s.sql[%d]", handlerPath, i)
-		statement, err := db.ParseAuthored(dsn.EngineOf(l.m.DSNs[tool.Database]), text)
+		named, err := gateway.CheckStatement(l.m.DSNs[tool.Database], text)
 		if err != nil {
 			l.fail(path, "", "The statement %v.", err)
 			used = append(used, params...) // there is no telling
 			continue
 		}
-		for _, name := range statement.Names() {
+		for _, name := range named {
 			used = append(used, name)
 			if !slices.Contains(params, name) {
 				l.fail(path, `Add it to the tool's "params".`, "The statement uses :%s, which is no param of the tool %s.%s", name, names.Quote(tool.ID), l.hint(name, params))

@@ -7,10 +7,11 @@ import (
 	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
+	"github.com/postern/postern/internal/schema"
 	"github.com/postern/postern/internal/value"
 )
 
-func (l *linter) checkFields(e *manifest.Entity, t *catalog.Table) {
+func (l *linter) checkFields(e *manifest.Entity, t *schema.Table) {
 	db := l.databases[e.Connection]
 	for _, f := range e.Fields {
 		path := e.FieldPath(f)
@@ -83,7 +84,7 @@ func isWider(declared, column value.Type) bool {
 	return column.Length > 0 && declared.Length > column.Length
 }
 
-func (l *linter) checkKey(e *manifest.Entity, t *catalog.Table) {
+func (l *linter) checkKey(e *manifest.Entity, t *schema.Table) {
 	var marked []string
 	for _, f := range e.Key {
 		c := t.Column(f.Name)
@@ -106,7 +107,7 @@ func (l *linter) checkKey(e *manifest.Entity, t *catalog.Table) {
 }
 
 // checkQueries checks the fixed filters and order of an entity's saved queries. t may be nil.
-func (l *linter) checkQueries(e *manifest.Entity, t *catalog.Table) {
+func (l *linter) checkQueries(e *manifest.Entity, t *schema.Table) {
 	typeOf := func(path, name string) (value.Type, bool) {
 		if f := e.Field(name); f != nil {
 			return f.Type, true

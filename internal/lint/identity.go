@@ -4,15 +4,14 @@ import (
 	"context"
 	"strings"
 
-	"github.com/postern/postern/internal/db"
-	"github.com/postern/postern/internal/identity"
+	"github.com/postern/postern/internal/gateway"
 )
 
 // checkIdentity tries each of the identity's queries on the live database.
 func (l *linter) checkIdentity(ctx context.Context) {
-	var pools db.Pools
-	defer pools.CloseExcept()
-	directory := identity.New(l.m, &pools)
+	var connections gateway.Connections
+	defer connections.Close()
+	directory := connections.Directory(l.m)
 	if directory == nil {
 		return
 	}

@@ -14,17 +14,18 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/dev/scaffold"
+	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
+	"github.com/postern/postern/internal/schema"
 )
 
 // Introduced returns the findings that an edit of a manifest brings. Only the default connection is checked,
 // against live, and not even that if live is nil.
 func Introduced(ctx context.Context, before, after *manifest.Manifest, live *catalog.Catalog) []manifest.Finding {
-	schema := func(connection string) (*catalog.Catalog, error) {
+	read := func(connection string) (*catalog.Catalog, error) {
 		if connection != before.Database || live == nil {
 			return nil, errors.New("it is not part of this change") // the same finding before and after
 		}
@@ -36,27 +37,26 @@ func Introduced(ctx context.Context, before, after *manifest.Manifest, live *cat
 		path     string
 	}
 	known := map[place]int{}
-	for _, f := range checkManifest(ctx, before, schema).findings {
+	for _, f := range checkManifest(ctx, before, read).findings {
 		known[place{f.Severity, f.Path}]++
 	}
-	return slices.DeleteFunc(checkManifest(ctx, after, schema).sorted(), func(f manifest.Finding) bool {
+	return slices.DeleteFunc(checkManifest(ctx, after, read).sorted(), func(f manifest.Finding) bool {
 		at := place{f.Severity, f.Path}
 		known[at]--
 		return known[at] >= 0
 	})
 }
 
-// checkManifest adds lint's findings to m's own. It calls schema for all connections at once, and reports
+// checkManifest adds lint's findings to m's own. It calls read for all connections at once, and reports
 // its error as a finding.
-func checkManifest(ctx context.Context, m *manifest.Manifest, schema func(string) (*catalog.Catalog, error)) *linter {
-	l := &linter{m: m, findings: slices.Clone(m.Findings), databases: map[string]database{}, entities: map[*catalog.Table]*manifest.Entity{}}
-	l.connect(ctx, schema)
+func checkManifest(ctx context.Context, m *manifest.Manifest, read func(string) (*catalog.Catalog, error)) *linter {
+	l := &linter{m: m, findings: slices.Clone(m.Findings), databases: map[string]database{}}
+	l.connect(ctx, read)
 	for _, e := range m.Entities {
 		t := l.checkTable(e)
 		l.checkScope(e, t)
 		l.checkQueries(e, t)
 		if t != nil {
-			l.checkOneEntity(e, t)
 			l.suggestFields(e, t)
 			l.checkFields(e, t)
 			l.checkKey(e, t)
@@ -84,12 +84,11 @@ func (l *linter) sorted() []manifest.Finding {
 type linter struct {
 	m         *manifest.Manifest
 	findings  []manifest.Finding
-	databases map[string]database                 // the connections that answered
-	entities  map[*catalog.Table]*manifest.Entity // the first of each table
+	databases map[string]database // the connections that answered
 }
 
 type database struct {
-	*catalog.Catalog
+	*schema.Schema
 	looseTypes bool
 }
 
@@ -105,14 +104,14 @@ func (l *linter) add(severity manifest.Severity, path, fix, format string, args 
 	l.findings = append(l.findings, l.m.Finding(severity, path, fmt.Sprintf(format, args...), fix))
 }
 
-func (l *linter) connect(ctx context.Context, schema func(string) (*catalog.Catalog, error)) {
+func (l *linter) connect(ctx context.Context, read func(string) (*catalog.Catalog, error)) {
 	connections := slices.Sorted(maps.Keys(l.m.DSNs))
-	databases, failures := make([]database, len(connections)), make([]error, len(connections))
+	catalogs, failures := make([]*catalog.Catalog, len(connections)), make([]error, len(connections))
 	var reading sync.WaitGroup
 	for i, name := range connections {
 		failures[i] = ctx.Err()
 		if failures[i] == nil {
-			reading.Go(func() { databases[i].Catalog, failures[i] = schema(name) })
+			reading.Go(func() { catalogs[i], failures[i] = read(name) })
 		}
 	}
 	reading.Wait()
@@ -122,11 +121,7 @@ func (l *linter) connect(ctx context.Context, schema func(string) (*catalog.Cata
 				names.Quote(name), strings.Join(strings.Fields(failures[i].Error()), " "))
 			continue
 		}
-		if pool, err := db.Open(l.m.DSNs[name]); err == nil { // which does not connect
-			databases[i].looseTypes = pool.Traits().LooseTypes
-			_ = pool.Close()
-		}
-		l.databases[name] = databases[i]
+		l.databases[name] = database{schema.Bind(l.m, name, catalogs[i]), gateway.HasLooseTypes(l.m.DSNs[name])}
 	}
 }
 
@@ -137,7 +132,7 @@ func (l *linter) checkRunner() {
 }
 
 // live returns an entity's table, or nil if it is missing or its database did not answer.
-func (l *linter) live(e *manifest.Entity) *catalog.Table {
+func (l *linter) live(e *manifest.Entity) *schema.Table {
 	if db, ok := l.databases[e.Connection]; ok {
 		return db.Table(e.Table)
 	}
@@ -145,7 +140,7 @@ func (l *linter) live(e *manifest.Entity) *catalog.Table {
 }
 
 // checkTable returns an entity's table if it can be used.
-func (l *linter) checkTable(e *manifest.Entity) *catalog.Table {
+func (l *linter) checkTable(e *manifest.Entity) *schema.Table {
 	db, connected := l.databases[e.Connection]
 	path := mentionOf(e)
 	switch t := l.live(e); {
@@ -156,6 +151,9 @@ func (l *linter) checkTable(e *manifest.Entity) *catalog.Table {
 		l.fail(path, "Remove it from the manifest.", "%s holds or shows Postern's own records, which no tool may reach.", names.Quote(t.Name))
 	case t.Unreadable != "":
 		l.fail(path, "", "%s cannot be read: %s.", names.Quote(t.Name), t.Unreadable)
+	case t.Entity != e: // a further spelling, such as public.note after note
+		l.fail(path, "Use one of the two names throughout fields, scope and tools.",
+			"%s and %s are one table, which cannot have two policies.", names.Quote(t.Entity.Table), names.Quote(e.Table))
 	default:
 		return t
 	}
@@ -174,17 +172,6 @@ func mentionOf(e *manifest.Entity) string {
 	return e.Path()
 }
 
-// checkOneEntity fails each further spelling of a table, such as public.note after note.
-func (l *linter) checkOneEntity(e *manifest.Entity, t *catalog.Table) {
-	first := l.entities[t]
-	if first == nil {
-		l.entities[t] = e
-		return
-	}
-	l.fail(mentionOf(e), "Use one of the two names throughout fields, scope and tools.",
-		"%s and %s are one table, which cannot have two policies.", names.Quote(first.Table), names.Quote(e.Table))
-}
-
 // maxHinted is how many findings get a spelling hint, which is slow to find in a large schema.
 const maxHinted = 200
 
@@ -197,7 +184,7 @@ func (l *linter) hint(name string, candidates []string) string {
 
 func (l *linter) tableHint(db database, name string) string {
 	var known []string
-	for _, t := range db.Tables {
+	for _, t := range db.Catalog.Tables {
 		if !t.Own {
 			known = append(known, t.Name)
 		}
@@ -206,7 +193,7 @@ func (l *linter) tableHint(db database, name string) string {
 }
 
 // column returns a table's column, or reports that it is missing and returns nil.
-func (l *linter) column(path string, t *catalog.Table, name string) *catalog.Column {
+func (l *linter) column(path string, t *schema.Table, name string) *catalog.Column {
 	c := t.Column(name)
 	if c == nil {
 		l.fail(path, "", "The table %s has no column %s.%s", names.Quote(t.Name), names.Quote(name), l.hint(name, columnNames(t.Columns)))
@@ -231,15 +218,16 @@ func quoteAll(list []string) string {
 }
 
 // resource returns what init would write for an entity's table.
-func (l *linter) resource(e *manifest.Entity, t *catalog.Table) *scaffold.Resource {
-	return scaffold.NewResource(t, scaffold.Context{
-		Via:     scaffold.ScopedParents(l.m, l.databases[e.Connection].Catalog, e.Connection, t).Via(t),
-		Exposed: func(parent *catalog.Table) bool { return db.EntityOf(parent, l.m, e.Connection) != nil },
+func (l *linter) resource(e *manifest.Entity, t *schema.Table) *scaffold.Resource {
+	bound := l.databases[e.Connection].Schema
+	return scaffold.NewResource(t.Table, scaffold.Context{
+		Via:     scaffold.ScopedParents(bound, t.Table).Via(t.Table),
+		Exposed: func(parent *catalog.Table) bool { return bound.Of(parent).Listed },
 	})
 }
 
 // suggestFields replaces the loader's sample of fields with the real ones, once for each entity.
-func (l *linter) suggestFields(e *manifest.Entity, t *catalog.Table) {
+func (l *linter) suggestFields(e *manifest.Entity, t *schema.Table) {
 	if len(e.Fields) > 0 {
 		return
 	}

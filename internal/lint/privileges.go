@@ -6,25 +6,24 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/manifest"
 )
 
 // checkPrivileges reports the other roles that have access to the journal or the state database.
 func (l *linter) checkPrivileges(ctx context.Context) {
-	var pools db.Pools
-	defer pools.CloseExcept()
+	var connections gateway.Connections
+	defer connections.Close()
 	stateIsDown := false
 	for _, name := range slices.Sorted(maps.Keys(l.m.DSNs)) {
 		if _, connected := l.databases[name]; connected {
-			l.checkExposures(ctx, manifest.JSONPath("connections", name), gateway.JournalMigration(l.m, &pools, name))
+			l.checkExposures(ctx, manifest.JSONPath("connections", name), connections.JournalMigration(l.m, name))
 		} else if l.m.DSNs[name] == l.m.Settings.State {
 			stateIsDown = true // which is reported already
 		}
 	}
 	if !stateIsDown {
-		l.checkExposures(ctx, "settings.state", gateway.StateMigration(l.m, &pools))
+		l.checkExposures(ctx, "settings.state", connections.StateMigration(l.m))
 	}
 }
 
@@ -36,7 +35,7 @@ func (l *linter) checkExposures(ctx context.Context, path string, mg gateway.Mig
 	for _, e := range exposures {
 		severity := manifest.SeverityWarning
 		problem, fix := mg.Describe(e)
-		if e.Kind == db.TableGrant {
+		if gateway.IsTableGrant(e) {
 			severity = manifest.SeverityError
 		}
 		l.add(severity, path, fix, "%s", problem)

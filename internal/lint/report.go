@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/db/catalog"
-	"github.com/postern/postern/internal/dev/scaffold"
+	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/manifest"
 )
 
@@ -36,7 +36,7 @@ func Check(ctx context.Context, load func() (*manifest.Manifest, error), strict 
 		l := checkManifest(ctx, m, func(connection string) (*catalog.Catalog, error) {
 			ctx, cancel := context.WithTimeout(ctx, time.Duration(m.Settings.QueryTimeoutSeconds)*time.Second)
 			defer cancel()
-			return scaffold.ReadSchema(ctx, m.DSNs[connection])
+			return gateway.ReadCatalog(ctx, m.DSNs[connection])
 		})
 		l.checkPrivileges(ctx)
 		r.Findings = append(r.Findings, l.sorted()...)

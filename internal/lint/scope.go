@@ -7,7 +7,7 @@ import (
 	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
-	"github.com/postern/postern/internal/value"
+	"github.com/postern/postern/internal/schema"
 )
 
 // isScoped reports whether an entity's rows belong to someone. e may be nil.
@@ -25,7 +25,7 @@ func (l *linter) checkRowScope() {
 }
 
 // checkScope checks that an entity says whose its rows are. t may be nil.
-func (l *linter) checkScope(e *manifest.Entity, t *catalog.Table) {
+func (l *linter) checkScope(e *manifest.Entity, t *schema.Table) {
 	reachesRows := slices.ContainsFunc(e.Tools, func(tool *manifest.Tool) bool { return tool.Kind != manifest.KindCustom })
 	switch {
 	case !l.m.Settings.RowScopeEnabled || !reachesRows || isScoped(e):
@@ -50,7 +50,7 @@ func (l *linter) checkScope(e *manifest.Entity, t *catalog.Table) {
 }
 
 // checkExempt warns where everyone sees the children of rows that only some may see.
-func (l *linter) checkExempt(e *manifest.Entity, t *catalog.Table) {
+func (l *linter) checkExempt(e *manifest.Entity, t *schema.Table) {
 	var parents []string
 	for _, f := range e.Fields {
 		parents = append(parents, f.RefTable)
@@ -72,7 +72,7 @@ func (l *linter) checkExempt(e *manifest.Entity, t *catalog.Table) {
 	}
 }
 
-func (l *linter) checkScopeColumns(e *manifest.Entity, t *catalog.Table) {
+func (l *linter) checkScopeColumns(e *manifest.Entity, t *schema.Table) {
 	var scope manifest.Scope
 	if e.Scope != nil {
 		scope = *e.Scope
@@ -85,32 +85,15 @@ func (l *linter) checkScopeColumns(e *manifest.Entity, t *catalog.Table) {
 			l.column(e.ScopePath()+"."+key, t, column)
 		}
 	}
-	if c := softDeleteColumn(e, t); c != nil && c.NotNull && !typeOf(e, c).Kind.IsFlag() {
+	if c := t.SoftDelete; c != nil && c.NotNull && !t.TypeOf(c).Kind.IsFlag() {
 		l.fail(e.ScopePath()+".soft_delete", `Let it be NULL in the rows that are not deleted, or name a boolean or integer column in "soft_delete".`+
 			"\n"+`Only if it marks no row as deleted, so that every row may be seen: "soft_delete": false`,
 			"The column %s of %s is never NULL, so every row counts as deleted.", names.Quote(c.Name), names.Quote(t.Name))
 	}
 }
 
-// softDeleteColumn returns the column that marks an entity's deleted rows, or nil.
-func softDeleteColumn(e *manifest.Entity, t *catalog.Table) *catalog.Column {
-	soft := cmp.Or(e.Scope, &manifest.Scope{}).SoftDelete
-	if soft.Off {
-		return nil
-	}
-	return t.Column(cmp.Or(soft.Column, "deleted_at"))
-}
-
-// typeOf returns the type that a column is read as.
-func typeOf(e *manifest.Entity, c *catalog.Column) value.Type {
-	if f := e.Column(c.Name); f != nil && f.Declared != "" {
-		return f.Type
-	}
-	return c.Type
-}
-
 // isScopeColumn reports whether Postern, rather than the caller, fills in a column of a new row.
-func (l *linter) isScopeColumn(e *manifest.Entity, t *catalog.Table, c *catalog.Column) bool {
+func (l *linter) isScopeColumn(e *manifest.Entity, t *schema.Table, c *catalog.Column) bool {
 	if e.Scope == nil {
 		return false
 	}

@@ -4,10 +4,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/postern/postern/internal/dev/scaffold"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/schema"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -22,13 +22,9 @@ func (l *linter) checkTeams() {
 	l.checkRoles()
 	for _, e := range l.m.Entities {
 		if t := l.live(e); t != nil && hasTeamColumn(e) && t.Column(e.Scope.TeamColumn) != nil {
-			kind := t.Column(e.Scope.TeamColumn).Type
-			if f := e.Column(e.Scope.TeamColumn); f != nil && f.Declared != "" {
-				kind = f.Type
-			}
-			l.checkTeamIDs(e, kind)
+			l.checkTeamIDs(e, t.TypeOf(t.Column(e.Scope.TeamColumn)))
 		} else if t != nil && e.Scope != nil && e.Scope.Via != "" {
-			l.checkTeamChain(e)
+			l.checkTeamChain(e, t)
 		}
 	}
 }
@@ -125,8 +121,8 @@ func (l *linter) checkTeamIDs(e *manifest.Entity, kind value.Type) {
 }
 
 // checkTeamChain reports the roles and features of a table whose parents lead to no team.
-func (l *linter) checkTeamChain(e *manifest.Entity) {
-	if slices.ContainsFunc(scaffold.Lineage(l.m, l.databases[e.Connection].Catalog, e), hasTeamColumn) {
+func (l *linter) checkTeamChain(e *manifest.Entity, t *schema.Table) {
+	if slices.ContainsFunc(t.ViaChain(), func(step *schema.Table) bool { return hasTeamColumn(step.Entity) }) {
 		return
 	}
 	for _, tool := range e.Tools {

@@ -4,23 +4,22 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/dev/scaffold"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
+	"github.com/postern/postern/internal/schema"
 )
 
 // checkVia checks that "via" names one foreign key, and leads to a table that says whose its rows are.
-func (l *linter) checkVia(e *manifest.Entity, t *catalog.Table) {
+func (l *linter) checkVia(e *manifest.Entity, t *schema.Table) {
 	if e.Scope == nil || e.Scope.Via == "" || t.Column(e.Scope.Via) == nil { // a missing column is reported already
 		return
 	}
-	catalog := l.databases[e.Connection].Catalog
 	path, via := e.ScopePath()+".via", names.Quote(e.Scope.Via)
-	switch keys := scaffold.ViaKeys(e, catalog); {
+	switch keys := t.ViaKeys; {
 	case len(keys) == 1:
-		l.checkParent(e, keys[0], scaffold.Lineage(l.m, catalog, e))
+		l.checkParent(e, keys[0], t.ViaChain())
 	case len(keys) > 1:
 		l.fail(path, `Name a column that is in only one of them, or give the field "references".`,
 			"%s is in the foreign keys to both %s and %s.", via, names.Quote(keys[0].Parent.Name), names.Quote(keys[1].Parent.Name))
@@ -30,34 +29,32 @@ func (l *linter) checkVia(e *manifest.Entity, t *catalog.Table) {
 	}
 }
 
-func (l *linter) checkParent(e *manifest.Entity, fk *catalog.ForeignKey, line []*manifest.Entity) {
+func (l *linter) checkParent(e *manifest.Entity, fk *schema.ForeignKey, chain []*schema.Table) {
 	path, via, table := e.ScopePath()+".via", names.Quote(e.Scope.Via), names.Quote(fk.Parent.Name)
-	switch parent, last := db.EntityOf(fk.Parent, l.m, e.Connection), line[len(line)-1]; {
-	case parent == nil || !isScoped(parent) && !isExempt(parent):
+	switch parent, last := fk.Parent.Entity, chain[len(chain)-1]; {
+	case !isScoped(parent) && !isExempt(parent):
 		l.fail(path, `In "scope": `+table+`: { "owner_column": "<column>" }`,
 			"%s leads to %s, which has no scope on the connection %s, so nobody reaches the rows of %s.", via, table, names.Quote(e.Connection), names.Quote(e.Table))
-	case slices.Index(line, last) < len(line)-1:
-		steps := make([]string, len(line))
-		for i, step := range line {
-			steps[i] = names.Quote(step.Table)
+	case slices.Index(chain, last) < len(chain)-1:
+		steps := make([]string, len(chain))
+		for i, step := range chain {
+			steps[i] = names.Quote(step.Entity.Table)
 		}
 		l.fail(path, "Give one of them an owner, unit or team column instead.", "The parents form a cycle: %s.", strings.Join(steps, " → "))
-	case len(line)-1 > manifest.MaxVia:
-		l.fail(path, "Scope it by a nearer table.", "%s leads through %d parents, and the limit is %d.", via, len(line)-1, manifest.MaxVia)
+	case len(chain)-1 > manifest.MaxVia:
+		l.fail(path, "Scope it by a nearer table.", "%s leads through %d parents, and the limit is %d.", via, len(chain)-1, manifest.MaxVia)
 	case isExempt(parent):
 		l.warn(path, "Give "+table+` a scope, or write { "exempt": true } here too.`,
 			"%s leads to the exempt table %s, so it keeps no user from another's rows.", via, table)
 	}
-	if scaffold.IsNullable(fk) && !fk.Child.View { // a view does not say which of its columns may be NULL
+	if scaffold.IsNullable(fk.Child.Table, fk.Columns) && !fk.Child.View { // a view does not say which of its columns may be NULL
 		l.warn(path, "Make the column NOT NULL, or name another key.", "%s may be NULL, and a row with no parent is nobody's.", via)
 	}
 }
 
 // checkTarget checks that a reference names at most one row.
-func (l *linter) checkTarget(e *manifest.Entity, f *manifest.Field, parent *catalog.Table, target *catalog.Column) {
-	alone := []*catalog.Column{target}
-	if parent.View || target.Unique || slices.Equal(parent.Key, alone) ||
-		slices.ContainsFunc(parent.Referrers, func(fk *catalog.ForeignKey) bool { return slices.Equal(fk.ParentColumns, alone) }) {
+func (l *linter) checkTarget(e *manifest.Entity, f *manifest.Field, parent *schema.Table, target *catalog.Column) {
+	if parent.IsKey([]*catalog.Column{target}) {
 		return
 	}
 	severity, outcome := manifest.SeverityWarning, "a value may name several rows"

@@ -3,17 +3,17 @@ package lint
 import (
 	"slices"
 
-	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
+	"github.com/postern/postern/internal/schema"
 )
 
 func inserts(tool *manifest.Tool) bool {
 	return tool.Verb == manifest.VerbCreate || tool.Verb == manifest.VerbImport
 }
 
-func (l *linter) checkWrites(e *manifest.Entity, t *catalog.Table) {
+func (l *linter) checkWrites(e *manifest.Entity, t *schema.Table) {
 	var first *manifest.Tool
 	setsFields := false
 	for _, tool := range e.Tools {
@@ -28,7 +28,7 @@ func (l *linter) checkWrites(e *manifest.Entity, t *catalog.Table) {
 			if inserts(tool) && len(e.Fields) > 0 {
 				l.checkInsert(tool, t)
 			}
-			if tool.Verb == manifest.VerbDelete && t.HiddenReferrers != "" && softDeleteColumn(e, t) == nil {
+			if tool.Verb == manifest.VerbDelete && t.HiddenReferrers != "" && t.SoftDelete == nil {
 				l.fail(tool.Path(), "", "Tool %s cannot tell what a delete from %s would cascade to: %s.", names.Quote(tool.ID), names.Quote(t.Name), t.HiddenReferrers)
 			}
 			setsFields = setsFields || tool.Verb != manifest.VerbDelete
@@ -43,14 +43,14 @@ func (l *linter) checkWrites(e *manifest.Entity, t *catalog.Table) {
 }
 
 // settable returns the field through which a caller writes a column, or nil.
-func (l *linter) settable(e *manifest.Entity, t *catalog.Table, c *catalog.Column) *manifest.Field {
-	if f := e.Column(c.Name); f != nil && f.Expose && !f.ReadOnly && !c.Generated && !l.isScopeColumn(e, t, c) && c != softDeleteColumn(e, t) {
+func (l *linter) settable(e *manifest.Entity, t *schema.Table, c *catalog.Column) *manifest.Field {
+	if f := e.Column(c.Name); f != nil && f.Expose && !f.ReadOnly && !c.Generated && !l.isScopeColumn(e, t, c) && c != t.SoftDelete {
 		return f
 	}
 	return nil
 }
 
-func (l *linter) checkInsert(tool *manifest.Tool, t *catalog.Table) {
+func (l *linter) checkInsert(tool *manifest.Tool, t *schema.Table) {
 	var missing []string
 	for _, c := range t.Columns {
 		if c.NotNull && !c.HasDefault && !c.Auto && !c.Generated && !l.isScopeColumn(tool.Entity, t, c) && l.settable(tool.Entity, t, c) == nil {
@@ -64,12 +64,12 @@ func (l *linter) checkInsert(tool *manifest.Tool, t *catalog.Table) {
 }
 
 // checkForeignKeys warns of a parent whose scope, if it should have one, the manifest cannot apply.
-func (l *linter) checkForeignKeys(e *manifest.Entity, t *catalog.Table) {
+func (l *linter) checkForeignKeys(e *manifest.Entity, t *schema.Table) {
 	if !l.m.Settings.RowScopeEnabled || !slices.ContainsFunc(l.m.Entities, isScoped) {
 		return
 	}
 	for _, fk := range t.ForeignKeys {
-		if db.EntityOf(fk.Parent, l.m, e.Connection) != nil {
+		if l.databases[e.Connection].Of(fk.Parent).Listed {
 			continue
 		}
 		for _, c := range fk.Columns {

@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/db/dsn"
 	"github.com/postern/postern/internal/lazy"
@@ -135,11 +134,10 @@ func withKey(fields []Field) []Field {
 // refer adds a foreign key. Since it will hold back deletes in the other table, that must be one the
 // manifest has.
 func (j *Job) refer(t *catalog.Table, c *catalog.Column, target string, faults *refusal.Faults) {
-	m := j.Manifest
 	table, column, _ := strings.Cut(target, ".")
 	parent := j.Catalog.Table(table)
 	switch {
-	case parent == nil || parent.Own || parent.View || db.EntityOf(parent, m, m.Database) == nil:
+	case parent == nil || parent.Own || parent.View || !j.bind(j.Manifest).Of(parent).Listed:
 		faults.Add("The field %s refers to %s, which is not a table of the manifest.", names.Quote(c.Name), names.Quote(table))
 	case len(parent.Key) != 1 || column != "" && parent.Column(column) != parent.Key[0]:
 		faults.Add("The field %s can refer only to a primary key of one column, and %s is not one.", names.Quote(c.Name), names.Quote(target))

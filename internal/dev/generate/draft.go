@@ -8,7 +8,6 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/jsonedit"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
@@ -18,6 +17,7 @@ import (
 type Draft struct {
 	Text     []byte
 	Manifest *manifest.Manifest
+	Entity   *manifest.Entity // of the plan's table
 	notes    []string
 }
 
@@ -35,6 +35,7 @@ func (p *Plan) Draft() (*Draft, error) {
 	if err != nil {
 		return nil, refuse("The manifest was left alone, because it cannot take the entry:\n%v", err)
 	}
+	d.Entity = j.bind(d.Manifest).Entity(p.resource.Table.Name)
 	return d, nil
 }
 
@@ -42,7 +43,7 @@ func (p *Plan) Draft() (*Draft, error) {
 func (p *Plan) Review(d *Draft, findings []manifest.Finding) error {
 	var faults []string
 	for _, f := range findings {
-		if p.closesOnPurpose(d.Manifest, f) {
+		if closesOnPurpose(d.Entity, f) {
 			continue
 		}
 		text := strings.TrimSpace(f.Path + ": " + f.Message + " " + f.Fix)
@@ -59,8 +60,7 @@ func (p *Plan) Review(d *Draft, findings []manifest.Finding) error {
 }
 
 // closesOnPurpose reports whether a finding is only of a program or a scope that was left for a person to write.
-func (p *Plan) closesOnPurpose(m *manifest.Manifest, f manifest.Finding) bool {
-	e := db.EntityOf(p.resource.Table, m, m.Database)
+func closesOnPurpose(e *manifest.Entity, f manifest.Finding) bool {
 	if slices.ContainsFunc(e.Tools, func(t *manifest.Tool) bool { return t.Program == "" && f.Path == t.Path()+".program" }) {
 		return true
 	}

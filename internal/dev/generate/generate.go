@@ -11,6 +11,7 @@ import (
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/refusal"
+	"github.com/postern/postern/internal/schema"
 )
 
 // Request is what the agent asks for.
@@ -52,6 +53,9 @@ type Job struct {
 	Parse    func([]byte) (*manifest.Manifest, error) // loads another text in its place
 	Catalog  *catalog.Catalog                         // of the default connection
 }
+
+// bind resolves a manifest against the job's catalog.
+func (j *Job) bind(m *manifest.Manifest) *schema.Schema { return schema.Bind(m, m.Database, j.Catalog) }
 
 // className returns a model without its namespace.
 func className(model string) string { return model[strings.LastIndexByte(model, '\\')+1:] }

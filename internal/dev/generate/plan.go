@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/dev/scaffold"
 	"github.com/postern/postern/internal/manifest"
@@ -17,6 +16,7 @@ type Plan struct {
 	IsNew   bool // it adds the table, not just columns
 
 	job      *Job
+	entity   *manifest.Entity // the table's before the change, or nil
 	resource *scaffold.Resource
 	steps    []step
 	tools    []string
@@ -37,7 +37,8 @@ func (p *Plan) IsEmpty() bool { return len(p.steps) == 0 }
 // Plan returns what the manifest lacks for a table.
 func (j *Job) Plan(t *catalog.Table) (*Plan, error) {
 	m := j.Manifest
-	e := db.EntityOf(t, m, m.Database)
+	bound := j.bind(m)
+	e := bound.Entity(t.Name)
 	if why := scaffold.Obstacle(t); why != "" {
 		return nil, refuse("The table %s cannot be added: %s.", names.Quote(t.Name), why)
 	}
@@ -50,10 +51,10 @@ func (j *Job) Plan(t *catalog.Table) (*Plan, error) {
 	}
 	context := scaffold.Context{
 		Write: true, Private: !j.Shared,
-		Exposed: func(parent *catalog.Table) bool { return parent == t || db.EntityOf(parent, m, m.Database) != nil },
+		Exposed: func(parent *catalog.Table) bool { return parent == t || bound.Of(parent).Listed },
 		Taken:   func(id string) bool { return m.Tool(id) != nil },
 	}
-	parents := scaffold.ScopedParents(m, j.Catalog, m.Database, t)
+	parents := scaffold.ScopedParents(bound, t)
 	context.Via = parents.Via(t)
 	if len(parents) > 0 {
 		context.Private = true // its rows have owners, even if no key can say whose they are
@@ -61,7 +62,7 @@ func (j *Job) Plan(t *catalog.Table) (*Plan, error) {
 	if e != nil {
 		context.Scope = e.Scope
 	}
-	p := &Plan{Allowed: scaffold.Matches(m.Dev.Generate, t.Name), job: j, resource: scaffold.NewResource(t, context)}
+	p := &Plan{Allowed: scaffold.Matches(m.Dev.Generate, t.Name), job: j, entity: e, resource: scaffold.NewResource(t, context)}
 	if !p.Allowed {
 		p.keepOnlyShape()
 	}

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/policy"
@@ -18,12 +17,12 @@ func (p *Plan) result(written bool, output ...[]string) Result {
 // Unchanged is the result of an empty plan.
 func (p *Plan) Unchanged(caller *policy.Caller) Result {
 	summary := "The manifest already has every column of " + names.Quote(p.resource.Table.Name) + ", so nothing was written."
-	return p.result(false, []string{summary}, p.notes, p.access(p.job.Manifest, caller))
+	return p.result(false, []string{summary}, p.notes, p.access(p.job.Manifest, p.entity, caller))
 }
 
 // Written is the result of a draft that has become the manifest.
 func (p *Plan) Written(d *Draft, caller *policy.Caller) Result {
-	return p.result(true, []string{p.summary}, p.notes, d.notes, p.access(d.Manifest, caller))
+	return p.result(true, []string{p.summary}, p.notes, d.notes, p.access(d.Manifest, d.Entity, caller))
 }
 
 // Proposal returns the plan as lines for a person to paste.
@@ -47,8 +46,7 @@ func (p *Plan) Proposal(outcome string) Result {
 }
 
 // access says which of the table's tools the caller has under m, and which lines open the others.
-func (p *Plan) access(m *manifest.Manifest, caller *policy.Caller) []string {
-	e := db.EntityOf(p.resource.Table, m, m.Database)
+func (p *Plan) access(m *manifest.Manifest, e *manifest.Entity, caller *policy.Caller) []string {
 	lineOf := func(path string) int { return m.Finding("", path, "", "").Line }
 	var lines, open []string
 	unscoped := m.Settings.RowScopeEnabled && isUnscoped(e) && len(e.Tools) > 0

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/db/dsn"
 	"github.com/postern/postern/internal/jsonedit"
@@ -26,9 +25,9 @@ type Options struct {
 	Dev, Force    bool
 }
 
-// Init writes a manifest from the live schema, and returns an account of its choices that is safe for a
-// terminal. If it fails, the file is as it was.
-func Init(ctx context.Context, opts Options) (report string, err error) {
+// Init writes a manifest from the schema that read returns, and returns an account of its choices that is
+// safe for a terminal. If it fails, the file is as it was.
+func Init(ctx context.Context, opts Options, read func(ctx context.Context, dsn string) (*catalog.Catalog, error)) (report string, err error) {
 	shown := cmp.Or(opts.Manifest, manifest.FileName)
 	path, err := filepath.Abs(shown)
 	if err != nil {
@@ -43,11 +42,11 @@ func Init(ctx context.Context, opts Options) (report string, err error) {
 	if isSameFile(path, dsn.SQLitePath(address)) {
 		return "", fmt.Errorf("%s is the database itself: give --manifest another path", names.Quote(shown))
 	}
-	catalog, err := ReadSchema(ctx, address)
+	live, err := read(ctx, address)
 	if err != nil {
 		return "", fmt.Errorf("reading the database's schema: %w", err)
 	}
-	d, err := newDraft(catalog, path, address, opts)
+	d, err := newDraft(live, path, address, opts)
 	if err != nil {
 		return "", err
 	}
@@ -85,14 +84,4 @@ func verify(path string, content []byte, dsn string) error {
 		return &manifest.Error{Findings: m.Findings}
 	}
 	return err
-}
-
-// ReadSchema connects to a database just long enough to read its schema.
-func ReadSchema(ctx context.Context, dsn string) (*catalog.Catalog, error) {
-	db, err := db.Open(dsn)
-	if err != nil {
-		return nil, err
-	}
-	defer db.Close()
-	return db.Schema(ctx)
 }

@@ -6,28 +6,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/manifest"
+	"github.com/postern/postern/internal/schema"
 )
 
-// IsNullable reports whether a row may name no parent by a foreign key.
-func IsNullable(fk *catalog.ForeignKey) bool {
-	return slices.ContainsFunc(fk.Columns, func(c *catalog.Column) bool { return !c.NotNull && !slices.Contains(fk.Child.Key, c) })
-}
-
-// liveKeys returns the foreign keys that "via" may mean by a column: the shortest of those that it is in.
-func liveKeys(t *catalog.Table, c *catalog.Column) (keys []*catalog.ForeignKey) {
-	for _, fk := range t.ForeignKeys {
-		switch {
-		case !slices.Contains(fk.Columns, c) || slices.ContainsFunc(keys, func(other *catalog.ForeignKey) bool { return isSameKey(fk, other) }):
-		case len(keys) == 0 || len(fk.Columns) < len(keys[0].Columns):
-			keys = []*catalog.ForeignKey{fk}
-		case len(fk.Columns) == len(keys[0].Columns):
-			keys = append(keys, fk)
-		}
-	}
-	return keys
+// IsNullable reports whether a row may name no parent by the columns of a foreign key.
+func IsNullable(child *catalog.Table, columns []*catalog.Column) bool {
+	return slices.ContainsFunc(columns, func(c *catalog.Column) bool { return !c.NotNull && !slices.Contains(child.Key, c) })
 }
 
 func isSameKey(a, b *catalog.ForeignKey) bool {
@@ -38,64 +24,26 @@ func isSameKey(a, b *catalog.ForeignKey) bool {
 func viaColumn(fk *catalog.ForeignKey) *catalog.Column {
 	for _, c := range slices.Backward(fk.Columns) {
 		// Of several keys on one column, the field's "references" picks the first.
-		if keys := liveKeys(fk.Child, c); isSpellable(c.Name) && isSameKey(keys[0], fk) && (len(keys) == 1 || len(fk.Columns) == 1) {
+		if keys := schema.KeysOn(fk.Child, c); isSpellable(c.Name) && isSameKey(keys[0], fk) && (len(keys) == 1 || len(fk.Columns) == 1) {
 			return c
 		}
 	}
 	return nil
 }
 
-// ViaKeys returns the foreign keys that an entity's "via" may mean, which should be one. It takes the
-// field's "references" before the database's own keys.
-func ViaKeys(e *manifest.Entity, live *catalog.Catalog) []*catalog.ForeignKey {
-	t := live.Table(e.Table)
-	if t == nil || t.Column(e.Scope.Via) == nil {
-		return nil
-	}
-	c := t.Column(e.Scope.Via)
-	f := e.Column(c.Name)
-	if f == nil || f.References == "" {
-		return liveKeys(t, c)
-	}
-	parent := live.Table(f.RefTable)
-	if parent == nil || parent.Column(f.RefColumn) == nil {
-		return nil
-	}
-	return []*catalog.ForeignKey{{Child: t, Parent: parent, Columns: []*catalog.Column{c}, ParentColumns: []*catalog.Column{parent.Column(f.RefColumn)}}}
-}
-
-// Lineage returns e and the entities that "via" leads to from it, in order. If that is a cycle, the last
-// one is there twice.
-func Lineage(m *manifest.Manifest, catalog *catalog.Catalog, e *manifest.Entity) []*manifest.Entity {
-	var line []*manifest.Entity
-	for e != nil {
-		again := slices.Contains(line, e)
-		line = append(line, e)
-		if again || e.Scope == nil || e.Scope.Via == "" {
-			break
-		}
-		keys := ViaKeys(e, catalog)
-		if len(keys) != 1 {
-			break
-		}
-		e = db.EntityOf(keys[0].Parent, m, e.Connection)
-	}
-	return line
-}
-
 // Depths holds, for each scoped table, how many parents lie between it and an owner, unit or team column.
 type Depths map[*catalog.Table]int
 
 // ScopedParents returns those of t's parents that a manifest scopes without passing through t.
-func ScopedParents(m *manifest.Manifest, catalog *catalog.Catalog, connection string, t *catalog.Table) Depths {
+func ScopedParents(bound *schema.Schema, t *catalog.Table) Depths {
 	depths := Depths{}
 	for _, fk := range t.ForeignKeys {
-		line := Lineage(m, catalog, db.EntityOf(fk.Parent, m, connection))
-		if len(line) == 0 || slices.Contains(line, db.EntityOf(t, m, connection)) {
+		chain := bound.Of(fk.Parent).ViaChain()
+		if slices.ContainsFunc(chain, func(step *schema.Table) bool { return step.Table == t }) {
 			continue
 		}
-		if s := line[len(line)-1].Scope; s != nil && s.Via == "" && s.OwnerColumn+s.UnitColumn+s.TeamColumn != "" {
-			depths[fk.Parent] = len(line) - 1
+		if s := chain[len(chain)-1].Entity.Scope; s != nil && s.Via == "" && s.OwnerColumn+s.UnitColumn+s.TeamColumn != "" {
+			depths[fk.Parent] = len(chain) - 1
 		}
 	}
 	return depths
@@ -107,7 +55,7 @@ func parentRank(fk *catalog.ForeignKey) (n int) {
 	if fk.OnDelete != catalog.Cascade {
 		n++
 	}
-	if IsNullable(fk) {
+	if IsNullable(fk.Child, fk.Columns) {
 		n += 2
 	}
 	return n
@@ -177,7 +125,7 @@ var whyStranded = fmt.Sprintf("its rows descend from rows with owners, but throu
 func (r *Resource) scopeVia(fk *catalog.ForeignKey) {
 	r.Scope.Via = viaColumn(fk).Name
 	r.note("via: %s, so a user sees the rows whose parent in %s they see", r.Scope.Via, fk.Parent.Name)
-	if IsNullable(fk) {
+	if IsNullable(fk.Child, fk.Columns) {
 		r.note("%s may be NULL, and a row with no parent is nobody's", r.Scope.Via)
 	}
 }
