@@ -4,6 +4,7 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - errorlint
     - gocritic
     - misspell
@@ -17,7 +18,163 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      - text: assign, then test
+        path: _test\.go$|^internal/(gateway|db)/
   settings:
+    depguard:
+      rules:
+        # Only the gateway and the state store reach a database. testkit, bench and demo play the application.
+        connections:
+          list-mode: lax
+          files:
+            - "$all"
+            - "!$test"
+            - "!**/internal/gateway/**"
+            - "!**/internal/state/**"
+            - "!**/internal/db/**"
+            - "!**/internal/testkit/**"
+            - "!**/internal/bench/**"
+            - "!**/internal/demo/**"
+          allow:
+            - github.com/postern/postern/internal/db/catalog
+            - github.com/postern/postern/internal/db/dsn
+            - database/sql/driver
+          deny:
+            - pkg: github.com/postern/postern/internal/db
+            - pkg: database/sql
+            - pkg: modernc.org
+            - pkg: github.com/jackc
+            - pkg: github.com/go-sql-driver
+        # What decides opens no connection and starts no program, nor imports what could.
+        pure:
+          list-mode: lax
+          files:
+            - "!$test"
+            - "**/internal/refusal/**"
+            - "**/internal/value/**"
+            - "**/internal/expr/**"
+            - "**/internal/manifest/**"
+            - "**/internal/policy/**"
+            - "**/internal/schema/**"
+            - "**/internal/db/catalog/**"
+            - "**/internal/db/dsn/**"
+          allow:
+            - github.com/postern/postern/internal/refusal$
+            - github.com/postern/postern/internal/value$
+            - github.com/postern/postern/internal/expr$
+            - github.com/postern/postern/internal/manifest$
+            - github.com/postern/postern/internal/policy$
+            - github.com/postern/postern/internal/schema$
+            - github.com/postern/postern/internal/db/catalog$
+            - github.com/postern/postern/internal/db/dsn$
+            - github.com/postern/postern/internal/names$
+            - github.com/postern/postern/internal/lazy$
+            - github.com/postern/postern/internal/jsonsize$
+            - net/netip
+            - net/url
+          deny:
+            - pkg: github.com/postern/postern
+            - pkg: os/exec
+            - pkg: net
+        # In the gateway imports run down: history → undo → write → query → render → scope → schema,
+        # with journal under write, and custom beside history.
+        scope:
+          list-mode: lax
+          files: ["**/gateway/internal/scope/**", "!$test"]
+          deny:
+            - pkg: github.com/postern/postern/internal/gateway/internal/render
+            - pkg: github.com/postern/postern/internal/gateway/internal/query
+            - pkg: github.com/postern/postern/internal/gateway/internal/journal
+            - pkg: github.com/postern/postern/internal/gateway/internal/write
+            - pkg: github.com/postern/postern/internal/gateway/internal/undo
+            - pkg: github.com/postern/postern/internal/gateway/internal/history
+            - pkg: github.com/postern/postern/internal/gateway/internal/custom
+        render:
+          list-mode: lax
+          files: ["**/gateway/internal/render/**", "!$test"]
+          deny:
+            - pkg: github.com/postern/postern/internal/gateway/internal/query
+            - pkg: github.com/postern/postern/internal/gateway/internal/journal
+            - pkg: github.com/postern/postern/internal/gateway/internal/write
+            - pkg: github.com/postern/postern/internal/gateway/internal/undo
+            - pkg: github.com/postern/postern/internal/gateway/internal/history
+            - pkg: github.com/postern/postern/internal/gateway/internal/custom
+        query:
+          list-mode: lax
+          files: ["**/gateway/internal/query/**", "!$test"]
+          deny:
+            - pkg: github.com/postern/postern/internal/gateway/internal/journal
+            - pkg: github.com/postern/postern/internal/gateway/internal/write
+            - pkg: github.com/postern/postern/internal/gateway/internal/undo
+            - pkg: github.com/postern/postern/internal/gateway/internal/history
+            - pkg: github.com/postern/postern/internal/gateway/internal/custom
+        journal:
+          list-mode: lax
+          files: ["**/gateway/internal/journal/**", "!$test"]
+          deny:
+            - pkg: github.com/postern/postern/internal/gateway/internal/write
+            - pkg: github.com/postern/postern/internal/gateway/internal/undo
+            - pkg: github.com/postern/postern/internal/gateway/internal/history
+            - pkg: github.com/postern/postern/internal/gateway/internal/custom
+        write:
+          list-mode: lax
+          files: ["**/gateway/internal/write/**", "!$test"]
+          deny:
+            - pkg: github.com/postern/postern/internal/gateway/internal/undo
+            - pkg: github.com/postern/postern/internal/gateway/internal/history
+            - pkg: github.com/postern/postern/internal/gateway/internal/custom
+        undo:
+          list-mode: lax
+          files: ["**/gateway/internal/undo/**", "!$test"]
+          deny:
+            - pkg: github.com/postern/postern/internal/gateway/internal/history
+            - pkg: github.com/postern/postern/internal/gateway/internal/custom
+        history:
+          list-mode: lax
+          files: ["**/gateway/internal/history/**", "!$test"]
+          deny:
+            - pkg: github.com/postern/postern/internal/gateway/internal/custom
+        custom:
+          list-mode: lax
+          files: ["**/gateway/internal/custom/**", "!$test"]
+          deny:
+            - pkg: github.com/postern/postern/internal/gateway/internal/history
+        # The developer's tools know nothing of a running server, nor of what checks their work.
+        dev:
+          list-mode: lax
+          files: ["**/internal/dev/**", "!$test"]
+          deny:
+            - pkg: github.com/postern/postern/internal/app
+            - pkg: github.com/postern/postern/internal/gateway
+            - pkg: github.com/postern/postern/internal/lint
+            - pkg: github.com/postern/postern/internal/policytest
+        lint:
+          list-mode: lax
+          files: ["**/internal/lint/**", "!$test"]
+          deny:
+            - pkg: github.com/postern/postern/internal/app
+            - pkg: github.com/postern/postern/internal/dev/testrun
+            - pkg: github.com/postern/postern/internal/policytest
+        # Only what serves or repeats a tool's call imports a top-level package.
+        internal:
+          list-mode: lax
+          files:
+            - "**/internal/**"
+            - "!$test"
+            - "!**/internal/protocol/**"
+            - "!**/internal/console/**"
+            - "!**/internal/approval/**"
+          allow:
+            - github.com/postern/postern/internal
+          deny:
+            - pkg: github.com/postern/postern
+    gocritic:
+      enabled-checks: [ruleguard]
+      settings:
+        ruleguard:
+          failOn: all
+          rules: ${base-path}/internal/lintrules/rules.go
     misspell:
       # Portuguese argument names, and a stem of SQLite's type rules.
       ignore-rules: [limite, cliente, clientes, doub]
