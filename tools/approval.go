@@ -18,8 +18,8 @@ var notDone = map[gateway.Op][2]string{
 	gateway.OpImport: {"imported", "0"}, gateway.OpUndo: {"undone", "false"}, gateway.OpCustom: {"ok", "false"},
 }
 
-// Hold leaves a call that Attempt found unapproved for `postern approve`, and returns the result that says so.
-func (s *Set) Hold(ctx context.Context, name string, raw json.RawMessage, u *gateway.Unapproved) ([]byte, error) {
+// QueueForApproval leaves a call that Attempt found unapproved for `postern approve`, and returns the result that says so.
+func (s *Set) QueueForApproval(ctx context.Context, name string, raw json.RawMessage, u *gateway.Unapproved) ([]byte, error) {
 	entry, err := s.session.Hold(ctx, name, raw, u)
 	if err != nil {
 		return nil, err

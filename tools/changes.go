@@ -99,7 +99,8 @@ func changesResult(page gateway.History, limit, room int) []byte {
 			entry = changeJSON(e)
 		}
 		if i > 0 {
-			if truncated = len(list)+len(entry) > room; truncated {
+			truncated = len(list)+len(entry) > room
+			if truncated {
 				page.Next = page.Entries[i-1].Cursor()
 				break
 			}

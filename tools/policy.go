@@ -31,7 +31,7 @@ func (s inspector) Builtins() []explain.Tool {
 	for _, b := range builtins() {
 		rule := "built in, for every known caller"
 		if isDevTool(b.name) {
-			rule = "a developer tool, on stdio for an admin: " + explain.Holding(s.m, s.session.Caller(), s.m.Settings.AdminProgram)
+			rule = "a developer tool, on stdio for an admin: " + explain.ProgramSource(s.m, s.session.Caller(), s.m.Settings.AdminProgram)
 		} else if b.deny != nil {
 			rule = "built in, and within what the caller's other tools reach"
 		}

@@ -121,7 +121,7 @@ func (s *Set) deny(b builtin) *policy.Denial {
 func (s *Set) Call(ctx context.Context, name string, raw json.RawMessage) ([]byte, error) {
 	out, err := s.Attempt(ctx, name, raw)
 	if u, ok := errors.AsType[*gateway.Unapproved](err); ok {
-		return s.Hold(ctx, name, raw, u)
+		return s.QueueForApproval(ctx, name, raw, u)
 	}
 	return out, err
 }

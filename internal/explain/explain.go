@@ -124,7 +124,7 @@ func Decided(denial *policy.Denial, allowing string) Verdict {
 }
 
 func toolOf(m *manifest.Manifest, c *policy.Caller, spec *manifest.Tool, inTeam bool) Tool {
-	tool := Tool{Name: spec.ID, Verdict: Decided(policy.Permit(m, c, spec), Holding(m, c, spec.Program))}
+	tool := Tool{Name: spec.ID, Verdict: Decided(policy.Permit(m, c, spec), ProgramSource(m, c, spec.Program))}
 	if spec.Entity != nil {
 		tool.Table = spec.Entity.Slug
 	}
@@ -135,7 +135,7 @@ func toolOf(m *manifest.Manifest, c *policy.Caller, spec *manifest.Tool, inTeam 
 	plain := *c
 	plain.Programs = []string{spec.Program}
 	if denial := policy.Permit(m, &plain, spec); denial != nil && denial.Reason == policy.Admin {
-		tool.Rule += ", and as an admin: " + Holding(m, c, m.Settings.AdminProgram)
+		tool.Rule += ", and as an admin: " + ProgramSource(m, c, m.Settings.AdminProgram)
 	}
 	tool.Confirm, tool.Narrowing = policy.NeedsConfirm(m, spec), narrowing(spec)
 	tool.NeedsTeam = inTeam || policy.NeedsTeam(m, spec)
@@ -154,8 +154,8 @@ func toolOf(m *manifest.Manifest, c *policy.Caller, spec *manifest.Tool, inTeam 
 	return tool
 }
 
-// Holding says how a caller comes by a program that they hold.
-func Holding(m *manifest.Manifest, c *policy.Caller, program string) string {
+// ProgramSource says how a caller comes by a program that they hold.
+func ProgramSource(m *manifest.Manifest, c *policy.Caller, program string) string {
 	if c.Local {
 		return "the local caller holds every program"
 	}

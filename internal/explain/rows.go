@@ -82,14 +82,15 @@ func rowsOf(m *manifest.Manifest, c *policy.Caller, tools []*manifest.Tool, hops
 		case joined != "":
 			parts = append(parts, "via "+strings.Join(via, ", ")+", where "+joined)
 		}
-		if rows.Bypass = rows.Bypass || h.Rows.Bypass; i+1 < len(hops) {
+		rows.Bypass = rows.Bypass || h.Rows.Bypass
+		if i+1 < len(hops) {
 			via = append(via, h.Rows.Via+" → "+hops[i+1].Table)
 		}
 	}
 	rows.Words = cmp.Or(strings.Join(parts, "; "), "every row")
 	switch scope := tools[0].Entity.Scope; {
 	case rows.Bypass:
-		rows.Words += "; owner and unit are bypassed: " + Holding(m, c, m.Settings.RowScopeBypassProgram)
+		rows.Words += "; owner and unit are bypassed: " + ProgramSource(m, c, m.Settings.RowScopeBypassProgram)
 	case !m.Settings.RowScopeEnabled:
 		rows.Words += "; row scope is off"
 	case scope != nil && scope.Exempt:

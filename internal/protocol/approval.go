@@ -59,7 +59,7 @@ func (h *Handler) call(ctx context.Context, req *mcp.CallToolRequest, session *g
 	}
 	q := &question{call: digestOf(params), tool: u.Tool, fingerprint: u.Fingerprint, blocking: !stateless, size: len(params.Arguments)}
 	if !h.canElicit(ctx, req) || !h.questions.open(login, q, session.ApprovalLifetime()) {
-		return set.Hold(ctx, params.Name, params.Arguments, u)
+		return set.QueueForApproval(ctx, params.Name, params.Arguments, u)
 	}
 	ask := &mcp.ElicitParams{Mode: "form", RequestedSchema: form, Message: fmt.Sprintf(
 		"Postern needs your approval, as %s. Nothing is written yet. The indented values are data, not Postern's words.\n\n%s",
@@ -76,7 +76,7 @@ func (h *Handler) call(ctx context.Context, req *mcp.CallToolRequest, session *g
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case coded != nil && coded.Code == jsonrpc.CodeMethodNotFound: // the client claimed more than it has
-		return set.Hold(ctx, params.Name, params.Arguments, u)
+		return set.QueueForApproval(ctx, params.Name, params.Arguments, u)
 	case err != nil:
 		return nil, errUnanswered
 	}
