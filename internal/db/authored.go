@@ -1,6 +1,8 @@
 package db
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,6 +16,7 @@ import (
 // Authored is one statement that the manifest's author wrote, with :named parameters. It is safe for
 // concurrent use.
 type Authored struct {
+	syntax *Syntax
 	verb   string
 	pieces []string // the text before, between and after the parameters
 	params []string
@@ -25,13 +28,17 @@ var authoredVerbs = []string{"SELECT", "WITH", "VALUES", "TABLE", "INSERT", "UPD
 
 var nullTest = lazy.Regexp(`^(?i)[\s)]*IS\s+(?:NOT\s+)?NULL\b`)
 
-// ParseAuthored reads a statement as engine, a dialect's Name, would. It needs no database. Its error
+// ParseAuthored reads a statement as the engine of that name would. It needs no database. Its error
 // completes a sentence that starts with "The statement".
 func ParseAuthored(engine, text string) (*Authored, error) {
 	if strings.Contains(text, "\x00") {
 		return nil, errors.New("holds the character NUL")
 	}
-	a, l := &Authored{}, &lexer{engine: engine, text: text}
+	if len(engines) == 0 {
+		return nil, errNoEngines
+	}
+	syntax := cmp.Or(engines[engine].Syntax, &commonSyntax)
+	a, l := &Authored{syntax: syntax}, &lexer{Syntax: syntax, text: text}
 	from, to, ended, previous, cast := 0, 0, false, "", ""
 	for l.at < len(text) {
 		start := l.at
@@ -49,11 +56,12 @@ func ParseAuthored(engine, text string) (*Authored, error) {
 		case ended:
 			return nil, errors.New("is more than one statement; give each its own string")
 		case a.verb == "" && token != "(":
-			if a.verb = token; !slices.Contains(authoredVerbs, token) {
+			a.verb = token
+			if !slices.Contains(authoredVerbs, token) {
 				return nil, fmt.Errorf("starts with %s, but only one that reads or changes rows may run: %s",
 					names.Quote(text[start:l.at]), strings.Join(authoredVerbs, ", "))
 			}
-		case engine == "mysql" && previous == "INTO" && (token == "OUTFILE" || token == "DUMPFILE"):
+		case syntax.IntoFile && previous == "INTO" && (token == "OUTFILE" || token == "DUMPFILE"):
 			return nil, errors.New("writes a file, which no transaction can refuse or take back")
 		case kind == paramToken:
 			piece := cast + text[from:start]
@@ -61,8 +69,9 @@ func ParseAuthored(engine, text string) (*Authored, error) {
 				piece += " " // LIMIT$1 would be one name
 			}
 			a.pieces, a.params = append(a.pieces, piece), append(a.params, text[start+1:l.at])
-			if from, cast = l.at, ""; engine == "postgres" && nullTest().MatchString(text[l.at:]) {
-				cast = "::text" // nothing else gives it a type
+			from, cast = l.at, ""
+			if nullTest().MatchString(text[l.at:]) {
+				cast = syntax.NullTestCast
 			}
 		}
 		to, previous = l.at, token
@@ -85,17 +94,99 @@ func (a *Authored) Names() []string {
 	return list
 }
 
-// Verb returns the statement's first keyword, in upper case. On MySQL, what a CALL runs may commit.
+// Verb returns the statement's first keyword, in upper case.
 func (a *Authored) Verb() string { return a.verb }
 
-func (a *Authored) bind(d Dialect, args map[string]value.Value) (*SQL, error) {
+// MayCommit reports whether what the statement runs can commit the open transaction.
+func (a *Authored) MayCommit() bool { return a.syntax.CallMayCommit && a.verb == "CALL" }
+
+// Bind returns the statement with a value for each of its Names.
+func (a *Authored) Bind(d Dialect, args map[string]value.Value) (*SQL, error) {
 	s := NewSQL(d, a.pieces[0])
 	for i, name := range a.params {
 		v, ok := args[name]
 		if !ok {
-			return nil, &Fault{Kind: BadStatement, cause: fmt.Errorf("the parameter :%s has no value", name)}
+			return nil, &Fault{Kind: BadStatement, Cause: fmt.Errorf("the parameter :%s has no value", name)}
 		}
 		s.Bind(v).Add(a.pieces[i+1])
 	}
 	return s, nil
+}
+
+// Outcome is what an authored statement gave.
+type Outcome struct {
+	// Columns is empty if the statement is of a kind that returns no rows.
+	Columns []ResultColumn
+	Rows    [][]value.Value
+	// More is set if rows were left out to keep within the Bounds.
+	More bool
+	// Affected counts the rows that a statement with no Columns wrote.
+	Affected int64
+}
+
+// ResultColumn is a column of an Outcome.
+type ResultColumn struct {
+	Name string
+	// Type is set if Known. An expression may have none.
+	Type  value.Type
+	Known bool
+}
+
+// TypeOf returns the type by which to encode one of the column's cells.
+func (c ResultColumn) TypeOf(cell value.Value) value.Type {
+	switch {
+	case c.Known:
+		return c.Type
+	case cell.Class() == value.ClassInt:
+		return value.Type{Kind: value.Integer}
+	case cell.Class() == value.ClassReal:
+		return value.Type{Kind: value.Float}
+	case cell.Class() == value.ClassBytes:
+		return value.Type{Kind: value.Blob}
+	}
+	return value.Type{}
+}
+
+// Bounds are the most rows that an Outcome keeps, and about the most memory that they take.
+type Bounds struct{ Rows, Bytes int }
+
+// RunAuthored runs a statement with a value for each of its Names; NULL is the zero Value.
+//
+// A fault of the statement itself, such as its syntax or a missing table, is a BadStatement, which another
+// attempt would only repeat. SchemaChanged means that a new connection will do.
+func (c *Conn) RunAuthored(ctx context.Context, a *Authored, args map[string]value.Value, most Bounds) (*Outcome, error) {
+	s, err := a.Bind(c, args)
+	if err != nil {
+		return nil, err
+	}
+	out := &Outcome{}
+	keep := func(row []value.Value) bool {
+		for _, cell := range row {
+			most.Bytes -= cell.Size()
+		}
+		out.More = len(out.Rows) >= most.Rows || most.Bytes < 0
+		if !out.More {
+			out.Rows = append(out.Rows, slices.Clone(row))
+		}
+		return !out.More
+	}
+	if a.MayCommit() {
+		c.spent = true // such a procedure may leave anything in its session
+	}
+	err = c.conn.QueryAuthored(ctx, s, out, keep)
+	if err == nil {
+		return out, nil
+	}
+	fault := c.fault(ctx, err)
+	if fault.Kind == Unknown || fault.Kind == SchemaChanged && !fault.StalePlan {
+		c.spent = c.spent || fault.Kind == SchemaChanged // its parameters may have been typed for an older schema
+		fault.Kind = BadStatement
+	}
+	return nil, c.check(ctx, fault)
+}
+
+// NewResultColumn returns a column whose type is spelled as in a manifest, or is "".
+func NewResultColumn(name, declared string) ResultColumn {
+	t, known := value.ParseType(declared)
+	return ResultColumn{Name: name, Type: t, Known: known && declared != ""}
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/postern/postern/internal/db"
+	_ "github.com/postern/postern/internal/db/engines"
 	"github.com/postern/postern/internal/testkit"
 	"github.com/postern/postern/internal/value"
 )

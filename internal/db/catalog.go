@@ -6,13 +6,14 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/db/catalog"
+	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/value"
 )
 
 type checkedCatalog struct {
 	catalog *catalog.Catalog
-	stamp   string
+	version string
 	at      time.Time
 }
 
@@ -24,14 +25,17 @@ func (c *Conn) Catalog(ctx context.Context, maxAge time.Duration) (*catalog.Cata
 	}
 	next := &checkedCatalog{at: time.Now()}
 	var err error
-	if next.stamp, err = c.schemaStamp(ctx, c); err != nil {
+	next.version, err = c.driver.SchemaVersion(ctx, c)
+	if err != nil {
 		return nil, err
 	}
-	if known != nil && known.stamp == next.stamp {
+	if known != nil && known.version == next.version {
 		next.catalog = known.catalog
-	} else if next.catalog, err = c.readCatalog(ctx, c); err != nil {
-		return nil, err
 	} else {
+		next.catalog, err = c.driver.ReadCatalog(ctx, c)
+		if err != nil {
+			return nil, err
+		}
 		next.catalog.MarkOwnViews()
 	}
 	c.catalog.Store(next)
@@ -47,8 +51,8 @@ func (db *DB) Schema(ctx context.Context) (schema *catalog.Catalog, err error) {
 	return schema, err
 }
 
-// newTable starts a table, or a view with its definition.
-func newTable(name, quoted string, view bool, definition string) *catalog.Table {
+// NewTable starts a table, or a view with its definition.
+func NewTable(name, quoted string, view bool, definition string) *catalog.Table {
 	t := &catalog.Table{Name: name, SQL: quoted, View: view, Own: names.IsOwnTable(name)}
 	if view {
 		t.Definition = strings.ToLower(definition)
@@ -57,9 +61,18 @@ func newTable(name, quoted string, view bool, definition string) *catalog.Table 
 	return t
 }
 
-// addColumn appends a column, whose SQL comes from its Name and whose Type from Declared.
-func addColumn(d Dialect, t *catalog.Table, c *catalog.Column) {
+// AddColumn appends a column, whose SQL comes from its Name and whose Type from Declared.
+func AddColumn(d Dialect, t *catalog.Table, c *catalog.Column) {
 	c.SQL = d.Quote(c.Name)
 	c.Type, c.Known = value.ParseType(c.Declared)
 	t.Add(c)
+}
+
+// EntityOf returns the manifest's entity for t, whether the manifest spells it with its schema or
+// without, or nil.
+func EntityOf(t *catalog.Table, m *manifest.Manifest, connection string) *manifest.Entity {
+	if e := m.Entity(connection, t.Name); e != nil || t.Qualified == "" {
+		return e
+	}
+	return m.Entity(connection, t.Qualified)
 }

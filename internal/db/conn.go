@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/postern/postern/internal/value"
 )
@@ -15,7 +14,7 @@ var ErrStop = errors.New("stop reading rows")
 // Conn is one connection, lent to one goroutine. Its errors from the database are *Fault.
 type Conn struct {
 	*DB
-	link     link
+	conn     DriverConn
 	broken   bool
 	spent    bool // it works, but is not to be lent again
 	readOnly bool
@@ -32,7 +31,7 @@ type Result struct {
 // Query calls each for every row. The slice is reused, and each must not use the connection.
 func (c *Conn) Query(ctx context.Context, s *SQL, each func(row []value.Value) error) error {
 	var stopped error
-	err := c.link.query(ctx, s, func(row []value.Value) bool {
+	err := c.conn.Query(ctx, s, func(row []value.Value) bool {
 		stopped = each(row)
 		return stopped == nil
 	})
@@ -62,70 +61,31 @@ func (c *Conn) Value(ctx context.Context, s *SQL) (value.Value, error) {
 	return v, err
 }
 
+// Probe is Query for a statement that may well fail. It returns a fault of an expected kind apart, and such a
+// fault costs neither the connection nor the catalog.
+func (c *Conn) Probe(ctx context.Context, s *SQL, each func(row []value.Value), expected ...FaultKind) (*Fault, error) {
+	err := c.conn.Query(ctx, s, func(row []value.Value) bool {
+		each(row)
+		return true
+	})
+	if err == nil {
+		return nil, nil
+	}
+	if fault := c.fault(ctx, err); slices.Contains(expected, fault.Kind) {
+		return fault, nil
+	}
+	return nil, c.check(ctx, err)
+}
+
 // Exec runs a statement that returns no rows.
 func (c *Conn) Exec(ctx context.Context, s *SQL) (Result, error) {
-	result, err := c.link.exec(ctx, s)
+	result, err := c.conn.Exec(ctx, s)
 	return result, c.check(ctx, err)
 }
 
 // Run runs fixed SQL text.
 func (c *Conn) Run(ctx context.Context, text string) error {
 	_, err := c.Exec(ctx, &SQL{text: []byte(text)})
-	return err
-}
-
-// Try runs work inside the open transaction, and takes back only that work if it fails.
-func (c *Conn) Try(ctx context.Context, work func() error) (failed, err error) {
-	if err := c.Run(ctx, "SAVEPOINT postern_try"); err != nil {
-		return nil, err
-	}
-	if failed = work(); failed != nil {
-		// Some errors end the whole transaction; then this fails, and nothing may be reported as kept.
-		if c.Run(ctx, "ROLLBACK TO SAVEPOINT postern_try") != nil {
-			return failed, failed
-		}
-	}
-	return failed, c.Run(ctx, "RELEASE SAVEPOINT postern_try")
-}
-
-// CheckDeferred returns the fault that committing the open transaction would meet in a deferred constraint.
-func (c *Conn) CheckDeferred(ctx context.Context) error {
-	if statement := c.Traits().checkDeferred; statement != "" {
-		return c.Run(ctx, statement)
-	}
-	if l, ok := c.link.(*sqliteLink); ok {
-		return l.checkDeferred()
-	}
-	return nil
-}
-
-// Defers reports whether a constraint can wait for the commit. Only then may calls of Try be nested.
-func (c *Conn) Defers() bool {
-	_, isSQLite := c.link.(*sqliteLink)
-	return isSQLite || c.Traits().checkDeferred != ""
-}
-
-func (c *Conn) transact(ctx context.Context, begin string, work func(*Conn) error) error {
-	err := c.Run(ctx, begin)
-	if err == nil {
-		err = work(c)
-	}
-	// Once begun, a commit or a rollback is seen through, whatever becomes of the call.
-	ending := context.WithoutCancel(ctx)
-	if !c.Traits().oneWriter {
-		var cancel context.CancelFunc
-		ending, cancel = context.WithTimeout(ending, time.Minute)
-		defer cancel()
-	}
-	if err == nil {
-		err = c.commit(ctx, ending)
-		if err == nil || Is(err, Uncertain) {
-			return err
-		}
-	}
-	if c.Run(ending, "ROLLBACK") != nil {
-		c.broken = true
-	}
 	return err
 }
 
@@ -151,3 +111,7 @@ func (c *Conn) check(ctx context.Context, err error) error {
 	}
 	return fault
 }
+
+// dropIdle closes the idle connections. One that was made to a read-only file, or to a server that has
+// since become a replica, stays read-only whatever its DSN now leads to.
+func (db *DB) dropIdle() { db.pool.closeIdle(func(int) bool { return true }) }

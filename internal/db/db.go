@@ -1,21 +1,21 @@
+// Package db pools connections and runs transactions, in terms that hold for every database. It knows nothing of
+// callers or policy, and no engine: each is a package below this one, which internal/db/engines registers.
 package db
 
 import (
 	"context"
-	"database/sql/driver"
 	"errors"
-	"fmt"
-	"strings"
+	"slices"
+	"sync"
 	"sync/atomic"
-	"time"
 
-	"github.com/postern/postern/internal/db/dsn"
 	"github.com/postern/postern/internal/manifest"
 )
 
 // DB is a pool of connections to one database, as one User has it.
 type DB struct {
 	Dialect
+	driver  Driver
 	user    User
 	queue   *queue
 	pool    *pool
@@ -24,12 +24,12 @@ type DB struct {
 
 // Open checks a DSN and returns its pool. It does not connect.
 func Open(dsn string) (*DB, error) {
-	d, err := dialectOf(dsn)
+	driver, err := driverOf(dsn)
 	if err != nil {
 		return nil, err
 	}
 	db := &DB{
-		Dialect: d, queue: &queue{users: map[User]*userQueue{}}, pool: &pool{connector: connector{d}},
+		Dialect: driver, driver: driver, queue: &queue{users: map[User]*userQueue{}}, pool: &pool{driver: driver},
 		catalog: new(atomic.Pointer[checkedCatalog]),
 	}
 	db.resize(manifest.DefaultPoolSize)
@@ -46,20 +46,6 @@ func (db *DB) For(user User) *DB {
 	theirs := *db
 	theirs.user = user
 	return &theirs
-}
-
-func dialectOf(address string) (Dialect, error) {
-	scheme, _, found := strings.Cut(address, "://")
-	if !found {
-		return newSQLite(address)
-	}
-	switch dsn.EngineOf(address) {
-	case "mysql":
-		return newMySQL(address)
-	case "postgres":
-		return newPostgres(address)
-	}
-	return nil, fmt.Errorf("there is no driver for %s:// databases", scheme)
 }
 
 // Close closes the idle connections, and from then on each one when its work ends. Work that is under way
@@ -93,13 +79,13 @@ func (db *DB) Autocommit(ctx context.Context, work func(*Conn) error) error {
 
 // Write runs work in a transaction that holds its locks from the start, and commits if it returns nil.
 func (db *DB) Write(ctx context.Context, work func(*Conn) error) error {
-	return db.lend(ctx, toWrite, func(c *Conn) error { return c.transact(ctx, db.Traits().begin, work) })
+	return db.lend(ctx, toWrite, func(c *Conn) error { return c.transact(ctx, db.Traits().Begin, work) })
 }
 
 // lend has writes wait without a connection where the database takes one at a time, which is faster and
 // fairer than its busy handler.
 func (db *DB) lend(ctx context.Context, to purpose, work func(*Conn) error) error {
-	turn, err := db.queue.enter(ctx, db.user, to == toWrite && db.Traits().oneWriter)
+	turn, err := db.queue.enter(ctx, db.user, to == toWrite && db.Traits().OneWriter)
 	if errors.Is(err, ErrQueueFull) {
 		return err
 	} else if err != nil {
@@ -109,64 +95,86 @@ func (db *DB) lend(ctx context.Context, to purpose, work func(*Conn) error) erro
 	var conn *pooled
 	reusable := false // after a panic the connection is closed, which ends any transaction
 	defer func() { db.pool.put(conn, reusable) }()
-	conn, err = db.pool.get(ctx, to == toReadOnly && hasReadOnlyMode(db.Dialect))
+	conn, err = db.pool.get(ctx, to == toReadOnly && db.Traits().ReadOnlyMode != nil)
 	if err != nil {
 		return db.fault(ctx, err)
 	}
-	c := &Conn{DB: db, link: conn.link}
+	c := &Conn{DB: db, conn: conn.DriverConn}
 	err = work(c)
 	reusable = !c.broken && !c.spent
 	return err
 }
 
-// connector opens a dialect's connections.
-type connector struct{ d Dialect }
+// errEndSnapshot has a transaction roll back, which also takes back any setting that it changed.
+var errEndSnapshot = errors.New("end the snapshot")
 
-func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
-	conn, err := c.open(ctx)
-	if err != nil && !c.d.Traits().oneWriter && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		// The call's time ran out on a silent server, which is no fault of the request.
-		return nil, &Fault{Kind: Unavailable, Hint: "it does not answer", cause: fmt.Errorf("the server does not answer: %w", err)}
+// ReadOnly runs work on one snapshot, in which the database refuses every write with a WriteRefused
+// fault. Its connection is in read-only mode.
+func (db *DB) ReadOnly(ctx context.Context, work func(*Conn) error) error {
+	if outer := db.outerConn(ctx); outer != nil {
+		return outer.nest(ctx, work)
 	}
-	return conn, err
+	err := db.lend(ctx, toReadOnly, func(c *Conn) error {
+		c.readOnly = true
+		return c.transact(ctx, db.Traits().BeginReadOnly, func(c *Conn) error {
+			if err := work(c); err != nil {
+				return err
+			}
+			return errEndSnapshot
+		})
+	})
+	if errors.Is(err, errEndSnapshot) {
+		return nil
+	}
+	return err
 }
 
-func (c connector) open(ctx context.Context) (driver.Conn, error) {
-	file := fileOf(c.d)
-	conn, err := c.d.connect(ctx)
+// Pools keeps one DB for each DSN, so that connections outlive a reload. The zero Pools is ready.
+type Pools struct {
+	mu   sync.Mutex
+	open map[string]*DB
+	size int // 0 for the default
+}
+
+// Get returns the DB of a DSN.
+func (p *Pools) Get(dsn string) (*DB, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if db := p.open[dsn]; db != nil {
+		return db, nil
+	}
+	db, err := Open(dsn)
 	if err != nil {
 		return nil, err
 	}
-	l, err := c.d.newLink(ctx, conn)
-	if err != nil {
-		return nil, errors.Join(err, conn.Close())
+	if p.open == nil {
+		p.open = map[string]*DB{}
 	}
-	return &pooled{Conn: conn, link: l, file: file}, nil
+	if p.size > 0 {
+		db.resize(p.size)
+	}
+	p.open[dsn] = db
+	return db, nil
 }
 
-// pooled is a driver's connection with its prepared statements.
-type pooled struct {
-	driver.Conn
-	link link
-	file *sqliteFile
-	// readOnly is its mode, and born what it was before Postern first set one.
-	readOnly  bool
-	born      birthMode
-	idleSince time.Time
+// Resize sets the most connections that each DB may have, which must be at least 2.
+func (p *Pools) Resize(size int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.size = size
+	for _, db := range p.open {
+		db.resize(size)
+	}
 }
 
-// ResetSession lets the driver notice, before reuse, that the server has gone.
-func (p *pooled) ResetSession(ctx context.Context) error {
-	if p.file.moved() {
-		return driver.ErrBadConn
+// CloseExcept closes every DB but those of the given DSNs.
+func (p *Pools) CloseExcept(keep ...string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for dsn, db := range p.open {
+		if !slices.Contains(keep, dsn) {
+			_ = db.Close() // nothing is buffered, so nothing can be lost
+			delete(p.open, dsn)
+		}
 	}
-	if resetter, ok := p.Conn.(driver.SessionResetter); ok {
-		return resetter.ResetSession(ctx)
-	}
-	return nil
-}
-
-func (p *pooled) Close() error {
-	p.link.release()
-	return p.Conn.Close()
 }

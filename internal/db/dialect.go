@@ -1,10 +1,8 @@
-// Package db hides how databases differ: their SQL, their catalogs and their errors.
-// It knows nothing of callers or policy.
 package db
 
 import (
-	"context"
-	"database/sql/driver"
+	"strconv"
+	"strings"
 
 	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/expr"
@@ -30,10 +28,10 @@ func Computed(sql string, kind value.Kind) Operand {
 	return Operand{Expr: sql, Column: &catalog.Column{Type: t, Known: true}, Type: t}
 }
 
-// Dialect is one kind of database. A "decoded" value comes from value.Type; a "stored" one is what
+// Dialect is how one kind of database spells SQL. It needs no connection. A "decoded" value comes from value.Type; a "stored" one is what
 // the database gives and takes back unchanged.
 type Dialect interface {
-	// Name is "sqlite", "postgres" or "mysql".
+	// Name is the Engine's.
 	Name() string
 	// Quote returns an identifier that can be nothing else.
 	Quote(identifier string) string
@@ -64,14 +62,6 @@ type Dialect interface {
 	Bucket(x Operand, length int) string
 	// Traits returns the differences that are plain facts.
 	Traits() *Traits
-
-	connect(ctx context.Context) (driver.Conn, error)
-	newLink(ctx context.Context, conn driver.Conn) (link, error)
-	// schemaStamp returns a text that changes whenever readCatalog's answer would.
-	schemaStamp(ctx context.Context, c *Conn) (string, error)
-	readCatalog(ctx context.Context, c *Conn) (*catalog.Catalog, error)
-	// classify returns nil for an error that it does not know.
-	classify(err error) *Fault
 }
 
 // Traits are the small ways in which databases differ.
@@ -90,14 +80,57 @@ type Traits struct {
 	NullsLast bool
 	// NoDefault is set where a list of VALUES cannot say DEFAULT.
 	NoDefault bool
+	// OnDuplicateKey is set where an upsert says ON DUPLICATE KEY UPDATE, and not ON CONFLICT.
+	OnDuplicateKey bool
+	// CreatesTables is set where Postern may create a table for the application.
+	CreatesTables bool
+	// NoAccounts is set where there is nobody to GRANT to. AnyHost follows an account's name in a GRANT.
+	NoAccounts bool
+	AnyHost    string
 
-	begin          string
-	checkDeferred  string // makes now the checks that wait for the commit
-	ddlCommits     bool   // CREATE TABLE ends the open transaction
-	oneWriter      bool
-	numberedParams bool
-	// lockOwnTables makes other transactions wait before they, too, create Postern's tables.
-	lockOwnTables string
+	// The rest is for this package.
+
+	// NumberedParams is set for $1, $2 in place of ?.
+	NumberedParams bool
+	// OneWriter is set where a write locks the whole database, which has no server.
+	OneWriter bool
+	// Begin starts a transaction that writes, and BeginReadOnly one that reads a snapshot.
+	Begin, BeginReadOnly string
+	// ReadOnlyMode is nil where BeginReadOnly alone refuses every write.
+	ReadOnlyMode *ReadOnlyMode
+	// DDLCommits is set where CREATE TABLE ends the open transaction.
+	DDLCommits bool
+	// LockOwnTables makes other transactions wait before they, too, create Postern's tables.
+	LockOwnTables string
 	// The types and options of Postern's own tables.
-	shortText, longText, tableOptions string
+	ShortText, LongText, TableOptions string
 }
+
+// ReadOnlyMode is the SQL with which a session refuses writes. Off lets a full pool reuse a connection of the
+// other mode. IsOn returns a row if the DSN or the server has set the mode, which Postern then never lifts.
+type ReadOnlyMode struct{ On, Off, IsOn string }
+
+// Loss is a way in which a row that is read and written again comes back different, though it reads the same.
+type Loss struct {
+	Column *catalog.Column // nil if it is the row as a whole
+	Test   string          // SQL that holds for such a row
+	Why    string          // completes a sentence that starts with the row
+}
+
+// ClipSizeDigits is the width of the size that ends a clipped value, after its first n bytes or more and its last
+// four characters or more. So it is longer than n, and no value that Dialect.Clip leaves whole is.
+const ClipSizeDigits, ClipSizeDigitsSQL = 10, "10"
+
+// Unclip splits a cell of Clip(x, n) into its two ends, joined, and the size of the whole in bytes.
+// For a cell that is whole, clipped is false.
+func Unclip(v value.Value, n int) (ends string, size int, clipped bool) {
+	if v.Class() != value.ClassText && v.Class() != value.ClassBytes || len(v.String()) <= n {
+		return "", 0, false
+	}
+	end := len(v.String()) - ClipSizeDigits
+	size, _ = strconv.Atoi(strings.TrimSpace(v.String()[end:]))
+	return v.String()[:end], size, true
+}
+
+// FitsIn reports whether a column's declared length keeps its values within n bytes.
+func FitsIn(c *catalog.Column, n int) bool { return c.Type.Length > 0 && c.Type.Length*4 <= n }

@@ -3,6 +3,7 @@ package db
 import (
 	"context"
 	"errors"
+	"time"
 )
 
 // FaultKind is what went wrong, in terms that hold for every database.
@@ -29,7 +30,7 @@ const (
 	Uncertain    // the connection or the disk failed during a commit
 	WriteRefused // a write inside DB.ReadOnly
 	BadStatement // an Authored statement that the database cannot run
-	Yielded      // a long read of SQLite, stopped so that a writer can commit
+	Yielded      // a long read, stopped so that a writer can commit
 )
 
 // Fault is an error from a database. Its Error holds the driver's text, which may quote SQL and
@@ -40,12 +41,14 @@ type Fault struct {
 	Columns    []string
 	Constraint string
 	// Hint is Postern's own words for the cause, safe to show.
-	Hint  string
-	cause error
+	Hint string
+	// StalePlan marks a SchemaChanged that only a prepared statement meets, so that a new connection will do.
+	StalePlan bool
+	Cause     error
 }
 
-func (f *Fault) Error() string { return f.cause.Error() }
-func (f *Fault) Unwrap() error { return f.cause }
+func (f *Fault) Error() string { return f.Cause.Error() }
+func (f *Fault) Unwrap() error { return f.Cause }
 
 // Is reports whether err is a Fault of the kind.
 func Is(err error, kind FaultKind) bool {
@@ -57,7 +60,7 @@ func (db *DB) fault(ctx context.Context, err error) *Fault {
 	if fault, ok := errors.AsType[*Fault](err); ok {
 		return fault
 	}
-	fault := db.classify(err)
+	fault := db.driver.Classify(err)
 	switch {
 	case errors.Is(ctx.Err(), context.Canceled):
 		fault = &Fault{Kind: Canceled}
@@ -67,10 +70,9 @@ func (db *DB) fault(ctx context.Context, err error) *Fault {
 	default:
 		fault = &Fault{}
 	}
-	fault.cause = err
+	fault.Cause = err
 	return fault
 }
 
-// dropIdle closes the idle connections. One that was made to a read-only file, or to a server that has
-// since become a replica, stays read-only whatever its DSN now leads to.
-func (db *DB) dropIdle() { db.pool.closeIdle(func(int) bool { return true }) }
+// MaxWriterWait is how long a read may keep a writer waiting, where reads block writes. Then it has Yielded.
+const MaxWriterWait = time.Second

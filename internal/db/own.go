@@ -66,8 +66,8 @@ func OwnDDL(d Dialect, tables []*OwnTable, accounts []string) (statements []stri
 	for _, t := range tables {
 		statements = append(statements, t.DDL(d)...)
 	}
-	if _, hasDefaultPrivileges := d.(*postgresDialect); hasDefaultPrivileges {
-		statements = append(statements, pgRevokeBlock(tables, accounts))
+	if grantor, ok := d.(DefaultGrantor); ok {
+		statements = append(statements, grantor.RevokeSQL(tables, accounts))
 	}
 	return statements
 }
@@ -75,7 +75,7 @@ func OwnDDL(d Dialect, tables []*OwnTable, accounts []string) (statements []stri
 // DDL returns the statements that create the table unless it exists.
 func (t *OwnTable) DDL(d Dialect) []string {
 	traits := d.Traits()
-	types := [...]string{Short: traits.shortText, Long: traits.longText, Number: "BIGINT"}
+	types := [...]string{Short: traits.ShortText, Long: traits.LongText, Number: "BIGINT"}
 	var lines []string
 	for _, c := range t.Columns {
 		lines = append(lines, c.Name+" "+types[c.Type]+" NOT NULL")
@@ -83,13 +83,13 @@ func (t *OwnTable) DDL(d Dialect) []string {
 	lines = append(lines, "PRIMARY KEY ("+t.Key+")")
 	var indexes []string
 	for i, columns := range t.Indexes {
-		if traits.ddlCommits { // one statement, or a table could be left without its index
+		if traits.DDLCommits { // one statement, or a table could be left without its index
 			lines = append(lines, fmt.Sprintf("INDEX %s_%d (%s)", t.Name, i+1, columns))
 		} else {
 			indexes = append(indexes, fmt.Sprintf("CREATE INDEX IF NOT EXISTS %s_%d ON %[1]s (%[3]s)", t.Name, i+1, columns))
 		}
 	}
-	table := fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (\n  %s\n)%s", t.Name, strings.Join(lines, ",\n  "), traits.tableOptions)
+	table := fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (\n  %s\n)%s", t.Name, strings.Join(lines, ",\n  "), traits.TableOptions)
 	return append([]string{table}, indexes...)
 }
 
@@ -106,16 +106,16 @@ func (c *Conn) create(ctx context.Context, tables []*OwnTable, accounts []string
 	if len(tables) == 0 {
 		return nil
 	}
-	if d, ok := c.Dialect.(*mysqlDialect); ok {
+	if c.Traits().DDLCommits {
 		for _, t := range tables {
-			if err := d.createApart(ctx, c.DB, t); err != nil {
+			if err := c.createApart(ctx, t); err != nil {
 				return err
 			}
 		}
 		return nil
 	}
 	statements := OwnDDL(c.Dialect, tables, accounts)
-	if lock := c.Traits().lockOwnTables; lock != "" {
+	if lock := c.Traits().LockOwnTables; lock != "" {
 		statements = append([]string{lock}, statements...)
 	}
 	for _, statement := range statements {
@@ -129,4 +129,67 @@ func (c *Conn) create(ctx context.Context, tables []*OwnTable, accounts []string
 // Clip cuts text to fit a Short column.
 func Clip(text string) string {
 	return strings.ReplaceAll(strings.ToValidUTF8(text[:min(len(text), MaxShortText)], ""), "\x00", "")
+}
+
+// createApart makes one of Postern's tables on a connection of its own, since DDL would commit the
+// caller's transaction. It is none of the pool's, all of which may be waiting to do the same.
+func (db *DB) createApart(ctx context.Context, t *OwnTable) error {
+	conn, err := connect(ctx, db.driver)
+	if err != nil {
+		return db.fault(ctx, err)
+	}
+	defer conn.Close()
+	if poller, ok := db.driver.(SchemaPoller); ok {
+		defer poller.ExpireSchema()
+	}
+	c := &Conn{DB: db, conn: conn}
+	// Someone may have made it since the catalog was read, for an account that may not.
+	if _, err := c.Value(ctx, NewSQL(c, "SELECT 1 FROM ", t.Name, " LIMIT 0")); err == nil {
+		return nil
+	}
+	return c.Run(ctx, t.DDL(c)[0])
+}
+
+// Ensure creates those of Postern's tables that the database lacks, and returns their names. It runs no
+// DDL when they are all there, so an account that may not create tables can call it. The new tables are
+// private, but for what default privileges give to accounts.
+func (db *DB) Ensure(ctx context.Context, tables []*OwnTable, accounts ...string) (created []string, err error) {
+	catalog, err := db.Schema(ctx)
+	if err != nil {
+		return nil, err
+	}
+	missing := missingFrom(catalog, tables)
+	for _, t := range missing {
+		created = append(created, t.Name)
+	}
+	var failed error
+	if len(created) > 0 {
+		// A server may fail the second of two processes that create a table at once, so the schema decides.
+		failed = db.Write(ctx, func(c *Conn) error { return c.create(ctx, missing, accounts) })
+		catalog, err = db.Schema(ctx)
+		if err != nil {
+			return nil, err
+		}
+	}
+	for _, t := range tables {
+		if err := t.check(catalog.Table(t.Name)); err != nil && failed != nil {
+			return nil, failed
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return created, nil
+}
+
+// check reports how a live table, which may be nil, falls short of t.
+func (t *OwnTable) check(live *catalog.Table) error {
+	if live == nil {
+		return fmt.Errorf("the table %s was created, but this account does not see it", t.Name)
+	}
+	for _, c := range t.Columns {
+		if live.Column(c.Name) == nil {
+			return fmt.Errorf("the table %s has no column %s, so it is not Postern's: rename or drop it", t.Name, c.Name)
+		}
+	}
+	return nil
 }

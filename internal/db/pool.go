@@ -2,20 +2,26 @@ package db
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/postern/postern/internal/value"
 )
 
 const (
-	// maxIdle is how long a connection stays open unused, and maxIdleSpare how long if a newer one of its mode is idle too.
-	maxIdle, maxIdleSpare = time.Minute, 3 * time.Second
-	sweepEvery            = time.Second
+	// MaxIdle is how long a connection stays open unused.
+	MaxIdle = time.Minute
+	// maxIdleSpare is how long if a newer one of its mode is idle too.
+	maxIdleSpare = 3 * time.Second
+	sweepEvery   = time.Second
 )
 
 // pool keeps idle connections. Its users have passed a queue, so there are never more of them than its size.
 type pool struct {
-	connector connector
+	driver Driver
 
 	mu         sync.Mutex
 	size, lent int
@@ -34,7 +40,7 @@ func (p *pool) get(ctx context.Context, readOnly bool) (*pooled, error) {
 		if conn == nil {
 			return p.open(ctx, readOnly)
 		}
-		if conn.ResetSession(ctx) == nil && conn.setReadOnly(ctx, p.connector.d, readOnly) == nil {
+		if conn.Reset(ctx) == nil && conn.setReadOnly(ctx, p.driver, readOnly) == nil {
 			return conn, nil
 		}
 		closeAll(conn)
@@ -56,12 +62,12 @@ func (p *pool) takeIdle(readOnly bool) *pooled {
 }
 
 func (p *pool) open(ctx context.Context, readOnly bool) (*pooled, error) {
-	opened, err := p.connector.Connect(ctx)
+	opened, err := connect(ctx, p.driver)
 	if err != nil {
 		return nil, err
 	}
-	conn := opened.(*pooled)
-	return conn, conn.setReadOnly(ctx, p.connector.d, readOnly)
+	conn := &pooled{DriverConn: opened}
+	return conn, conn.setReadOnly(ctx, p.driver, readOnly)
 }
 
 // put takes back what get returned.
@@ -100,7 +106,7 @@ func (p *pool) expired(i int) bool {
 	conn := p.idle[i]
 	isSpare := slices.ContainsFunc(p.idle[i+1:], func(newer *pooled) bool { return newer.readOnly == conn.readOnly })
 	unused := time.Since(conn.idleSince)
-	return unused >= maxIdle || isSpare && unused >= maxIdleSpare
+	return unused >= MaxIdle || isSpare && unused >= maxIdleSpare
 }
 
 // closeIdle closes the idle connections that pick, which is called under the lock, picks by their place.
@@ -137,4 +143,61 @@ func closeAll(conns ...*pooled) {
 	for _, conn := range conns {
 		_ = conn.Close() // nothing is buffered, so nothing can be lost
 	}
+}
+
+// connect opens a connection, which is none of the pool's until it is put there.
+func connect(ctx context.Context, driver Driver) (DriverConn, error) {
+	conn, err := driver.Connect(ctx)
+	if err != nil && !driver.Traits().OneWriter && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		// The call's time ran out on a silent server, which is no fault of the request.
+		return nil, &Fault{Kind: Unavailable, Hint: "it does not answer", Cause: fmt.Errorf("the server does not answer: %w", err)}
+	}
+	return conn, err
+}
+
+// pooled is a connection with what its pool knows of it.
+type pooled struct {
+	DriverConn
+	// readOnly is its mode, and initial the one that it had before Postern set any.
+	readOnly  bool
+	initial   accessMode
+	idleSince time.Time
+}
+
+type accessMode uint8
+
+const (
+	modeUnknown accessMode = iota
+	modeReadWrite
+	modeReadOnly
+)
+
+var errAlwaysReadOnly = errors.New("the connection was read-only from the start")
+
+// setReadOnly puts a connection in a mode. After an error it must be closed.
+func (p *pooled) setReadOnly(ctx context.Context, d Dialect, readOnly bool) error {
+	if p.readOnly == readOnly {
+		return nil
+	}
+	mode := d.Traits().ReadOnlyMode
+	if p.initial == modeUnknown {
+		p.initial = modeReadWrite
+		err := p.Query(ctx, NewSQL(d, mode.IsOn), func([]value.Value) bool {
+			p.initial = modeReadOnly
+			return true
+		})
+		if err != nil {
+			return err
+		}
+	}
+	statement := mode.On
+	if !readOnly {
+		if p.initial == modeReadOnly {
+			return errAlwaysReadOnly
+		}
+		statement = mode.Off
+	}
+	p.readOnly = readOnly
+	_, err := p.Exec(ctx, NewSQL(d, statement))
+	return err
 }

@@ -3,6 +3,9 @@ package db
 import (
 	"context"
 	"slices"
+
+	"github.com/postern/postern/internal/db/catalog"
+	"github.com/postern/postern/internal/value"
 )
 
 // Exposure is another role's access to Postern's tables. Superusers, the tables' owner and the
@@ -22,24 +25,16 @@ const (
 	TableGrant ExposureKind = iota
 	// ServingGrant is a grant by hand of just the [OwnTable.Privileges], so a Postern may serve with it.
 	ServingGrant
-	// WideGrant is MySQL's SELECT on a database or on all, from which no table can be excepted.
+	// WideGrant is SELECT on a database or on all, from which no table can be excepted.
 	WideGrant
 )
-
-// grantor is a Dialect whose database has accounts. In its methods, accounts are those that Postern
-// serves with, which keep their access.
-type grantor interface {
-	exposures(ctx context.Context, c *Conn, tables []*OwnTable, accounts []string) ([]Exposure, error)
-	// revoke ends the TableGrants.
-	revoke(ctx context.Context, c *Conn, tables []*OwnTable, accounts []string) error
-}
 
 // Exposures returns who has access to those of the tables that exist, besides the accounts that Postern
 // serves with, as far as the database tells this account.
 func (db *DB) Exposures(ctx context.Context, tables []*OwnTable, accounts []string) (found []Exposure, err error) {
-	if g, ok := db.Dialect.(grantor); ok {
+	if g, ok := db.driver.(Grantor); ok {
 		err = db.With(ctx, func(c *Conn) error {
-			found, err = g.exposures(ctx, c, tables, accounts)
+			found, err = g.Exposures(ctx, c, tables, accounts)
 			return err
 		})
 	}
@@ -49,15 +44,15 @@ func (db *DB) Exposures(ctx context.Context, tables []*OwnTable, accounts []stri
 // Revoke ends the TableGrants among the [DB.Exposures]. A database may pass in silence over one that
 // this account may not revoke.
 func (db *DB) Revoke(ctx context.Context, tables []*OwnTable, accounts []string) error {
-	g, ok := db.Dialect.(grantor)
+	g, ok := db.driver.(Grantor)
 	if !ok {
 		return nil
 	}
-	return db.With(ctx, func(c *Conn) error { return g.revoke(ctx, c, tables, accounts) })
+	return db.With(ctx, func(c *Conn) error { return g.Revoke(ctx, c, tables, accounts) })
 }
 
-// addExposure adds a table to a grantee's exposure of one kind.
-func addExposure(all []Exposure, kind ExposureKind, grantee, table string) []Exposure {
+// AddExposure adds a table to a grantee's exposure of one kind.
+func AddExposure(all []Exposure, kind ExposureKind, grantee, table string) []Exposure {
 	i := slices.IndexFunc(all, func(e Exposure) bool { return e.Kind == kind && e.Grantee == grantee })
 	if i < 0 {
 		return append(all, Exposure{Kind: kind, Grantee: grantee, Tables: []string{table}})
@@ -66,4 +61,28 @@ func addExposure(all []Exposure, kind ExposureKind, grantee, table string) []Exp
 		all[i].Tables = append(all[i].Tables, table)
 	}
 	return all
+}
+
+// RowPolicy is the test that a database's own row security puts on the account's reads of one table.
+type RowPolicy struct {
+	// Test is SQL from the server's own catalog. It names the table as Alias, and reads only its Columns.
+	Test, Alias string
+	Columns     []*catalog.Column
+}
+
+// RowPolicy returns the policy on a table, or nil if the account sees every row.
+func (c *Conn) RowPolicy(ctx context.Context, t *catalog.Table) (*RowPolicy, error) {
+	if driver, ok := c.driver.(RowSecurer); ok && t.RowSecurity {
+		return driver.RowPolicy(ctx, c, t)
+	}
+	return nil, nil
+}
+
+// RowsWritten returns a count that grows by one for each row of t that the open transaction updates or deletes,
+// seen or not. It stays 0 if row security hides nothing of t from the account, and is NULL if the server keeps no count.
+func (c *Conn) RowsWritten(ctx context.Context, t *catalog.Table) (value.Value, error) {
+	if driver, ok := c.driver.(RowSecurer); ok {
+		return driver.RowsWritten(ctx, c, t)
+	}
+	return value.Int(0), nil
 }

@@ -148,7 +148,7 @@ func TestIdleConnectionsClose(t *testing.T) {
 		}
 		err := useTwo(t.Context())
 		var open []int
-		for _, wait := range []time.Duration{0, maxIdleSpare + sweepEvery, maxIdle} {
+		for _, wait := range []time.Duration{0, maxIdleSpare + sweepEvery, MaxIdle} {
 			time.Sleep(wait)
 			synctest.Wait()
 			open = append(open, len(db.pool.idle))

@@ -18,7 +18,7 @@ type SQL struct {
 
 // NewSQL starts a statement.
 func NewSQL(d Dialect, parts ...string) *SQL {
-	s := &SQL{text: make([]byte, 0, 512), numbered: d.Traits().numberedParams}
+	s := &SQL{text: make([]byte, 0, 512), numbered: d.Traits().NumberedParams}
 	return s.Add(parts...)
 }
 
@@ -67,12 +67,19 @@ func (s *SQL) Limit(limit, offset int) *SQL {
 
 func (s *SQL) String() string { return string(s.text) }
 
-func quoteWith(mark, identifier string) string {
+// Bytes returns the text without a copy.
+func (s *SQL) Bytes() []byte { return s.text }
+
+// Args returns the values that are bound, in order.
+func (s *SQL) Args() []value.Value { return s.args }
+
+// QuoteWith puts an identifier between two marks, and doubles those within it.
+func QuoteWith(mark, identifier string) string {
 	return mark + strings.ReplaceAll(identifier, mark, mark+mark) + mark
 }
 
-// compare appends the standard SQL for any operator but the three that match patterns.
-func compare(s *SQL, sql string, op expr.Op, values []value.Value, bind func(value.Value)) {
+// Compare appends the standard SQL for any operator but the three that match patterns.
+func Compare(s *SQL, sql string, op expr.Op, values []value.Value, bind func(value.Value)) {
 	s.Add(sql)
 	switch op {
 	case expr.IsNull:
@@ -100,8 +107,8 @@ func compare(s *SQL, sql string, op expr.Op, values []value.Value, bind func(val
 	}
 }
 
-// like appends a pattern test of lowered, an expression in lower case.
-func like(s *SQL, lowered string, op expr.Op, v value.Value) {
+// Like appends a pattern test of lowered, an expression in lower case.
+func Like(s *SQL, lowered string, op expr.Op, v value.Value) {
 	pattern := strings.ToLower(v.String())
 	if strings.ContainsAny(pattern, "σς") { // Σ has two lower cases, and databases choose differently
 		pattern, lowered = strings.ReplaceAll(pattern, "ς", "σ"), "REPLACE("+lowered+", 'ς', 'σ')"

@@ -14,26 +14,26 @@ const (
 	maxTimeout = 20 * 24 * time.Hour
 )
 
-// timeouts are the limits that a server enforces itself, so they hold while Postern is stopped or cut off.
+// Timeouts are the limits that a server enforces itself, so they hold while Postern is stopped or cut off.
 // Zero is no limit.
-type timeouts struct {
-	statement time.Duration
-	idle      time.Duration // in a transaction
+type Timeouts struct {
+	Statement time.Duration
+	Idle      time.Duration // in a transaction
 }
 
-// timeoutsOf returns limits, in whole seconds, that end just after the context does.
-func timeoutsOf(ctx context.Context) timeouts {
+// TimeoutsOf returns limits, in whole seconds, that end just after the context does.
+func TimeoutsOf(ctx context.Context) Timeouts {
 	deadline, ok := ctx.Deadline()
 	if !ok {
-		return timeouts{idle: defaultIdleTimeout}
+		return Timeouts{Idle: defaultIdleTimeout}
 	}
 	left := min(max(time.Until(deadline), 0), maxTimeout)
 	limit := (left + time.Second - 1).Truncate(time.Second) + timeoutGrace
-	return timeouts{statement: limit, idle: limit}
+	return Timeouts{Statement: limit, Idle: limit}
 }
 
-// stricter returns the shorter of two limits, so that Postern never lifts an administrator's.
-func stricter(a, b time.Duration) time.Duration {
+// Stricter returns the shorter of two limits, so that Postern never lifts an administrator's.
+func Stricter(a, b time.Duration) time.Duration {
 	if a == 0 || b == 0 {
 		return max(a, b)
 	}

@@ -6,17 +6,19 @@ import (
 	"strings"
 )
 
-// EngineOf returns the name of a DSN's engine, or "" if there is none.
+// aliases are the schemes that are not their engine's name. A SQLite DSN is a path, with no scheme.
+var aliases = map[string]string{"mariadb": "mysql", "postgresql": "postgres", "sqlite": ""}
+
+// EngineOf returns the name of the engine that a DSN asks for, which may not exist.
 func EngineOf(dsn string) string {
-	switch scheme, _, found := strings.Cut(strings.ToLower(dsn), "://"); {
-	case !found:
+	scheme, _, found := strings.Cut(strings.ToLower(dsn), "://")
+	if !found {
 		return "sqlite"
-	case scheme == "mysql" || scheme == "mariadb":
-		return "mysql"
-	case scheme == "postgres" || scheme == "postgresql":
-		return "postgres"
 	}
-	return ""
+	if name, ok := aliases[scheme]; ok {
+		return name
+	}
+	return scheme
 }
 
 // SQLitePath returns the file that a DSN names, or "" if it names a server.

@@ -1,0 +1,83 @@
+package mysql
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/catalog"
+	"github.com/postern/postern/internal/value"
+)
+
+func (*dialect) Read(x db.Operand) string {
+	if t := typeOf(x.Column); t.name == "bit" && t.class == classExact {
+		return "(" + x.Expr + " + 0)"
+	}
+	return x.Expr
+}
+
+func (d *dialect) Sortable(x db.Operand) string {
+	switch t := typeOf(x.Column); {
+	case t.name == "enum", t.name == "set", t.name == "json":
+		return "CONCAT(" + x.Expr + ")" // as text, not by a member's place
+	case t.name == "year":
+		return "(" + x.Expr + " + 0)" // or 24 would mean 2024
+	case t.name == "bit" && t.class == classBinary:
+		return "CAST(" + x.Expr + " AS BINARY)"
+	}
+	return d.Read(x)
+}
+
+func (*dialect) Sum(x db.Operand) db.Operand {
+	sum := columnType{class: classExact, name: "decimal", scale: typeOf(x.Column).scale}
+	switch {
+	case typeOf(x.Column).class == classExact:
+	case x.Type.Kind == value.Float:
+		sum = columnType{class: classFloat, name: "double", scale: -1}
+	default:
+		if sum.scale = min(x.Type.Scale, maxScale); x.Type.Kind == value.Decimal && x.Type.Precision == 0 {
+			sum.scale = maxScale
+		}
+		x.Expr = fmt.Sprintf("CAST(%s AS DECIMAL(65, %d))", x.Expr, sum.scale)
+	}
+	return db.Operand{Expr: "SUM(" + x.Expr + ")", Column: &catalog.Column{Native: &sum}, Type: x.Type}
+}
+
+func (*dialect) Bucket(x db.Operand, length int) string {
+	return "LEFT(" + x.Expr + ", " + strconv.Itoa(length) + ")"
+}
+
+func (*dialect) Clip(x db.Operand, n int) (db.Operand, bool) {
+	t, sql := typeOf(x.Column), x.Expr
+	switch {
+	case db.FitsIn(x.Column, n), t.class != classText && t.class != classBinary, t.name == "enum", t.name == "set", t.name == "bit":
+		return x, false
+	case t.class == classText && t.charset != "utf8mb4":
+		sql = "CONVERT(" + sql + " USING utf8mb4)"
+	}
+	size, most := "OCTET_LENGTH("+sql+")", strconv.Itoa(n)
+	return x.Over("IF(" + size + " > " + most + ", CONCAT(LEFT(" + sql + ", " + most + "), RIGHT(" + sql + ", 4), " +
+		"LPAD(" + size + ", " + db.ClipSizeDigitsSQL + ", ' ')), " + sql + ")"), true
+}
+
+func (d *dialect) Cell(s *db.SQL, x db.Operand, stored value.Value) { d.Param(s, x, stored) }
+
+// unicodeCharsets convert to utf8mb4 and back without a loss.
+var unicodeCharsets = []string{"", "utf8", "utf8mb3", "utf8mb4", "latin1", "binary"}
+
+func (d *dialect) Losses(t *catalog.Table, alias string) (losses []db.Loss) {
+	for _, column := range t.Columns {
+		switch x, native := alias+"."+column.SQL, typeOf(column); {
+		case column.Generated:
+		case native.name == "enum":
+			losses = append(losses, db.Loss{column, x + " + 0 = 0", "has an ENUM with the blank value that stands for an error, which cannot be written"})
+		case native.name == "json":
+			losses = append(losses, db.Loss{column, x + " <> CAST(CAST(" + x + " AS CHAR) AS JSON)", "has JSON with a date, a decimal or bytes, which its text does not bring back"})
+		case native.class == classText && !slices.Contains(unicodeCharsets, native.charset):
+			again := "CONVERT(CONVERT(" + x + " USING utf8mb4) USING " + d.Quote(native.charset) + ")"
+			losses = append(losses, db.Loss{column, "CAST(" + x + " AS BINARY) <> CAST(" + again + " AS BINARY)", "has text in " + native.charset + " that does not survive conversion to Unicode"})
+		}
+	}
+	return losses
+}

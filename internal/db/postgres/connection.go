@@ -1,0 +1,233 @@
+package postgres
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/value"
+)
+
+// connection speaks PostgreSQL's text format, in which every type has a spelling that the server
+// takes back unchanged.
+//
+// It leaves nothing in a session that may be shared: settings travel with the first statement of each
+// transaction, and only a direct connection keeps statements prepared.
+type connection struct {
+	d             *dialect
+	raw           *stdlib.Conn
+	conn          *pgconn.PgConn
+	statements    map[string]statement // by text
+	schemaVersion string               // of the schema that they were prepared for
+	settings      statement            // setSettings
+	sessionInfo
+}
+
+// statement is a statement that is ready to run.
+type statement struct {
+	text      string
+	name      string   // "" if the server parses it anew each time
+	paramOIDs []uint32 // nil if the server's own choice will do
+}
+
+func (st statement) send(p *pgconn.Pipeline, params [][]byte, formats []int16) {
+	if st.name == "" {
+		p.SendQueryParams(st.text, params, st.paramOIDs, formats, nil)
+	} else {
+		p.SendQueryPrepared(st.name, params, formats, nil)
+	}
+}
+
+const moneyOID = 790
+
+// maxPrepared bounds the statements that one connection keeps.
+const maxPrepared = 128
+
+func (c *connection) prepare(ctx context.Context, s *db.SQL) (statement, error) {
+	if len(s.Args()) == 0 && !c.direct {
+		return statement{text: s.String()}, nil
+	}
+	schemaVersion, _ := c.d.schemaVersion.Load().(string)
+	// A failed transaction takes nothing but its rollback.
+	if (schemaVersion != c.schemaVersion || len(c.statements) >= maxPrepared) && c.conn.TxStatus() != 'E' {
+		if err := c.deallocateAll(ctx); err != nil {
+			return statement{}, err
+		}
+		c.schemaVersion = schemaVersion
+	}
+	st, ok := c.statements[string(s.Bytes())]
+	if ok {
+		return st, nil
+	}
+	st = statement{text: s.String(), name: c.newName()}
+	oids, err := c.describe(ctx, st)
+	if err == nil && slices.Contains(oids, moneyOID) {
+		// Money's own text follows the server's locale, where a point may separate thousands.
+		for i, oid := range oids {
+			if oid == moneyOID {
+				oids[i] = pgtype.NumericOID
+			}
+		}
+		st.paramOIDs = oids
+		if c.direct {
+			err = c.conn.Deallocate(ctx, st.name)
+		}
+		if err == nil {
+			_, err = c.describe(ctx, st)
+		}
+	}
+	if err == nil {
+		c.statements[st.text] = st
+	}
+	return st, err
+}
+
+// describe has the server parse a statement, which may wait for a lock, and returns the types of its parameters.
+func (c *connection) describe(ctx context.Context, st statement) ([]uint32, error) {
+	p := c.conn.StartPipeline(ctx)
+	afterSettings := c.queueSettings(ctx, p)
+	p.SendPrepare(st.name, st.text, st.paramOIDs)
+	described, err := firstAnswer[*pgconn.StatementDescription](p, afterSettings)
+	err = cmp.Or(err, p.Close())
+	if err != nil {
+		return nil, err
+	}
+	return described.ParamOIDs, nil
+}
+
+// deallocateAll drops the connection's own statements.
+func (c *connection) deallocateAll(ctx context.Context) error {
+	defer clear(c.statements)
+	if !c.direct || len(c.statements) == 0 {
+		return nil
+	}
+	p := c.conn.StartPipeline(ctx)
+	for _, st := range c.statements {
+		p.SendDeallocate(st.name)
+	}
+	return cmp.Or(p.Sync(), p.Close())
+}
+
+// queueSettings queues setSettings unless an open transaction has them already, and reports whether it did. They share
+// a Sync with what follows, and so a transaction, a round trip and a pooler's session.
+func (c *connection) queueSettings(ctx context.Context, p *pgconn.Pipeline) bool {
+	idle := c.conn.TxStatus() == 'I'
+	if idle {
+		c.settings.send(p, c.limits(ctx), nil)
+	}
+	return idle
+}
+
+// firstAnswer sends a pipeline, and returns its first answer, or its second if the settings went first.
+func firstAnswer[T *pgconn.ResultReader | *pgconn.StatementDescription](p *pgconn.Pipeline, afterSettings bool) (T, error) {
+	if err := p.Sync(); err != nil {
+		return nil, err
+	}
+	answer, err := p.GetResults()
+	if settings, ok := answer.(*pgconn.ResultReader); ok && err == nil && afterSettings {
+		if _, err := settings.Close(); err != nil {
+			return nil, err
+		}
+		answer, err = p.GetResults()
+	}
+	typed, ok := answer.(T)
+	if err == nil && !ok {
+		err = errors.New("the server did not answer the statement")
+	}
+	return typed, err
+}
+
+// commandResult is what a statement gave besides its rows. The next statement overwrites its fields.
+type commandResult struct {
+	fields []pgconn.FieldDescription
+	tag    pgconn.CommandTag
+}
+
+var errNUL = errors.New("holds the character NUL, which PostgreSQL's text cannot")
+
+// run runs a statement, and calls each for every row until it returns false.
+func (c *connection) run(ctx context.Context, s *db.SQL, each func([]value.Value) bool) (commandResult, error) {
+	params, formats := make([][]byte, len(s.Args())), make([]int16, len(s.Args()))
+	for i, v := range s.Args() {
+		switch {
+		case v.IsNull():
+			continue
+		case v.Class() == value.ClassBytes:
+			formats[i] = pgtype.BinaryFormatCode
+		case v.Class() == value.ClassText && strings.Contains(v.String(), "\x00"):
+			return commandResult{}, &db.Fault{Kind: db.BadValue, Hint: "it " + errNUL.Error(), Cause: errors.New("a value " + errNUL.Error())}
+		}
+		params[i] = append([]byte{}, textOf(v)...) // never nil, which would bind NULL
+	}
+	st, err := c.prepare(ctx, s)
+	if err != nil {
+		return commandResult{}, c.check(err)
+	}
+	p := c.conn.StartPipeline(ctx)
+	begins := bytes.HasPrefix(s.Bytes(), []byte("BEGIN")) // its isolation level must come before any query
+	afterSettings := !begins && c.queueSettings(ctx, p)
+	st.send(p, params, formats)
+	if begins {
+		c.queueSettings(ctx, p)
+	}
+	var result commandResult
+	reader, err := firstAnswer[*pgconn.ResultReader](p, afterSettings)
+	if err == nil {
+		result, err = readRows(reader, each)
+	}
+	return result, c.check(cmp.Or(err, p.Close()))
+}
+
+func readRows(reader *pgconn.ResultReader, each func([]value.Value) bool) (commandResult, error) {
+	fields := reader.FieldDescriptions()
+	row := make([]value.Value, len(fields))
+	for more := true; more && reader.NextRow(); more = each(row) {
+		for i, cell := range reader.Values() {
+			row[i] = readCell(fields[i].DataTypeOID, cell)
+		}
+	}
+	tag, err := reader.Close()
+	return commandResult{fields: fields, tag: tag}, err
+}
+
+func (c *connection) Query(ctx context.Context, s *db.SQL, each func([]value.Value) bool) error {
+	_, err := c.run(ctx, s, each)
+	return err
+}
+
+func (c *connection) Exec(ctx context.Context, s *db.SQL) (db.Result, error) {
+	result, err := c.run(ctx, s, func([]value.Value) bool { return false })
+	if err == nil && string(s.Bytes()) == "COMMIT" && result.tag.String() == "ROLLBACK" {
+		err = errors.New("the transaction had failed, so its commit rolled it back")
+	}
+	return db.Result{Rows: result.tag.RowsAffected()}, err
+}
+
+// check marks an error that cost the connection.
+func (c *connection) check(err error) error {
+	if err == nil || !c.conn.IsClosed() {
+		return err
+	}
+	c.d.lostAt.Store(time.Now().UnixNano())
+	return lostError{err}
+}
+
+func (c *connection) QueryAuthored(ctx context.Context, s *db.SQL, out *db.Outcome, each func([]value.Value) bool) error {
+	result, err := c.run(ctx, s, each)
+	for _, field := range result.fields {
+		out.Columns = append(out.Columns, resultColumn(field))
+	}
+	if len(result.fields) == 0 {
+		out.Affected = result.tag.RowsAffected()
+	}
+	return err
+}

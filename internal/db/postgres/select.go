@@ -1,0 +1,101 @@
+package postgres
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/catalog"
+	"github.com/postern/postern/internal/value"
+)
+
+func (d *dialect) Read(x db.Operand) string {
+	if family := familyOf(x); family == familyMoney || family == familyOther {
+		return d.Sortable(x)
+	}
+	return x.Expr
+}
+
+func (*dialect) Sortable(x db.Operand) string {
+	switch familyOf(x) {
+	case familyMoney:
+		return "(" + x.Expr + ")::numeric"
+	case familyInet, familyEnum, familyArray, familyOther:
+		return asText(x)
+	}
+	return x.Expr
+}
+
+// asText returns x as the text that goes out.
+func asText(x db.Operand) string {
+	if familyOf(x) == familyInet {
+		return "abbrev((" + x.Expr + ")::inet)" // the cast to text would add /32
+	}
+	return "(" + x.Expr + ")::text"
+}
+
+// asNumber returns any column as an exact number: a float by the digits that it shows, and text
+// that is no number as NULL.
+func asNumber(x db.Operand) string {
+	switch familyOf(x) {
+	case familyInteger, familyNumeric, familyMoney:
+		return "(" + x.Expr + ")::numeric"
+	case familyFloat4, familyFloat8:
+		return asText(x) + "::numeric"
+	case familyBool:
+		return "(" + x.Expr + ")::int::numeric"
+	}
+	return "substring(" + asText(x) + ` COLLATE "C" FROM '^[+-]?(?:[0-9]+[.]?[0-9]*|[.][0-9]+)$')::numeric`
+}
+
+func (*dialect) Sum(x db.Operand) db.Operand {
+	sql, family := asNumber(x), familyNumeric
+	switch from := familyOf(x); {
+	case from == familyInteger || from == familyNumeric:
+		sql = x.Expr // the server widens it
+	case x.Type.Kind == value.Float && from == familyFloat8:
+		sql, family = x.Expr, familyFloat8
+	case x.Type.Kind == value.Float:
+		sql, family = sql+"::float8", familyFloat8
+	}
+	return db.Operand{Expr: "sum(" + sql + ")::" + family, Column: &catalog.Column{Native: &columnType{family: family}}, Type: x.Type}
+}
+
+func (*dialect) Bucket(x db.Operand, length int) string {
+	text := asText(x)
+	switch familyOf(x) {
+	case familyTimestamptz:
+		text = "to_char((" + x.Expr + ") AT TIME ZONE 'UTC', 'YYYY-MM-DD')"
+	case familyDate, familyTimestamp:
+		text = "to_char((" + x.Expr + ")::timestamp, 'YYYY-MM-DD')"
+	}
+	return "left(" + text + ", " + strconv.Itoa(length) + ")"
+}
+
+func (d *dialect) Clip(x db.Operand, n int) (db.Operand, bool) {
+	sql, most := x.Expr, strconv.Itoa(n)
+	switch family := familyOf(x); {
+	case db.FitsIn(x.Column, n), strings.HasPrefix(x.Column.Declared, "char"): // as text, a char would lose its padding
+		return x, false
+	case family == familyBytea:
+		return x.Over("CASE WHEN octet_length(" + sql + ") > " + most + " THEN substr(" + sql + ", 1, " + most + ") || " +
+			"format('%" + db.ClipSizeDigitsSQL + "s', octet_length(" + sql + "))::bytea ELSE " + sql + " END"), true
+	case family != familyText && family != familyArray && family != familyOther:
+		return x, false
+	}
+	sql = asText(x)
+	size := "octet_length(" + sql + ")"
+	if !d.inUTF8.Load() {
+		size = "octet_length(convert_to(" + sql + ", 'UTF8'))"
+	}
+	return x.Over("CASE WHEN " + size + " > " + most + " THEN format('%s%s%" + db.ClipSizeDigitsSQL + "s', substr(" + sql + ", 1, " + most + "), " +
+		"right(" + sql + ", 4), " + size + ") ELSE " + sql + " END"), true
+}
+
+func (*dialect) Losses(t *catalog.Table, alias string) []db.Loss {
+	if !t.Inherited {
+		return nil
+	}
+	own := "(SELECT typrelid FROM pg_catalog.pg_type WHERE oid = pg_typeof(NULL::" + t.SQL + "))"
+	return []db.Loss{{Test: alias + ".tableoid <> " + own, Why: "is in a table that inherits from this one, and would come back in the wrong table"}}
+}

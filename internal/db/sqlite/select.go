@@ -1,0 +1,54 @@
+package sqlite
+
+import (
+	"strconv"
+
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/catalog"
+	"github.com/postern/postern/internal/value"
+)
+
+// Read adds a unary plus, which changes no value but drops the column's affinity, so a comparison converts nothing.
+func (*dialect) Read(x db.Operand) string { return "+" + x.Expr }
+
+func (*dialect) Sortable(x db.Operand) string {
+	if x.Type.Kind.IsNumber() && affinityOf(x.Column) == affinityText {
+		return x.Expr + " COLLATE postern_number"
+	}
+	return x.Expr
+}
+
+func (*dialect) Sum(x db.Operand) db.Operand {
+	if x.Type.Kind == value.Float {
+		return x.Over("sum(" + x.Expr + ")")
+	}
+	return db.Operand{Expr: "postern_sum(" + x.Expr + ")", Column: &catalog.Column{Native: affinityText}, Type: x.Type}
+}
+
+func (*dialect) Bucket(x db.Operand, length int) string {
+	return "substr(postern_time(" + x.Expr + "), 1, " + strconv.Itoa(length) + ")"
+}
+
+// Clip ignores a declared length, as SQLite does. Its test leaves room for a file in UTF-16.
+func (*dialect) Clip(x db.Operand, n int) (db.Operand, bool) {
+	return x.Over("CASE WHEN octet_length(" + x.Expr + ") > " + strconv.Itoa(n/2) +
+		" THEN postern_clip(" + x.Expr + ", " + strconv.Itoa(n) + ") ELSE " + x.Expr + " END"), true
+}
+
+// Cell casts a value to its own class, since a bare parameter would cost the UNION's column its affinity.
+func (*dialect) Cell(s *db.SQL, _ db.Operand, stored value.Value) {
+	switch stored.Class() {
+	case value.ClassInt:
+		s.Add("CAST(").Bind(stored).Add(" AS INTEGER)")
+	case value.ClassReal:
+		s.Add("CAST(").Bind(stored).Add(" AS REAL)")
+	case value.ClassText:
+		s.Add("CAST(").Bind(stored).Add(" AS TEXT)")
+	case value.ClassBytes:
+		s.Add("CAST(").Bind(stored).Add(" AS BLOB)")
+	default:
+		s.Add("NULL")
+	}
+}
+
+func (*dialect) Losses(*catalog.Table, string) []db.Loss { return nil }

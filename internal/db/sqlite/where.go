@@ -1,0 +1,116 @@
+package sqlite
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/expr"
+	"github.com/postern/postern/internal/value"
+)
+
+func (*dialect) Param(s *db.SQL, _ db.Operand, stored value.Value) { s.Bind(stored) }
+
+func (d *dialect) Where(s *db.SQL, x db.Operand, op expr.Op, decoded []value.Value) {
+	sql := d.Sortable(x)
+	switch kind := x.Type.Kind; {
+	case len(decoded) == 0:
+	case op.IsPattern():
+		// LIKE ignores case by itself, but only in ASCII.
+		if pattern := decoded[0].String(); utf8.RuneCountInString(pattern) != len(pattern) {
+			sql = "postern_lower(" + x.Expr + ")"
+		}
+		db.Like(s, sql, op, decoded[0])
+		return
+	case kind.IsCalendar():
+		whereCalendar(s, x, op, decoded)
+		return
+	case op == expr.Eq || op == expr.In || op == expr.Ne || op == expr.NotIn:
+		if kind == value.Integer && (op == expr.Eq || op == expr.In) {
+			sql = x.Expr // the column's own collation, which its index has
+		}
+		whereAmong(s, sql, x, op == expr.Eq || op == expr.In, decoded)
+		return
+	}
+	db.Compare(s, sql, op, decoded, func(v value.Value) {
+		if x.Type.Kind == value.Decimal && affinityOf(x.Column) != affinityText {
+			v, _ = storedNumber(v.String(), false)
+		}
+		s.Bind(v)
+	})
+}
+
+// whereAmong tests whether x is one of the values, or none of them.
+func whereAmong(s *db.SQL, sql string, x db.Operand, among bool, decoded []value.Value) {
+	stored := make([]value.Value, 0, len(decoded))
+	for _, v := range decoded {
+		stored = appendSpellings(stored, x, v)
+	}
+	bind := func(v value.Value) { s.Bind(v) }
+	switch {
+	case len(stored) == 0 && among:
+		s.Add("1 = 0")
+	case len(stored) == 0:
+		db.Compare(s, sql, expr.NotNull, nil, bind)
+	case len(stored) == 1 && among:
+		db.Compare(s, sql, expr.Eq, stored, bind)
+	case among:
+		db.Compare(s, sql, expr.In, stored, bind)
+	default:
+		db.Compare(s, sql, expr.NotIn, stored, bind)
+	}
+}
+
+// appendSpellings appends each stored value that goes out as v, so that what came out finds its row.
+func appendSpellings(stored []value.Value, x db.Operand, v value.Value) []value.Value {
+	untyped := affinityOf(x.Column) == affinityNone
+	switch kind := x.Type.Kind; {
+	case kind == value.Boolean:
+		word := strconv.FormatBool(v.Int() == 1)
+		return append(stored, v, value.String(word), value.String(strings.ToUpper(word)), value.String(strings.ToUpper(word[:1])+word[1:]))
+	case kind == value.Decimal && affinityOf(x.Column) != affinityText:
+		if number, exact := storedNumber(v.String(), false); exact {
+			stored = append(stored, number)
+		}
+		if !untyped {
+			return stored
+		}
+	case kind == value.Text && untyped:
+		if number, _ := storedNumber(v.String(), false); number.String() == v.String() {
+			stored = append(stored, number)
+		}
+	case kind.IsNumber() && untyped:
+		stored = append(stored, value.String(v.String()))
+	}
+	return append(stored, v)
+}
+
+// whereCalendar compares times by what they mean, since applications store one time in many
+// spellings. A range of whole days, which all of them start with, comes first so that an index serves.
+func whereCalendar(s *db.SQL, x db.Operand, op expr.Op, decoded []value.Value) {
+	times := make([]time.Time, len(decoded))
+	keys := make([]value.Value, len(decoded))
+	for i, v := range decoded {
+		times[i], _ = value.StoredTime(v.String())
+		keys[i] = value.String(times[i].Format(sortableTime))
+	}
+	bound := func(sign string, at time.Time) {
+		if at.Year() <= 9999 {
+			s.Add(x.Expr, sign).BindText(at.Format(time.DateOnly)).Add(" AND ")
+		}
+	}
+	s.Add("(")
+	if op != expr.Ne && op != expr.NotIn {
+		if op != expr.Lt && op != expr.Le {
+			bound(" >= ", slices.MinFunc(times, time.Time.Compare).AddDate(0, 0, -1))
+		}
+		if op != expr.Gt && op != expr.Ge {
+			bound(" < ", slices.MaxFunc(times, time.Time.Compare).AddDate(0, 0, 2))
+		}
+	}
+	db.Compare(s, "postern_time("+x.Expr+")", op, keys, func(v value.Value) { s.Bind(v) })
+	s.Add(")")
+}
