@@ -26,7 +26,7 @@ func (s *Store) Count(ctx context.Context, id string, now time.Time, window time
 	hits, left = 1, window
 	err = s.write(ctx, func(c *db.Conn) error {
 		upsert := db.NewSQL(c, "INSERT INTO postern_counters (id, hits, ends) VALUES (").BindText(id).Add(", 1, ").Bind(ends).Add(")")
-		if c.Name() == "mysql" {
+		if c.Traits().OnDuplicateKey {
 			// MySQL hands back one number, and 0 for a new row: the hits go in its high half, the milliseconds left in its low.
 			newEnds := func(s *db.SQL) *db.SQL {
 				return s.Add("IF(ends <= ").Bind(at).Add(", ").Bind(ends).Add(", LEAST(ends, ").Bind(ends).Add("))")

@@ -13,6 +13,7 @@ import (
 
 	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/db/dsn"
+	_ "github.com/postern/postern/internal/db/engines" // for every pool, the gateway's too
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/value"
 )

@@ -71,12 +71,12 @@ func (d *dialect) Losses(t *catalog.Table, alias string) (losses []db.Loss) {
 		switch x, native := alias+"."+column.SQL, typeOf(column); {
 		case column.Generated:
 		case native.name == "enum":
-			losses = append(losses, db.Loss{column, x + " + 0 = 0", "has an ENUM with the blank value that stands for an error, which cannot be written"})
+			losses = append(losses, db.Loss{Column: column, Test: x + " + 0 = 0", Why: "has an ENUM with the blank value that stands for an error, which cannot be written"})
 		case native.name == "json":
-			losses = append(losses, db.Loss{column, x + " <> CAST(CAST(" + x + " AS CHAR) AS JSON)", "has JSON with a date, a decimal or bytes, which its text does not bring back"})
+			losses = append(losses, db.Loss{Column: column, Test: x + " <> CAST(CAST(" + x + " AS CHAR) AS JSON)", Why: "has JSON with a date, a decimal or bytes, which its text does not bring back"})
 		case native.class == classText && !slices.Contains(unicodeCharsets, native.charset):
 			again := "CONVERT(CONVERT(" + x + " USING utf8mb4) USING " + d.Quote(native.charset) + ")"
-			losses = append(losses, db.Loss{column, "CAST(" + x + " AS BINARY) <> CAST(" + again + " AS BINARY)", "has text in " + native.charset + " that does not survive conversion to Unicode"})
+			losses = append(losses, db.Loss{Column: column, Test: "CAST(" + x + " AS BINARY) <> CAST(" + again + " AS BINARY)", Why: "has text in " + native.charset + " that does not survive conversion to Unicode"})
 		}
 	}
 	return losses
