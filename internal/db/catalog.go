@@ -39,6 +39,7 @@ func (c *Conn) Catalog(ctx context.Context, maxAge time.Duration) (*catalog.Cata
 		next.catalog.MarkOwnViews()
 	}
 	c.catalog.Store(next)
+	c.nothingDeferrable = next.catalog.NothingDeferrable
 	return next.catalog, nil
 }
 

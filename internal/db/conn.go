@@ -18,6 +18,8 @@ type Conn struct {
 	broken   bool
 	spent    bool // it works, but is not to be lent again
 	readOnly bool
+	// nothingDeferrable is the word of a catalog that was checked on this connection, since it was lent.
+	nothingDeferrable bool
 
 	beforeCommit func() error
 }

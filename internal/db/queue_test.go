@@ -154,7 +154,8 @@ func TestIdleConnectionsClose(t *testing.T) {
 			open = append(open, len(db.pool.idle))
 		}
 		err = errors.Join(err, db.Close(), useTwo(t.Context()))
-		if open = append(open, len(db.pool.idle)); err != nil || !slices.Equal(open, []int{2, 1, 0, 0}) {
+		open = append(open, len(db.pool.idle))
+		if err != nil || !slices.Equal(open, []int{2, 1, 0, 0}) {
 			t.Errorf("got %v open, and %v", open, err)
 		}
 	})
@@ -163,7 +164,8 @@ func TestIdleConnectionsClose(t *testing.T) {
 func openScratch(t *testing.T, options string) *DB {
 	path := filepath.Join(t.TempDir(), "scratch.db")
 	db, err := Open(path + options)
-	if err = errors.Join(err, os.WriteFile(path, nil, 0o600)); err != nil {
+	err = errors.Join(err, os.WriteFile(path, nil, 0o600))
+	if err != nil {
 		t.Fatal(err)
 	}
 	db.resize(2)

@@ -106,7 +106,7 @@ func (c *Conn) Rehearse(ctx context.Context, work func() error) (failed, err err
 
 // CheckDeferred returns the fault that committing the open transaction would meet in a deferred constraint.
 func (c *Conn) CheckDeferred(ctx context.Context) error {
-	if conn, ok := c.conn.(Deferrer); ok {
+	if conn, ok := c.conn.(Deferrer); ok && !c.nothingDeferrable {
 		return c.check(ctx, conn.CheckDeferred(ctx))
 	}
 	return nil

@@ -12,7 +12,9 @@ import (
 // Catalog is a database's live schema. Nothing changes it once it is read. The zero Catalog is ready for Add.
 type Catalog struct {
 	Tables []*Table // by name
-	byName map[string]*Table
+	// NothingDeferrable is set if no constraint or trigger of the database can wait for the commit.
+	NothingDeferrable bool
+	byName            map[string]*Table
 }
 
 // Table is a table or a view.

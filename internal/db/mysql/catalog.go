@@ -103,7 +103,8 @@ func (r *catalogReader) tables(ctx context.Context) error {
 			t.Unreadable = brokenView
 		case !t.View:
 			t.ShareLock = " LOCK IN SHARE MODE"
-			if t.Comment = comment; row[4].Int() != 1 {
+			t.Comment = comment
+			if row[4].Int() != 1 {
 				t.Unwritable = "its engine, " + row[3].String() + ", has no transactions, so a write could not be taken back"
 			}
 		}
@@ -179,7 +180,8 @@ func (r *catalogReader) keys(ctx context.Context) error {
 		if column == nil { // an expression, or the end of a system-versioned row's life
 			return
 		}
-		if unique[index] = append(unique[index], column.Name); index[1] == "PRIMARY" {
+		unique[index] = append(unique[index], column.Name)
+		if index[1] == "PRIMARY" {
 			t.Key = append(t.Key, column)
 		}
 	})
@@ -208,7 +210,8 @@ func (r *catalogReader) viewsAndTriggers(ctx context.Context) error {
 	}
 	return r.each(ctx, `SELECT EVENT_OBJECT_TABLE, TRIGGER_NAME, ACTION_TIMING, EVENT_MANIPULATION, ACTION_STATEMENT
 		FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = DATABASE() ORDER BY 2`, func(t *catalog.Table, row []value.Value) {
-		if t.Triggers = append(t.Triggers, row[0].String()); row[1].String() == "BEFORE" && row[2].String() == "UPDATE" {
+		t.Triggers = append(t.Triggers, row[0].String())
+		if row[1].String() == "BEFORE" && row[2].String() == "UPDATE" {
 			stamps.Mark(t, Engine(), row[3].String())
 		}
 	})

@@ -36,7 +36,8 @@ func (*dialect) Sum(x db.Operand) db.Operand {
 	case x.Type.Kind == value.Float:
 		sum = columnType{class: classFloat, name: "double", scale: -1}
 	default:
-		if sum.scale = min(x.Type.Scale, maxScale); x.Type.Kind == value.Decimal && x.Type.Precision == 0 {
+		sum.scale = min(x.Type.Scale, maxScale)
+		if x.Type.Kind == value.Decimal && x.Type.Precision == 0 {
 			sum.scale = maxScale
 		}
 		x.Expr = fmt.Sprintf("CAST(%s AS DECIMAL(65, %d))", x.Expr, sum.scale)

@@ -63,7 +63,8 @@ func (t *columnType) declare(full string, precision int) string {
 			t.class, t.bytes = classBinary, 8
 			return "binary(8)"
 		}
-		if t.class, t.scale = classExact, 0; precision == 1 {
+		t.class, t.scale = classExact, 0
+		if precision == 1 {
 			return "boolean"
 		}
 		return "bigint unsigned"

@@ -183,7 +183,8 @@ func floorCalendar(x db.Operand, v value.Value) (floor value.Value, exact bool) 
 	if t.name == "date" {
 		return value.String(text[:len(time.DateOnly)]), strings.HasSuffix(text, " 00:00:00")
 	}
-	if floor, exact = floorSeconds(text, t.scale); t.name == "timestamp" {
+	floor, exact = floorSeconds(text, t.scale)
+	if t.name == "timestamp" {
 		floor = value.UTC(floor.String())
 	}
 	return floor, exact

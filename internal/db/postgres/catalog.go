@@ -41,9 +41,9 @@ func (d *dialect) ReadCatalog(ctx context.Context, c *db.Conn) (*catalog.Catalog
 		query string
 		read  func([]value.Value)
 	}{
-		{localeQuery, r.readSettings}, {typesQuery, r.readType}, {labelsQuery, r.readLabel}, {tablesQuery, r.readTable},
+		{localeQuery, r.readLocale}, {typesQuery, r.readType}, {labelsQuery, r.readLabel}, {tablesQuery, r.readTable},
 		{columnsQuery, r.readColumn}, {keysQuery, r.readKey}, {uniqueQuery, r.readUnique}, {triggersQuery, r.readTrigger},
-		{stampsQuery, r.readStamps},
+		{deferrableQuery, r.readDeferrable}, {stampsQuery, r.readStamps},
 	} {
 		err := c.Query(ctx, db.NewSQL(d, step.query), func(row []value.Value) error {
 			step.read(row)
@@ -60,10 +60,15 @@ func (d *dialect) ReadCatalog(ctx context.Context, c *db.Conn) (*catalog.Catalog
 	return &r.catalog, nil
 }
 
-func (r *catalogReader) readSettings(row []value.Value) {
-	if r.types.moneyScale = int(row[0].Int()); !row[1].IsNull() {
+func (r *catalogReader) readLocale(row []value.Value) {
+	r.types.moneyScale = int(row[0].Int())
+	if !row[1].IsNull() {
 		r.types.foldCase = " COLLATE pg_catalog." + r.d.Quote(row[1].String())
 	}
+}
+
+func (r *catalogReader) readDeferrable(row []value.Value) {
+	r.catalog.NothingDeferrable = row[0].Int() == 0
 }
 
 func (r *catalogReader) readType(row []value.Value) {
@@ -210,7 +215,8 @@ func (r *catalogReader) readTrigger(row []value.Value) {
 	if row[2].Int() == 1 && t.Unwritable == "" {
 		t.Unwritable = "a rule does something else instead of a write, which could not be recorded"
 	}
-	if t = r.rootOf(t); !slices.Contains(t.Triggers, row[1].String()) {
+	t = r.rootOf(t)
+	if !slices.Contains(t.Triggers, row[1].String()) {
 		t.Triggers = append(t.Triggers, row[1].String())
 	}
 }

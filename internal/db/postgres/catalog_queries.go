@@ -37,6 +37,9 @@ const (
 		WHERE collname IN ('pg_c_utf8', 'C.utf8', 'C.UTF-8', 'und-x-icu') AND getdatabaseencoding() = 'UTF8'
 		AND collnamespace = 'pg_catalog'::regnamespace ORDER BY collprovider LIMIT 1)`
 
+	// Every check that can wait for the commit is a trigger, that of a unique key too.
+	deferrableQuery = `SELECT EXISTS (SELECT FROM pg_trigger WHERE tgdeferrable)`
+
 	// An array whose elements are not set apart by commas is read as text.
 	typesQuery = `SELECT oid, typname, typtype, typbasetype,
 		CASE WHEN typinput = 'array_in'::regproc AND typdelim = ',' THEN typelem END, typtypmod, typnotnull, typdefault IS NOT NULL FROM pg_type`

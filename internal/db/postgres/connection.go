@@ -20,8 +20,8 @@ import (
 // connection speaks PostgreSQL's text format, in which every type has a spelling that the server
 // takes back unchanged.
 //
-// It leaves nothing in a session that may be shared: settings travel with the first statement of each
-// transaction, and only a direct connection keeps statements prepared.
+// It leaves nothing in a session that may be shared: only a direct connection keeps its settings and its
+// prepared statements from one transaction to the next.
 type connection struct {
 	d             *dialect
 	raw           *stdlib.Conn
@@ -29,6 +29,8 @@ type connection struct {
 	statements    map[string]statement // by text
 	schemaVersion string               // of the schema that they were prepared for
 	settings      statement            // setSettings
+	// current are the settings of the open transaction, and committed those of a direct connection's session.
+	current, committed limits
 	sessionInfo
 }
 
@@ -98,6 +100,7 @@ func (c *connection) describe(ctx context.Context, st statement) ([]uint32, erro
 	p.SendPrepare(st.name, st.text, st.paramOIDs)
 	described, err := firstAnswer[*pgconn.StatementDescription](p, afterSettings)
 	err = cmp.Or(err, p.Close())
+	c.trackSettings(pgconn.CommandTag{}, err)
 	if err != nil {
 		return nil, err
 	}
@@ -115,16 +118,6 @@ func (c *connection) deallocateAll(ctx context.Context) error {
 		p.SendDeallocate(st.name)
 	}
 	return cmp.Or(p.Sync(), p.Close())
-}
-
-// queueSettings queues setSettings unless an open transaction has them already, and reports whether it did. They share
-// a Sync with what follows, and so a transaction, a round trip and a pooler's session.
-func (c *connection) queueSettings(ctx context.Context, p *pgconn.Pipeline) bool {
-	idle := c.conn.TxStatus() == 'I'
-	if idle {
-		c.settings.send(p, c.limits(ctx), nil)
-	}
-	return idle
 }
 
 // firstAnswer sends a pipeline, and returns its first answer, or its second if the settings went first.
@@ -184,7 +177,9 @@ func (c *connection) run(ctx context.Context, s *db.SQL, each func([]value.Value
 	if err == nil {
 		result, err = readRows(reader, each)
 	}
-	return result, c.check(cmp.Or(err, p.Close()))
+	err = cmp.Or(err, p.Close())
+	c.trackSettings(result.tag, err)
+	return result, c.check(err)
 }
 
 func readRows(reader *pgconn.ResultReader, each func([]value.Value) bool) (commandResult, error) {
@@ -223,6 +218,8 @@ func (c *connection) check(err error) error {
 
 func (c *connection) QueryAuthored(ctx context.Context, s *db.SQL, out *db.Outcome, each func([]value.Value) bool) error {
 	result, err := c.run(ctx, s, each)
+	c.current = limits{} // the author's statement may have changed any setting
+	c.trackSettings(result.tag, err)
 	for _, field := range result.fields {
 		out.Columns = append(out.Columns, resultColumn(field))
 	}

@@ -4,23 +4,12 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"strconv"
 	"time"
 
 	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/postern/postern/internal/db"
 )
-
-// setSettings starts every transaction, and ends with it: behind a pooler, the session is also the application's.
-//
-// It fixes how values are spelled, whatever the server, the role, the URL or the session's last user says. The
-// time zone and the order of day and month stay the server's, since defaults and triggers may depend on them.
-const setSettings = `SELECT FROM (SELECT set_config('DateStyle', 'ISO', true), set_config('IntervalStyle', 'postgres', true),
-	set_config('extra_float_digits', '3', true), set_config('bytea_output', 'hex', true), set_config('array_nulls', 'on', true),
-	set_config('standard_conforming_strings', 'on', true), set_config('xmloption', 'content', true),
-	set_config('statement_timeout', $1, true), set_config('lock_timeout', $2, true),
-	set_config('idle_in_transaction_session_timeout', $3, true), set_config('tcp_user_timeout', $4, true)) settings`
 
 // sessionQuery gives the backend's id, whether the server has tcp_user_timeout, and the limits that the account
 // starts with, in milliseconds: setting NULL brings each back, whatever the session's last user left.
@@ -80,21 +69,6 @@ func (s *sessionInfo) newName() string {
 		return ""
 	}
 	return "postern_" + rand.Text()
-}
-
-// limits returns the parameters of setSettings.
-func (s *sessionInfo) limits(ctx context.Context) [][]byte {
-	ours, send := db.TimeoutsOf(ctx), s.sendTimeout
-	if s.linux { // nothing else ends a statement whose rows the client has stopped taking
-		send = db.Stricter(send, ours.Statement)
-	}
-	params := make([][]byte, 0, 4)
-	for _, limit := range [...]time.Duration{
-		db.Stricter(s.statementTimeout, ours.Statement), db.Stricter(s.lockTimeout, ours.Statement), db.Stricter(s.idleTimeout, ours.Idle), send,
-	} {
-		params = append(params, strconv.AppendInt(nil, limit.Milliseconds(), 10))
-	}
-	return params
 }
 
 func (c *connection) Reset(ctx context.Context) error { return c.raw.ResetSession(ctx) }

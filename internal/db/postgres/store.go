@@ -68,10 +68,12 @@ func storeNumber(c *catalog.Column, text string) (value.Value, error) {
 		if number == nil || number.IsZero() {
 			break
 		}
-		if number.Reduce(number); -int(number.Exponent) <= typeOf(c).scale {
+		number.Reduce(number)
+		if -int(number.Exponent) <= typeOf(c).scale {
 			break
 		}
-		if err = fmt.Errorf("takes at most %d digits after the point; round it yourself", typeOf(c).scale); typeOf(c).scale < 0 {
+		err = fmt.Errorf("takes at most %d digits after the point; round it yourself", typeOf(c).scale)
+		if typeOf(c).scale < 0 {
 			err = fmt.Errorf("must be a multiple of 1%s; round it yourself", strings.Repeat("0", -typeOf(c).scale))
 		}
 	}
@@ -86,7 +88,8 @@ func storeTime(x db.Operand, text string) (v value.Value, err error) {
 		v, err = c.Type.Parse(text)
 		at, _ = time.Parse(time.TimeOnly, v.String())
 	case !ok:
-		if _, err = c.Type.Parse(text); err == nil {
+		_, err = c.Type.Parse(text)
+		if err == nil {
 			err = errors.New("is no single moment in its time zone; give an offset")
 		}
 	case at.Year() < 1:
@@ -128,7 +131,8 @@ func (d *dialect) appendArray(dst []byte, elem db.Operand, zone *time.Location, 
 		case value.IsAbsent(item):
 			dst = append(dst, "NULL"...)
 		case item[0] == '[' && elem.Type.Kind != value.JSON && elem.Type.Kind != value.Array:
-			if dst, err = d.appendArray(dst, elem, zone, item, depth+1); err != nil {
+			dst, err = d.appendArray(dst, elem, zone, item, depth+1)
+			if err != nil {
 				return nil, err
 			}
 		default:

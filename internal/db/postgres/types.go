@@ -101,7 +101,8 @@ func (ts *typeCatalog) describe(c *catalog.Column, oid int64, modifier int, wrap
 	case t.elem != 0:
 		elem := &catalog.Column{}
 		ts.describe(elem, t.elem, modifier, true)
-		if native.family, native.elem, c.Declared = familyArray, elem, "text[]"; elem.Known && typeOf(elem).family != familyArray {
+		native.family, native.elem, c.Declared = familyArray, elem, "text[]"
+		if elem.Known && typeOf(elem).family != familyArray {
 			c.Declared = elem.Declared + "[]"
 		}
 	case t.name == familyInet:
@@ -125,7 +126,8 @@ func (ts *typeCatalog) modify(c *catalog.Column, native *columnType, modifier in
 	case native.family == familyInteger:
 		native.rounds = true
 	case strings.HasPrefix(native.family, familyTime):
-		if native.scale, native.rounds = modifier, true; modifier < 0 {
+		native.scale, native.rounds = modifier, true
+		if modifier < 0 {
 			native.scale = 6
 		}
 	case modifier < header:

@@ -32,7 +32,8 @@ type param struct {
 }
 
 func (p param) bind(s *db.SQL) {
-	if s.Bind(p.Value); p.cast != "" {
+	s.Bind(p.Value)
+	if p.cast != "" {
 		s.Add("::", p.cast)
 	}
 }
@@ -136,7 +137,8 @@ func convert(x db.Operand, v value.Value, up bool) (param, bool) {
 		p, ok := parse(value.Time, "")
 		at, _ := time.Parse(time.TimeOnly, p.String())
 		rounded := toMicrosecond(at, up)
-		if p.Value, p.inexact = value.String(rounded.Format(timeLayout)), !rounded.Equal(at); rounded.Day() != at.Day() {
+		p.Value, p.inexact = value.String(rounded.Format(timeLayout)), !rounded.Equal(at)
+		if rounded.Day() != at.Day() {
 			p.Value = value.String("24:00:00")
 		}
 		return p, ok

@@ -96,7 +96,8 @@ func (c *connection) run(ctx context.Context, s *db.SQL, each func([]value.Value
 			err = &db.Fault{Kind: db.Yielded, Cause: errors.New("a long read was stopped for a writer, since the SQLite file is not in WAL mode")}
 		}
 	}()
-	if stmt, err = c.prepare(s); err != nil {
+	stmt, err = c.prepare(s)
+	if err != nil {
 		return 0, err
 	}
 	defer func() {
@@ -128,7 +129,8 @@ func (c *connection) run(ctx context.Context, s *db.SQL, each func([]value.Value
 			row = make([]value.Value, sqlite3.Xsqlite3_column_count(c.tls, stmt))
 		}
 		for i := range row {
-			if row[i], err = c.cell(stmt, int32(i)); err != nil {
+			row[i], err = c.cell(stmt, int32(i))
+			if err != nil {
 				return stmt, err
 			}
 		}

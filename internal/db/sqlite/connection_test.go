@@ -83,7 +83,8 @@ func BenchmarkSQLiteShortQuery(b *testing.B) {
 	err := emptyFile(b).With(ctx, func(c *db.Conn) (err error) {
 		s := db.NewSQL(c, "SELECT 1 UNION ALL SELECT 2")
 		for b.Loop() {
-			if err = c.Query(ctx, s, func([]value.Value) error { return nil }); err != nil {
+			err = c.Query(ctx, s, func([]value.Value) error { return nil })
+			if err != nil {
 				return err
 			}
 		}
