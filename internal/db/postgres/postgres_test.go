@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -74,14 +75,15 @@ func TestSettingsHoldInEveryTransaction(t *testing.T) {
 		_, err := c.RunAuthored(ctx, authored, nil, db.Bounds{})
 		return err
 	}
-	for i, step := range []struct {
+	steps := []struct {
 		lend  lender
 		work  func(context.Context, *db.Conn) error
 		fails bool
 	}{
 		{pool.ReadOnly, nothing, false}, {pool.With, fail, true}, {pool.Write, fail, true}, {pool.Write, nothing, false},
 		{pool.Write, change, false}, {pool.With, change, false}, {pool.ReadOnly, change, false},
-	} {
+	}
+	for i, step := range slices.Repeat(steps, 2) { // the second time, every statement is prepared already
 		hours := i + 2 // so that each step needs other limits than the last
 		ctx, cancel := context.WithTimeout(t.Context(), time.Duration(hours)*time.Hour)
 		if err := step.lend(ctx, func(c *db.Conn) error { return step.work(ctx, c) }); (err != nil) != step.fails {
