@@ -171,7 +171,7 @@ func (c *Conn) RunAuthored(ctx context.Context, a *Authored, args map[string]val
 		return !out.More
 	}
 	if a.MayCommit() {
-		c.spent = true // such a procedure may leave anything in its session
+		c.discard = true // such a procedure may leave anything in its session
 	}
 	err = c.conn.QueryAuthored(ctx, s, out, keep)
 	if err == nil {
@@ -179,7 +179,7 @@ func (c *Conn) RunAuthored(ctx context.Context, a *Authored, args map[string]val
 	}
 	fault := c.fault(ctx, err)
 	if fault.Kind == Unknown || fault.Kind == SchemaChanged && !fault.StalePlan {
-		c.spent = c.spent || fault.Kind == SchemaChanged // its parameters may have been typed for an older schema
+		c.discard = c.discard || fault.Kind == SchemaChanged // its parameters may have been typed for an older schema
 		fault.Kind = BadStatement
 	}
 	return nil, c.check(ctx, fault)

@@ -16,7 +16,7 @@ type Conn struct {
 	*DB
 	conn     DriverConn
 	broken   bool
-	spent    bool // it works, but is not to be lent again
+	discard  bool // it works, but is not to be lent again
 	readOnly bool
 	// nothingDeferrable is the word of a catalog that was checked on this connection, since it was lent.
 	nothingDeferrable bool

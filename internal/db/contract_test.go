@@ -57,6 +57,7 @@ func TestContract(t *testing.T) {
 			"catalog": catalogClause, "values": valuesClause, "operators": operatorsClause, "aggregates": aggregatesClause,
 			"clip": clipClause, "faults": faultsClause, "transactions": transactionsClause, "deferred": deferredClause,
 			"read-only": readOnlyClause, "own tables": ownTablesClause, "time-outs": timeoutsClause, "authored": authoredClause,
+			"values by hand": byHand(valuesClause), "operators by hand": byHand(operatorsClause), "aggregates by hand": byHand(aggregatesClause),
 		} {
 			t.Run(e.name+"/"+name, func(t *testing.T) {
 				t.Parallel()
@@ -76,8 +77,9 @@ func TestContract(t *testing.T) {
 type subject struct {
 	*testing.T
 	engine
-	app  *testkit.Database
-	pool *db.DB
+	app    *testkit.Database
+	pool   *db.DB
+	byHand bool
 }
 
 func (s *subject) must(err error) {
@@ -111,6 +113,9 @@ func (s *subject) table(name string) *catalog.Table {
 // operand returns a column of the table t.
 func (s *subject) operand(name string) db.Operand {
 	column := s.table("t").Column(name)
+	if s.byHand {
+		column = &catalog.Column{Name: column.Name, SQL: column.SQL, Type: column.Type}
+	}
 	return db.Operand{Expr: column.SQL, Column: column, Type: column.Type}
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/expr"
@@ -125,8 +126,16 @@ func clipClause(s *subject) {
 		ends, size, clipped := db.Unclip(cell, n)
 		if len(text) <= n {
 			s.want("a text that fits", []any{clipped, cell.String() == text}, "[false true]")
-		} else if size != len(text) || len(ends) > 5*n || !strings.HasPrefix(ends, text[:n]) || !strings.HasSuffix(ends, text[strings.Index(text, "wxy"):]) {
+		} else if size != len(text) || len(ends) > 5*n || !strings.HasPrefix(ends, text[:n]) || !strings.HasSuffix(ends, string([]rune(text)[utf8.RuneCountInString(text)-4:])) {
 			s.Errorf("of %d bytes: got %q and the size %d", len(text), ends, size)
 		}
+	}
+}
+
+// byHand runs a clause on columns that have only a Name, SQL and Type, as a test with no database builds them.
+func byHand(clause func(*subject)) func(*subject) {
+	return func(s *subject) {
+		s.byHand = true
+		clause(s)
 	}
 }

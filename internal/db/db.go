@@ -101,7 +101,7 @@ func (db *DB) lend(ctx context.Context, to purpose, work func(*Conn) error) erro
 	}
 	c := &Conn{DB: db, conn: conn.DriverConn}
 	err = work(c)
-	reusable = !c.broken && !c.spent
+	reusable = !c.broken && !c.discard
 	return err
 }
 

@@ -119,7 +119,7 @@ type Loss struct {
 
 // ClipSizeDigits is the width of the size that ends a clipped value, after its first n bytes or more and its last
 // four characters or more. So it is longer than n, and no value that Dialect.Clip leaves whole is.
-const ClipSizeDigits, ClipSizeDigitsSQL = 10, "10"
+const ClipSizeDigits = 10
 
 // Unclip splits a cell of Clip(x, n) into its two ends, joined, and the size of the whole in bytes.
 // For a cell that is whole, clipped is false.

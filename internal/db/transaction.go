@@ -51,10 +51,10 @@ const commitStep = 25 * time.Millisecond
 
 // commit runs COMMIT under ending, unless mayCommit objects.
 func (c *Conn) commit(ctx, ending context.Context) error {
-	var patience time.Duration
+	var lockTimeout time.Duration
 	if waiter, ok := c.conn.(LockWaiter); ok {
-		patience = waiter.SetLockTimeout(commitStep)
-		defer waiter.SetLockTimeout(patience)
+		lockTimeout = waiter.SetLockTimeout(commitStep)
+		defer waiter.SetLockTimeout(lockTimeout)
 	}
 	start := time.Now()
 	err := c.mayCommit(ctx)
@@ -63,7 +63,7 @@ func (c *Conn) commit(ctx, ending context.Context) error {
 		switch {
 		case failed != nil && c.broken:
 			return &Fault{Kind: Uncertain, Cause: failed}
-		case !Is(failed, Busy) || time.Since(start) >= patience:
+		case !Is(failed, Busy) || time.Since(start) >= lockTimeout:
 			return failed
 		}
 		err = c.mayCommit(ctx)
@@ -148,6 +148,6 @@ func (c *Conn) nest(ctx context.Context, work func(*Conn) error) error {
 	if err == nil {
 		err = work(inner)
 	}
-	c.spent = c.spent || inner.spent || inner.broken
+	c.discard = c.discard || inner.discard || inner.broken
 	return cmp.Or(err, c.Run(ctx, "ROLLBACK TO SAVEPOINT postern_nested"))
 }

@@ -59,7 +59,7 @@ func (*dialect) Clip(x db.Operand, n int) (db.Operand, bool) {
 	}
 	size, most := "OCTET_LENGTH("+sql+")", strconv.Itoa(n)
 	return x.Over("IF(" + size + " > " + most + ", CONCAT(LEFT(" + sql + ", " + most + "), RIGHT(" + sql + ", 4), " +
-		"LPAD(" + size + ", " + db.ClipSizeDigitsSQL + ", ' ')), " + sql + ")"), true
+		"LPAD(" + size + ", " + strconv.Itoa(db.ClipSizeDigits) + ", ' ')), " + sql + ")"), true
 }
 
 func (d *dialect) Cell(s *db.SQL, x db.Operand, stored value.Value) { d.Param(s, x, stored) }

@@ -79,7 +79,7 @@ func (d *dialect) Clip(x db.Operand, n int) (db.Operand, bool) {
 		return x, false
 	case family == familyBytea:
 		return x.Over("CASE WHEN octet_length(" + sql + ") > " + most + " THEN substr(" + sql + ", 1, " + most + ") || " +
-			"format('%" + db.ClipSizeDigitsSQL + "s', octet_length(" + sql + "))::bytea ELSE " + sql + " END"), true
+			"format('%" + strconv.Itoa(db.ClipSizeDigits) + "s', octet_length(" + sql + "))::bytea ELSE " + sql + " END"), true
 	case family != familyText && family != familyArray && family != familyOther:
 		return x, false
 	}
@@ -88,7 +88,7 @@ func (d *dialect) Clip(x db.Operand, n int) (db.Operand, bool) {
 	if !d.inUTF8.Load() {
 		size = "octet_length(convert_to(" + sql + ", 'UTF8'))"
 	}
-	return x.Over("CASE WHEN " + size + " > " + most + " THEN format('%s%s%" + db.ClipSizeDigitsSQL + "s', substr(" + sql + ", 1, " + most + "), " +
+	return x.Over("CASE WHEN " + size + " > " + most + " THEN format('%s%s%" + strconv.Itoa(db.ClipSizeDigits) + "s', substr(" + sql + ", 1, " + most + "), " +
 		"right(" + sql + ", 4), " + size + ") ELSE " + sql + " END"), true
 }
 
