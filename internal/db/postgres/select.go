@@ -75,6 +75,8 @@ func (*dialect) Bucket(x db.Operand, length int) string {
 func (d *dialect) Clip(x db.Operand, n int) (db.Operand, bool) {
 	sql, most := x.Expr, strconv.Itoa(n)
 	switch family := familyOf(x); {
+	case x.Column.Name == "": // an expression
+		return x, false
 	case db.FitsIn(x.Column, n), strings.HasPrefix(x.Column.Declared, "char"): // as text, a char would lose its padding
 		return x, false
 	case family == familyBytea:
