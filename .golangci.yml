@@ -20,7 +20,7 @@ linters:
       - std-error-handling
     rules:
       - text: assign, then test
-        path: _test\.go$|^internal/(gateway|db)/
+        path: _test\.go$
   settings:
     depguard:
       rules:
@@ -77,69 +77,64 @@ linters:
             - pkg: github.com/postern/postern
             - pkg: os/exec
             - pkg: net
-        # In the gateway imports run down: history → undo → write → query → render → scope → schema,
-        # with journal under write, and custom beside history.
+        # In the gateway imports run down: history → undo → write → lineage → journal → query → render → scope.
+        # Each rule names what a package may use of the gateway. Only history may use custom.
         scope:
           list-mode: lax
           files: ["**/gateway/internal/scope/**", "!$test"]
-          deny:
-            - pkg: github.com/postern/postern/internal/gateway/internal/render
-            - pkg: github.com/postern/postern/internal/gateway/internal/query
-            - pkg: github.com/postern/postern/internal/gateway/internal/journal
-            - pkg: github.com/postern/postern/internal/gateway/internal/write
-            - pkg: github.com/postern/postern/internal/gateway/internal/undo
-            - pkg: github.com/postern/postern/internal/gateway/internal/history
-            - pkg: github.com/postern/postern/internal/gateway/internal/custom
+          deny: [{pkg: github.com/postern/postern/internal/gateway}]
         render:
           list-mode: lax
           files: ["**/gateway/internal/render/**", "!$test"]
-          deny:
-            - pkg: github.com/postern/postern/internal/gateway/internal/query
-            - pkg: github.com/postern/postern/internal/gateway/internal/journal
-            - pkg: github.com/postern/postern/internal/gateway/internal/write
-            - pkg: github.com/postern/postern/internal/gateway/internal/undo
-            - pkg: github.com/postern/postern/internal/gateway/internal/history
-            - pkg: github.com/postern/postern/internal/gateway/internal/custom
+          deny: [{pkg: github.com/postern/postern/internal/gateway}]
         query:
           list-mode: lax
           files: ["**/gateway/internal/query/**", "!$test"]
-          deny:
-            - pkg: github.com/postern/postern/internal/gateway/internal/journal
-            - pkg: github.com/postern/postern/internal/gateway/internal/write
-            - pkg: github.com/postern/postern/internal/gateway/internal/undo
-            - pkg: github.com/postern/postern/internal/gateway/internal/history
-            - pkg: github.com/postern/postern/internal/gateway/internal/custom
+          allow:
+            - github.com/postern/postern/internal/gateway/internal/scope
+            - github.com/postern/postern/internal/gateway/internal/render
+          deny: [{pkg: github.com/postern/postern/internal/gateway}]
         journal:
           list-mode: lax
           files: ["**/gateway/internal/journal/**", "!$test"]
-          deny:
-            - pkg: github.com/postern/postern/internal/gateway/internal/write
-            - pkg: github.com/postern/postern/internal/gateway/internal/undo
-            - pkg: github.com/postern/postern/internal/gateway/internal/history
-            - pkg: github.com/postern/postern/internal/gateway/internal/custom
+          allow:
+            - github.com/postern/postern/internal/gateway/internal/scope
+            - github.com/postern/postern/internal/gateway/internal/query
+          deny: [{pkg: github.com/postern/postern/internal/gateway}]
+        lineage:
+          list-mode: lax
+          files: ["**/gateway/internal/lineage/**", "!$test"]
+          allow:
+            - github.com/postern/postern/internal/gateway/internal/scope
+            - github.com/postern/postern/internal/gateway/internal/query
+            - github.com/postern/postern/internal/gateway/internal/journal
+          deny: [{pkg: github.com/postern/postern/internal/gateway}]
         write:
           list-mode: lax
           files: ["**/gateway/internal/write/**", "!$test"]
-          deny:
-            - pkg: github.com/postern/postern/internal/gateway/internal/undo
-            - pkg: github.com/postern/postern/internal/gateway/internal/history
-            - pkg: github.com/postern/postern/internal/gateway/internal/custom
+          allow:
+            - github.com/postern/postern/internal/gateway/internal/scope
+            - github.com/postern/postern/internal/gateway/internal/query
+            - github.com/postern/postern/internal/gateway/internal/journal
+            - github.com/postern/postern/internal/gateway/internal/lineage
+          deny: [{pkg: github.com/postern/postern/internal/gateway}]
         undo:
           list-mode: lax
           files: ["**/gateway/internal/undo/**", "!$test"]
-          deny:
-            - pkg: github.com/postern/postern/internal/gateway/internal/history
-            - pkg: github.com/postern/postern/internal/gateway/internal/custom
-        history:
-          list-mode: lax
-          files: ["**/gateway/internal/history/**", "!$test"]
-          deny:
-            - pkg: github.com/postern/postern/internal/gateway/internal/custom
+          allow:
+            - github.com/postern/postern/internal/gateway/internal/scope
+            - github.com/postern/postern/internal/gateway/internal/query
+            - github.com/postern/postern/internal/gateway/internal/journal
+            - github.com/postern/postern/internal/gateway/internal/lineage
+            - github.com/postern/postern/internal/gateway/internal/write
+          deny: [{pkg: github.com/postern/postern/internal/gateway}]
         custom:
           list-mode: lax
           files: ["**/gateway/internal/custom/**", "!$test"]
-          deny:
-            - pkg: github.com/postern/postern/internal/gateway/internal/history
+          allow:
+            - github.com/postern/postern/internal/gateway/internal/scope
+            - github.com/postern/postern/internal/gateway/internal/query
+          deny: [{pkg: github.com/postern/postern/internal/gateway}]
         # The developer's tools know nothing of a running server, nor of what checks their work.
         dev:
           list-mode: lax

@@ -33,7 +33,7 @@ type Refusal struct {
 func (r *Refusal) Error() string { return r.Message }
 
 func (h Handler) run(ctx context.Context, g *gateway.Grant, arguments []byte) (out []byte, err error) {
-	result, err := h(ctx, Request{Tool: g.Tool.ID, Caller: Caller{User: g.Caller().Login, Client: g.Client()}, Arguments: arguments})
+	result, err := h(ctx, Request{Tool: g.Tool().ID, Caller: Caller{User: g.Caller().Login, Client: g.Client()}, Arguments: arguments})
 	if r, ok := errors.AsType[*Refusal](err); ok {
 		return nil, &refusal.Error{Code: refusal.Failed, Message: r.Message}
 	}
@@ -42,7 +42,7 @@ func (h Handler) run(ctx context.Context, g *gateway.Grant, arguments []byte) (o
 	}
 	if err != nil {
 		// Not wrapped: a protocol error inside it would reach the agent, and ErrUnknownTool would mislead.
-		return nil, fmt.Errorf("the handler %q: %s", g.Tool.Handler, err.Error())
+		return nil, fmt.Errorf("the handler %q: %s", g.Tool().Handler, err.Error())
 	}
 	return out, nil
 }

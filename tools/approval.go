@@ -20,7 +20,7 @@ var notDone = map[gateway.Op][2]string{
 
 // QueueForApproval leaves a call that Attempt found unapproved for `postern approve`, and returns the result that says so.
 func (s *Set) QueueForApproval(ctx context.Context, name string, raw json.RawMessage, u *gateway.Unapproved) ([]byte, error) {
-	entry, err := s.session.Hold(ctx, name, raw, u)
+	entry, err := s.session.QueueForApproval(ctx, name, raw, u)
 	if err != nil {
 		return nil, err
 	}

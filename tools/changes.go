@@ -139,16 +139,13 @@ func changeJSON(e gateway.Entry) []byte {
 // UndoInPerson is undo_change for a person who has typed the command, which both confirms and approves it.
 // Nothing that an agent can call may lead here.
 func (s *Set) UndoInPerson(ctx context.Context, id string, dryRun bool) ([]byte, error) {
-	u := gateway.Undoing{Tool: "undo_change", ID: id, Control: gateway.Control{Confirm: true, DryRun: dryRun}}
+	u := gateway.UndoRequest{Tool: "undo_change", ID: id, Control: gateway.Control{Confirm: true, DryRun: dryRun}}
 	if s.permit(ctx, u.Tool) == nil {
 		return nil, &refusal.Error{Code: refusal.Denied, Message: "this user has no tool that writes, and so may undo nothing"}
 	}
 	out, err := s.session.Undo(ctx, u)
 	if awaited, ok := errors.AsType[*gateway.Unapproved](err); ok {
-		out, err = s.session.Approved(awaited.Fingerprint).Undo(ctx, u)
+		return s.session.Approved(awaited.Fingerprint).Undo(ctx, u)
 	}
-	if err != nil {
-		return nil, err
-	}
-	return out.JSON(), nil
+	return out, err
 }

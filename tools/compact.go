@@ -2,8 +2,10 @@ package tools
 
 import (
 	"context"
+	"errors"
 	"slices"
 
+	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/policy"
@@ -30,7 +32,7 @@ var folds = []fold{
 		}
 	}},
 	{"read_record", manifest.VerbRead, func(s *Set) definition {
-		return definition{description: "Read one row. It refuses an unknown key.", input: append([]property{keyObject}, s.viewProperties()...)}
+		return definition{description: "Read one row. It refuses an unknown key.", input: append([]property{keyObject}, s.showProperties()...)}
 	}},
 	{"aggregate_records", manifest.VerbAggregate, func(s *Set) definition {
 		return definition{
@@ -124,9 +126,10 @@ func (s *Set) permitFold(ctx context.Context, f fold) func(*arguments) ([]byte, 
 		}
 		if e := s.m.EntityBySlug(slug); e != nil {
 			if tools := s.folded(f, e.Tools); len(tools) > 0 {
-				if grant := s.session.Permit(ctx, s.choose(tools, a)); grant != nil {
-					a.nested = true
-					return s.run(ctx, grant, a)
+				a.nested = true
+				result, err := s.session.Call(ctx, s.choose(tools, a), &toolCall{hasTeams: s.m.HasTeams(), parsed: a})
+				if !errors.Is(err, gateway.ErrNotPermitted) {
+					return result, err
 				}
 			}
 		}

@@ -1,11 +1,8 @@
 package tools
 
 import (
-	"context"
-
 	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/manifest"
-	"github.com/postern/postern/internal/value"
 )
 
 // customOutput leaves out "result", which may be of any type: a schema cannot say so to every client.
@@ -35,23 +32,14 @@ func defineCustom(s *Set, tool *manifest.Tool) definition {
 	return d
 }
 
-func runCustom(ctx context.Context, g *gateway.Grant, a *arguments) ([]byte, error) {
+func decodeCustom(tool *manifest.Tool, a *arguments) gateway.Request {
 	var given []gateway.Arg
-	for _, param := range g.Tool.Params {
+	for _, param := range tool.Params {
 		if param.Filled() {
 			a.remove(param.Name)
 		} else {
 			given = append(given, a.fields([]string{param.Name})...)
 		}
 	}
-	confirm := a.flag("confirm")
-	if err := a.done(); err != nil {
-		return nil, err
-	}
-	out, err := g.Custom(ctx, given, confirm)
-	if err != nil {
-		return nil, err
-	}
-	return value.NewObject(len(out.Result)+128).Flag("ok", true).Raw("result", out.Result).Flag("truncated", out.Truncated).
-		TextIfAny("change_id", out.ChangeID).TextIfAny("note", sentences(out.Notes...)).JSON(), nil
+	return gateway.Request{Custom: &gateway.Custom{Given: given, Confirm: a.flag("confirm")}}
 }

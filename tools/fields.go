@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/value"
@@ -92,32 +93,27 @@ func (s *Set) maskNote(e *manifest.Entity, consequence string) string {
 	return "Masked" + consequence + ": " + strings.Join(masked, ", ") + "."
 }
 
-func (s *Set) rows(e *manifest.Entity) policy.Rows { return policy.RowsOf(s.m, s.session.Caller(), e) }
-
 // scopeNote says that there may be rows which the caller cannot reach.
 func (s *Set) scopeNote(e *manifest.Entity) string {
-	if rows := s.rows(e); rows.Filtered() || rows.Via != "" && policy.LevelOf(s.m, s.session.Caller()) != policy.LevelAll {
+	caller := s.session.Caller()
+	if rule := policy.RuleOf(s.m, caller, e, nil); rule.Filters() || rule.HasParent() && policy.LevelOf(s.m, caller) != policy.LevelAll {
 		return "It reaches only this user's rows."
 	}
 	return ""
 }
 
 // isFixed reports whether the manifest shows that no argument can set a field.
-func isFixed(e *manifest.Entity, rows policy.Rows, f *manifest.Field) bool {
-	deleted := "deleted_at"
-	if e.Scope != nil && (e.Scope.SoftDelete.Off || e.Scope.SoftDelete.Column != "") {
-		deleted = e.Scope.SoftDelete.Column
-	}
-	return f.ReadOnly || e.Field(deleted) == f ||
-		slices.ContainsFunc(rows.Stamps, func(stamp policy.Stamp) bool { return e.Field(stamp.Column) == f })
+func isFixed(e *manifest.Entity, rule policy.Rule, f *manifest.Field) bool {
+	deleted, _ := e.SoftDeleteColumn()
+	return f.ReadOnly || e.Field(deleted) == f || slices.ContainsFunc(rule.Stamps, func(stamp expr.Member) bool { return e.Field(stamp.Column) == f })
 }
 
 // valueProperties returns the fields that a new row, or else an update, can be given.
 func (s *Set) valueProperties(e *manifest.Entity, isNew bool) []property {
 	var list []property
-	rows := s.rows(e)
+	rule := policy.RuleOf(s.m, s.session.Caller(), e, nil)
 	for _, f := range e.Fields {
-		if !s.session.Sight(f).Visible || isFixed(e, rows, f) || f.PK && !isNew {
+		if !s.session.Sight(f).Visible || isFixed(e, rule, f) || f.PK && !isNew {
 			continue
 		}
 		p := fieldProperty(f)

@@ -1,7 +1,6 @@
 package tools
 
 import (
-	"context"
 	"fmt"
 	"strings"
 
@@ -36,14 +35,14 @@ func defineImport(s *Set, tool *manifest.Tool) definition {
 	return d
 }
 
-func runImport(ctx context.Context, g *gateway.Grant, a *arguments) ([]byte, error) {
+func decodeImport(tool *manifest.Tool, a *arguments) gateway.Request {
 	in := gateway.Import{Control: a.controls(), AllowDuplicates: a.flag("allow_duplicates")}
 	if raw := a.control("rows"); raw != nil {
 		items, ok := a.elements("rows", raw)
 		if !ok {
 			a.faults.Add(`"rows" must be an array of objects.`)
-		} else if len(items) > g.Tool.MaxRows {
-			a.faults.Add("There are %d rows, and this tool takes at most %d. Nothing was written; split them into several imports.", len(items), g.Tool.MaxRows)
+		} else if len(items) > tool.MaxRows {
+			a.faults.Add("There are %d rows, and this tool takes at most %d. Nothing was written; split them into several imports.", len(items), tool.MaxRows)
 			items = nil
 		}
 		for _, item := range items {
@@ -51,5 +50,5 @@ func runImport(ctx context.Context, g *gateway.Grant, a *arguments) ([]byte, err
 			in.Rows = append(in.Rows, row)
 		}
 	}
-	return written(ctx, g.Import, in, a)
+	return gateway.Request{Write: in}
 }

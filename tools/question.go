@@ -133,7 +133,7 @@ func (a *arguments) metrics() []gateway.Metric {
 	return list
 }
 
-func (s *Set) viewProperties() []property {
+func (s *Set) showProperties() []property {
 	return []property{
 		s.localized(texts("columns", "The fields or paths to return; all fields by default.")),
 		texts("include", "Relations whose rows to nest, from describe_resource."),
@@ -141,8 +141,8 @@ func (s *Set) viewProperties() []property {
 	}
 }
 
-func (a *arguments) view() gateway.View {
-	return gateway.View{Columns: a.names("columns"), Include: a.names("include"), IncludeLimit: a.count("include_limit")}
+func (a *arguments) show() gateway.Show {
+	return gateway.Show{Columns: a.names("columns"), Include: a.names("include"), IncludeLimit: a.count("include_limit")}
 }
 
 var formats = []string{"objects", "table"}

@@ -1,7 +1,6 @@
 package tools
 
 import (
-	"context"
 	"slices"
 
 	"github.com/postern/postern/internal/gateway"
@@ -25,48 +24,24 @@ func defineList(s *Set, tool *manifest.Tool) definition {
 }
 
 func (s *Set) listProperties(filters property) []property {
-	return slices.Concat(criteriaProperties(filters), s.viewProperties(), s.listingProperties(`Such as "a desc, b".`),
+	return slices.Concat(criteriaProperties(filters), s.showProperties(), s.listingProperties(`Such as "a desc, b".`),
 		[]property{text("cursor", "The last next_cursor, with the same other arguments.")})
 }
 
-func runList(ctx context.Context, g *gateway.Grant, a *arguments) ([]byte, error) {
-	q := gateway.Question{Criteria: a.criteria(), View: a.view(), Listing: a.listing(), Cursor: a.text("cursor")}
-	if err := a.done(); err != nil {
-		return nil, err
-	}
-	return pageResult(g.List(ctx, q))
-}
-
-func pageResult(page gateway.Page, err error) ([]byte, error) {
-	if err != nil {
-		return nil, err
-	}
-	o := value.NewObject(len(page.Rows)+len(page.NextCursor)+64).Int("total", page.Total).Flag("total_capped", page.TotalCapped)
-	return withRows(o, page), nil
-}
-
-func withRows(o *value.Object, page gateway.Page) []byte {
-	if page.Columns != nil {
-		o.Texts("columns", page.Columns)
-	}
-	return o.Raw("rows", page.Rows).Flag("truncated", page.Truncated).TextIfAny("next_cursor", page.NextCursor).
-		TextIfAny("note", sentences(page.Notes...)).JSON()
+func decodeList(_ *manifest.Tool, a *arguments) gateway.Request {
+	return gateway.Request{Read: gateway.List{Criteria: a.criteria(), Show: a.show(), Listing: a.listing(), Cursor: a.text("cursor")}}
 }
 
 func defineRead(s *Set, tool *manifest.Tool) definition {
 	e := tool.Entity
 	return definition{
 		description: describe(tool, "Read one row of "+e.Slug+" by its key", "It refuses a key that it cannot find.", s.scopeNote(e), s.maskNote(e, "")),
-		input:       append(keyProperties(e), s.viewProperties()...),
+		input:       append(keyProperties(e), s.showProperties()...),
 	}
 }
 
-func runRead(ctx context.Context, g *gateway.Grant, a *arguments) ([]byte, error) {
-	key, view := a.key(g.Tool.Entity), a.view()
-	if err := a.done(); err != nil {
-		return nil, err
-	}
-	return g.Read(ctx, key, view)
+func decodeRead(tool *manifest.Tool, a *arguments) gateway.Request {
+	return gateway.Request{Read: gateway.Read{Key: a.key(tool.Entity), Show: a.show()}}
 }
 
 var summaryOutput = []property{{name: "rows", kind: "array", required: true}}
@@ -88,16 +63,8 @@ func (s *Set) aggregateProperties(filters property) []property {
 	}, criteriaProperties(filters), s.listingProperties(`By the result's columns, such as "count desc".`))
 }
 
-func runAggregate(ctx context.Context, g *gateway.Grant, a *arguments) ([]byte, error) {
-	q := gateway.Summary{Metrics: a.metrics(), GroupBy: a.names("group_by"), Criteria: a.criteria(), Listing: a.listing()}
-	if err := a.done(); err != nil {
-		return nil, err
-	}
-	page, err := g.Aggregate(ctx, q)
-	if err != nil {
-		return nil, err
-	}
-	return withRows(value.NewObject(len(page.Rows)+64), page), nil
+func decodeAggregate(_ *manifest.Tool, a *arguments) gateway.Request {
+	return gateway.Request{Read: gateway.Aggregate{Metrics: a.metrics(), GroupBy: a.names("group_by"), Criteria: a.criteria(), Listing: a.listing()}}
 }
 
 func defineSaved(s *Set, tool *manifest.Tool) definition {
@@ -113,9 +80,9 @@ func defineSaved(s *Set, tool *manifest.Tool) definition {
 	return d
 }
 
-func runSaved(ctx context.Context, g *gateway.Grant, a *arguments) ([]byte, error) {
+func decodeSaved(tool *manifest.Tool, a *arguments) gateway.Request {
 	var params []gateway.Arg
-	for _, param := range g.Tool.Params {
+	for _, param := range tool.Params {
 		for _, arg := range a.fields([]string{param.Name}) {
 			// "" stands for a param that is left out, unless it could be the value.
 			if string(arg.Raw) != `""` || !param.Optional || param.Field.Type.Kind == value.Text && len(param.Field.Enum) == 0 {
@@ -123,8 +90,5 @@ func runSaved(ctx context.Context, g *gateway.Grant, a *arguments) ([]byte, erro
 			}
 		}
 	}
-	if err := a.done(); err != nil {
-		return nil, err
-	}
-	return pageResult(g.Saved(ctx, params))
+	return gateway.Request{Read: gateway.Saved{Params: params}}
 }

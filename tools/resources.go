@@ -11,6 +11,7 @@ import (
 	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
+	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/refusal"
 )
 
@@ -177,11 +178,11 @@ func (s *Set) Describe(ctx context.Context, slug string) ([]byte, error) {
 			}
 		}
 	}
-	rows := s.rows(e)
+	rule := policy.RuleOf(s.m, s.session.Caller(), e, nil)
 	for _, f := range e.Fields {
 		sight := s.session.Sight(f)
 		if sight.Visible && slices.ContainsFunc(tools, func(t *manifest.Tool) bool { return reaches(t, f) }) {
-			fixed := isFixed(e, rows, f)
+			fixed := isFixed(e, rule, f)
 			detail.Fields = append(detail.Fields, fieldDetail{
 				Name: f.Wire, Type: cmp.Or(f.Declared, "text"), PK: f.PK, Required: f.Required && !fixed, ReadOnly: fixed,
 				Masked: !sight.Clear, Lookup: !sight.Clear && sight.Lookup, Enum: f.Enum, Timezone: f.Timezone, Desc: f.Desc,

@@ -35,30 +35,30 @@ func For(a *app.App, session *gateway.Session) *Set {
 // kind is what a manifest's tool does: its verb, or its kind if it has none.
 type kind struct {
 	define func(*Set, *manifest.Tool) definition
-	run    func(context.Context, *gateway.Grant, *arguments) ([]byte, error)
+	decode func(*manifest.Tool, *arguments) gateway.Request
 }
 
 func kindOf(tool *manifest.Tool) kind {
 	if tool.Kind == manifest.KindCustom {
-		return kind{defineCustom, runCustom}
+		return kind{defineCustom, decodeCustom}
 	}
 	switch tool.Verb {
 	case manifest.VerbList:
-		return kind{defineList, runList}
+		return kind{defineList, decodeList}
 	case manifest.VerbRead:
-		return kind{defineRead, runRead}
+		return kind{defineRead, decodeRead}
 	case manifest.VerbAggregate:
-		return kind{defineAggregate, runAggregate}
+		return kind{defineAggregate, decodeAggregate}
 	case manifest.VerbCreate:
-		return kind{defineCreate, runCreate}
+		return kind{defineCreate, decodeCreate}
 	case manifest.VerbUpdate:
-		return kind{defineUpdate, runUpdate}
+		return kind{defineUpdate, decodeUpdate}
 	case manifest.VerbImport:
-		return kind{defineImport, runImport}
+		return kind{defineImport, decodeImport}
 	case manifest.VerbDelete:
-		return kind{defineDelete, runDelete}
+		return kind{defineDelete, decodeDelete}
 	default:
-		return kind{defineSaved, runSaved}
+		return kind{defineSaved, decodeSaved}
 	}
 }
 
@@ -66,18 +66,26 @@ func (s *Set) define(tool *manifest.Tool) definition {
 	return s.withTeam(s.guarded(kindOf(tool).define(s, tool), tool), tool)
 }
 
-// run makes a permitted call to one of the manifest's tools.
-func (s *Set) run(ctx context.Context, grant *gateway.Grant, a *arguments) ([]byte, error) {
-	if s.m.HasTeams() {
-		slug := a.text("team")
-		if err := a.faults.Err(); err != nil {
-			return nil, err
-		}
-		if err := grant.Enter(ctx, slug); err != nil {
-			return nil, err
-		}
+// toolCall is the arguments of a call to one of the manifest's tools, as the gateway reads them.
+type toolCall struct {
+	hasTeams bool
+	raw      json.RawMessage
+	parsed   *arguments // nil until raw is needed
+}
+
+func (c *toolCall) Team() (slug string, err error) {
+	if c.parsed == nil {
+		c.parsed, err = parseArguments(c.raw)
 	}
-	return kindOf(grant.Tool).run(ctx, grant, a)
+	if err != nil || !c.hasTeams {
+		return "", err
+	}
+	return c.parsed.text("team"), c.parsed.faults.Err()
+}
+
+func (c *toolCall) Decode(tool *manifest.Tool) (gateway.Request, error) {
+	request := kindOf(tool).decode(tool, c.parsed)
+	return request, c.parsed.done()
 }
 
 // builtin is a tool that no manifest declares.
@@ -115,9 +123,8 @@ func (s *Set) deny(b builtin) *policy.Denial {
 	return b.deny(s)
 }
 
-// Call is the pipeline of every tool call: permit, decode, then the gateway, which plans, executes,
-// journals, masks and encodes. It returns the result's JSON. An error is a *refusal.Error for the
-// agent to read, a *jsonrpc.Error, or an internal fault. A write that needs a person is left waiting for one.
+// Call calls a tool by its name, and returns the result's JSON. An error is a *refusal.Error for the agent to read,
+// a *jsonrpc.Error, or an internal fault. A write that needs a person is left waiting for one.
 func (s *Set) Call(ctx context.Context, name string, raw json.RawMessage) ([]byte, error) {
 	out, err := s.Attempt(ctx, name, raw)
 	if u, ok := errors.AsType[*gateway.Unapproved](err); ok {
@@ -129,6 +136,13 @@ func (s *Set) Call(ctx context.Context, name string, raw json.RawMessage) ([]byt
 // Attempt is Call, except that a write which needs a person fails with *gateway.Unapproved.
 func (s *Set) Attempt(ctx context.Context, name string, raw json.RawMessage) (_ []byte, err error) {
 	defer func() { err = refusal.Fit(err, s.m.Settings.MaxResultBytes) }()
+	if tool := s.m.Tool(name); tool != nil && !manifest.IsBuiltin(name) {
+		result, err := s.session.Call(ctx, tool, &toolCall{hasTeams: s.m.HasTeams(), raw: raw})
+		if errors.Is(err, gateway.ErrNotPermitted) {
+			return nil, unknownTool(name)
+		}
+		return result, err
+	}
 	run := s.permit(ctx, name)
 	if run == nil {
 		return nil, unknownTool(name)
@@ -140,16 +154,8 @@ func (s *Set) Attempt(ctx context.Context, name string, raw json.RawMessage) (_ 
 	return run(args)
 }
 
-// permit returns nil for a tool that is refused, as for one that does not exist.
+// permit returns nil for a built-in tool that is refused, as for one that does not exist.
 func (s *Set) permit(ctx context.Context, name string) func(*arguments) ([]byte, error) {
-	if !manifest.IsBuiltin(name) {
-		if tool := s.m.Tool(name); tool != nil {
-			if grant := s.session.Permit(ctx, tool); grant != nil {
-				return func(args *arguments) ([]byte, error) { return s.run(ctx, grant, args) }
-			}
-		}
-		return nil
-	}
 	if at := slices.IndexFunc(folds, func(f fold) bool { return f.name == name }); at >= 0 {
 		return s.permitFold(ctx, folds[at])
 	}

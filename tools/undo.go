@@ -40,15 +40,18 @@ func defineDeleteImport(*Set) definition {
 }
 
 func runUndoChange(ctx context.Context, s *Set, a *arguments) ([]byte, error) {
-	return s.undo(ctx, a, gateway.Undoing{Tool: "undo_change", ID: a.required("change_id")})
+	return s.undo(ctx, a, gateway.UndoRequest{Tool: "undo_change", ID: a.required("change_id")})
 }
 
 func runDeleteImport(ctx context.Context, s *Set, a *arguments) ([]byte, error) {
-	return s.undo(ctx, a, gateway.Undoing{Tool: "delete_import", ID: a.required("import_id"), Only: gateway.OpImport})
+	return s.undo(ctx, a, gateway.UndoRequest{Tool: "delete_import", ID: a.required("import_id"), Only: gateway.OpImport})
 }
 
-func (s *Set) undo(ctx context.Context, a *arguments, u gateway.Undoing) ([]byte, error) {
+func (s *Set) undo(ctx context.Context, a *arguments, u gateway.UndoRequest) ([]byte, error) {
 	a.remove("team") // the change says which
 	u.Control = a.controls()
-	return written(ctx, s.session.Undo, u, a)
+	if err := a.done(); err != nil {
+		return nil, err
+	}
+	return s.session.Undo(ctx, u)
 }

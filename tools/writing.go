@@ -1,7 +1,6 @@
 package tools
 
 import (
-	"context"
 	"slices"
 
 	"github.com/postern/postern/internal/gateway"
@@ -63,10 +62,10 @@ func defineCreate(s *Set, tool *manifest.Tool) definition {
 	}
 }
 
-func runCreate(ctx context.Context, g *gateway.Grant, a *arguments) ([]byte, error) {
-	w := gateway.Write{Control: a.controls()}
-	w.Values, w.Controls = a.values()
-	return written(ctx, g.Create, w, a)
+func decodeCreate(_ *manifest.Tool, a *arguments) gateway.Request {
+	w := gateway.OneRow{Control: a.controls()}
+	w.Values, w.Others = a.values()
+	return gateway.Request{Write: gateway.Create{OneRow: w}}
 }
 
 func defineUpdate(s *Set, tool *manifest.Tool) definition {
@@ -79,11 +78,11 @@ func defineUpdate(s *Set, tool *manifest.Tool) definition {
 	}
 }
 
-func runUpdate(ctx context.Context, g *gateway.Grant, a *arguments) ([]byte, error) {
-	w := gateway.Write{Control: a.controls()}
-	w.Key, w.Clear = a.key(g.Tool.Entity), a.names("clear")
-	w.Values, w.Controls = a.values()
-	return written(ctx, g.Update, w, a)
+func decodeUpdate(tool *manifest.Tool, a *arguments) gateway.Request {
+	w := gateway.OneRow{Control: a.controls()}
+	w.Key, w.Clear = a.key(tool.Entity), a.names("clear")
+	w.Values, w.Others = a.values()
+	return gateway.Request{Write: gateway.Update{OneRow: w}}
 }
 
 func defineDelete(s *Set, tool *manifest.Tool) definition {
@@ -99,20 +98,8 @@ func defineDelete(s *Set, tool *manifest.Tool) definition {
 	}
 }
 
-func runDelete(ctx context.Context, g *gateway.Grant, a *arguments) ([]byte, error) {
-	w := gateway.Write{Control: a.controls()}
-	w.Key = a.key(g.Tool.Entity)
-	return written(ctx, g.Delete, w, a)
-}
-
-// written makes a write whose arguments are sound, and encodes its outcome.
-func written[Request any](ctx context.Context, do func(context.Context, Request) (gateway.Written, error), request Request, a *arguments) ([]byte, error) {
-	if err := a.done(); err != nil {
-		return nil, err
-	}
-	out, err := do(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	return out.JSON(), nil
+func decodeDelete(tool *manifest.Tool, a *arguments) gateway.Request {
+	w := gateway.OneRow{Control: a.controls()}
+	w.Key = a.key(tool.Entity)
+	return gateway.Request{Write: gateway.Delete{OneRow: w}}
 }

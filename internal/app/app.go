@@ -85,7 +85,7 @@ func (a *App) apply(m *manifest.Manifest) {
 		a.hadUsers.Store(true)
 	}
 	g := a.connections.Open(m, a.Log, a.opts.Funcs)
-	a.current.Store(&loaded{Gateway: g, directory: a.connections.Directory(m), limits: a.limitsOf(m, g.Waiting()), verifier: a.verifierFor(m)})
+	a.current.Store(&loaded{Gateway: g, directory: a.connections.Directory(m), limits: a.limitsOf(m, g.State()), verifier: a.verifierFor(m)})
 	a.connections.CloseExcept(g)
 }
 

@@ -22,7 +22,7 @@ var errTokenUnchecked = &refusal.Error{Code: refusal.Unavailable, Message: "POST
 // Credentials returns the tokens and OAuth clients, for an operator to list and revoke.
 func (a *App) Credentials() auth.Registry {
 	now := a.current.Load()
-	return auth.Registry{Manifest: now.Manifest(), Store: now.Waiting(), Log: a.Log}
+	return auth.Registry{Manifest: now.Manifest(), Store: now.State(), Log: a.Log}
 }
 
 // IssueToken returns the text of a new token for a user who exists.
@@ -103,7 +103,7 @@ func (a *App) SessionFor(ctx context.Context, c *auth.Credential) (*gateway.Sess
 	if s.Caller().Login == "" {
 		return nil, auth.BadCredential(fmt.Sprintf("the user %s is unknown or inactive", names.Quote(c.Login)))
 	}
-	return s.Under(c.Origin()), nil
+	return s.WithCredential(c.Origin()), nil
 }
 
 // RequesterSession is SessionAs for whoever asked for a write that waits, with the credential of an auth.Credential.Origin.
@@ -143,5 +143,5 @@ func (a *App) tokenSession(ctx context.Context) (s *gateway.Session, err error) 
 }
 
 func (a *App) withQueryTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(ctx, time.Duration(a.Manifest().Settings.QueryTimeoutSeconds)*time.Second)
+	return context.WithTimeout(ctx, a.Manifest().Settings.QueryTimeout())
 }

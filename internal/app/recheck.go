@@ -65,7 +65,7 @@ func (a *App) reauthenticate(ctx context.Context, then *loaded, c claim, mustRea
 	if reloaded || now.directory != nil && mustRead(now.Manifest().DSNs[now.directory.Connection]) {
 		s, err = a.lookUp(ctx, now, c)
 	}
-	if err != nil || c.credential == nil || !reloaded && !mustRead(now.Waiting().DSN()) {
+	if err != nil || c.credential == nil || !reloaded && !mustRead(now.State().DSN()) {
 		return s, err
 	}
 	switch err := c.credential(ctx); {

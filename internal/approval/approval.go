@@ -71,7 +71,7 @@ type Approver struct {
 // List returns the writes that the person may decide on, oldest first. Each is tried and taken back,
 // so its preview shows the rows as they are now.
 func (a Approver) List(ctx context.Context) ([]PendingWrite, error) {
-	entries, err := a.Person.Waiting().Approvals(ctx)
+	entries, err := a.Person.State().Approvals(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("reading the state database: %w", err)
 	}
@@ -102,7 +102,7 @@ func (a Approver) Approve(ctx context.Context, id string, show func(PendingWrite
 	if entry.ApprovedBy != "" {
 		return a.execute(ctx, entry)
 	}
-	store := a.Person.Waiting()
+	store := a.Person.State()
 	write, err := a.review(ctx, entry)
 	if write.Status == Stale {
 		if dropped, err := store.DropUndecided(ctx, id); !dropped { // it is someone else's approval that changed the rows
@@ -130,7 +130,7 @@ func (a Approver) Reject(ctx context.Context, id string) error {
 	if entry.ApprovedBy != "" {
 		return ErrApproved
 	}
-	if dropped, err := a.Person.Waiting().DropUndecided(ctx, id); !dropped {
+	if dropped, err := a.Person.State().DropUndecided(ctx, id); !dropped {
 		return cmp.Or(err, ErrNotFound)
 	}
 	a.audit(ctx, state.Rejected, entry)
@@ -138,7 +138,7 @@ func (a Approver) Reject(ctx context.Context, id string) error {
 }
 
 func (a Approver) find(ctx context.Context, id string) (*state.Approval, error) {
-	entry, err := a.Person.Waiting().Approval(ctx, id)
+	entry, err := a.Person.State().Approval(ctx, id)
 	if err != nil {
 		return nil, fmt.Errorf("reading the state database: %w", err)
 	}

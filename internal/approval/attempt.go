@@ -78,7 +78,7 @@ func (a Approver) execute(ctx context.Context, entry *state.Approval) (Outcome, 
 	if err != nil && !spent && !isFinal(err) {
 		return Outcome{}, fmt.Errorf("the write is approved but unfinished, so approve it again: %w", err)
 	}
-	if _, err := a.Person.Waiting().DropApproved(context.WithoutCancel(ctx), entry.ID); err != nil {
+	if _, err := a.Person.State().DropApproved(context.WithoutCancel(ctx), entry.ID); err != nil {
 		a.App.Log.Warn("a settled write stays in the state database until it expires", "id", entry.ID, "error", err)
 	}
 	if spent {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/postern/postern/internal/dev/process"
 )
@@ -24,7 +23,7 @@ func (r Registry) notifyProvider(ctx context.Context, user, client string) (bool
 	if err != nil {
 		return false, err
 	}
-	limit := time.Duration(r.Manifest.Settings.QueryTimeoutSeconds) * time.Second
+	limit := r.Manifest.Settings.QueryTimeout()
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	var stderr prefixWriter

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/db/catalog"
-	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/value"
 )
@@ -67,13 +66,4 @@ func AddColumn(d Dialect, t *catalog.Table, c *catalog.Column) {
 	c.SQL = d.Quote(c.Name)
 	c.Type, c.Known = value.ParseType(c.Declared)
 	t.Add(c)
-}
-
-// EntityOf returns the manifest's entity for t, whether the manifest spells it with its schema or
-// without, or nil.
-func EntityOf(t *catalog.Table, m *manifest.Manifest, connection string) *manifest.Entity {
-	if e := m.Entity(connection, t.Name); e != nil || t.Qualified == "" {
-		return e
-	}
-	return m.Entity(connection, t.Qualified)
 }

@@ -72,8 +72,9 @@ type Traits struct {
 	NoColumns string
 	// OverrideAuto comes before VALUES in an INSERT that sets an AutoOnly column.
 	OverrideAuto string
-	// NoReturning is set where an INSERT cannot return its row.
+	// NoReturning is set where an INSERT cannot return its row. AutoStep then selects the step between its numbers.
 	NoReturning bool
+	AutoStep    string
 	// LooseTypes is set where any column may hold any type.
 	LooseTypes bool
 	// NullsLast is set where NULL sorts after every value unless ORDER BY says NULLS FIRST.

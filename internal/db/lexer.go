@@ -36,21 +36,6 @@ type Syntax struct {
 // commonSyntax stands in for an engine that is not known.
 var commonSyntax = Syntax{Quotes: "'\"`", ParameterMarks: "?$"}
 
-// Tokens splits text, and leaves out space and comments. It returns nil if it cannot be sure where they end.
-func (s *Syntax) Tokens(text string) (tokens []string) {
-	for l := (lexer{Syntax: s, text: text}); l.at < len(text); {
-		from := l.at
-		kind, err := l.next()
-		if err != nil {
-			return nil
-		}
-		if kind != blankToken {
-			tokens = append(tokens, text[from:l.at])
-		}
-	}
-	return tokens
-}
-
 type tokenKind uint8
 
 const (

@@ -98,7 +98,7 @@ func (b *builder) user(ctx context.Context, s *gateway.Session, surface Surface)
 				return u, err
 			}
 			table.Rows = rowsOf(m, c, scoped, hops)
-			inTeam[e] = slices.ContainsFunc(hops, func(h hop) bool { return h.Rows.TeamColumn != "" })
+			inTeam[e] = slices.ContainsFunc(hops, func(h hop) bool { return h.Rule.InTeam() })
 		}
 		u.Tables = append(u.Tables, table)
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policy"
@@ -38,10 +39,8 @@ func (b *builder) hops(ctx context.Context, s *gateway.Session, e *manifest.Enti
 	}
 	m := s.Manifest()
 	for _, each := range append([]*manifest.Entity{e}, m.Parents(e)...) {
-		h := hop{Hop: gateway.Hop{Table: each.Table, Rows: policy.RowsOf(m, s.Caller(), each)}}
-		if soft := cmp.Or(each.Scope, &manifest.Scope{}).SoftDelete; !soft.Off {
-			h.SoftDelete, h.assumed = cmp.Or(soft.Column, "deleted_at"), soft.Column == ""
-		}
+		h := hop{Hop: gateway.Hop{Table: each.Table, Rule: policy.RuleOf(m, s.Caller(), each, nil)}}
+		h.SoftDelete, h.assumed = each.SoftDeleteColumn()
 		hops = append(hops, h)
 	}
 	return hops, nil
@@ -57,14 +56,19 @@ func rowsOf(m *manifest.Manifest, c *policy.Caller, tools []*manifest.Tool, hops
 			condition.Via, condition.AnyOf = slices.Clone(via), append([]Test{}, condition.AnyOf...)
 			rows.Conditions, clauses = append(rows.Conditions, condition), append(clauses, words)
 		}
-		if h.Rows.Closed != "" {
-			add("nothing is in reach, since "+h.Rows.Closed, Condition{})
-		}
-		if len(h.Rows.AnyOf) > 0 {
-			add(matchOf(h.Rows))
-		}
-		if h.Rows.TeamColumn != "" {
-			add(teamOf(c, tools, h.Rows.TeamColumn))
+		var toParent string
+		for _, test := range expr.Conjuncts(h.Rule.Where) {
+			readable, isVia := test.(expr.Readable)
+			switch members := expr.Members(test); {
+			case isVia:
+				toParent = readable.Via
+			case len(members) == 0:
+				add("nothing is in reach, since "+h.Rule.Closed, Condition{})
+			case members[0].Of == expr.CallerTeams:
+				add(teamOf(c, tools, members[0].Column))
+			default:
+				add(anyOf(members))
+			}
 		}
 		if h.SoftDelete != "" {
 			words := h.SoftDelete + " is unset (soft delete)"
@@ -73,8 +77,8 @@ func rowsOf(m *manifest.Manifest, c *policy.Caller, tools []*manifest.Tool, hops
 			}
 			add(words, Condition{AnyOf: []Test{{Kind: NotDeleted, Column: h.SoftDelete}}, Assumed: h.assumed})
 		}
-		if h.Rows.Via != "" && i == len(hops)-1 {
-			add("the row that "+h.Rows.Via+" names is in reach", Condition{AnyOf: []Test{{Kind: ParentShown, Column: h.Rows.Via}}})
+		if toParent != "" && i == len(hops)-1 {
+			add("the row that "+toParent+" names is in reach", Condition{AnyOf: []Test{{Kind: ParentShown, Column: toParent}}})
 		}
 		switch joined := strings.Join(clauses, " and "); {
 		case joined != "" && i == 0:
@@ -82,9 +86,9 @@ func rowsOf(m *manifest.Manifest, c *policy.Caller, tools []*manifest.Tool, hops
 		case joined != "":
 			parts = append(parts, "via "+strings.Join(via, ", ")+", where "+joined)
 		}
-		rows.Bypass = rows.Bypass || h.Rows.Bypass
+		rows.Bypass = rows.Bypass || h.Rule.Bypass
 		if i+1 < len(hops) {
-			via = append(via, h.Rows.Via+" → "+hops[i+1].Table)
+			via = append(via, toParent+" → "+hops[i+1].Table)
 		}
 	}
 	rows.Words = cmp.Or(strings.Join(parts, "; "), "every row")
@@ -99,18 +103,18 @@ func rowsOf(m *manifest.Manifest, c *policy.Caller, tools []*manifest.Tool, hops
 	return rows
 }
 
-func matchOf(rows policy.Rows) (string, Condition) {
+func anyOf(members []expr.Member) (string, Condition) {
 	var words []string
 	var condition Condition
-	for _, match := range rows.AnyOf {
+	for _, match := range members {
 		whose := "owner"
-		if slices.ContainsFunc(rows.Stamps, func(s policy.Stamp) bool { return s.Column == match.Column && s.Key == "units" }) {
+		if match.Of == expr.CallerUnits {
 			whose = "unit"
 		}
-		for _, id := range match.IDs {
+		for _, id := range match.Values {
 			condition.AnyOf = append(condition.AnyOf, Test{Equals, match.Column, id})
 		}
-		words = append(words, fmt.Sprintf("%s is %s (%s)", match.Column, cmp.Or(strings.Join(match.IDs, " or "), "an id that the user lacks, so no row"), whose))
+		words = append(words, fmt.Sprintf("%s is %s (%s)", match.Column, cmp.Or(strings.Join(match.Values, " or "), "an id that the user lacks, so no row"), whose))
 	}
 	if len(words) > 1 {
 		return "either " + strings.Join(words, " or "), condition

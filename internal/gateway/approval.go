@@ -10,8 +10,13 @@ import (
 	"slices"
 
 	"github.com/postern/postern/internal/db/dsn"
+	"github.com/postern/postern/internal/gateway/internal/custom"
+	"github.com/postern/postern/internal/gateway/internal/journal"
+	"github.com/postern/postern/internal/gateway/internal/write"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/schema"
+	"github.com/postern/postern/internal/value"
 )
 
 // Unapproved is the error of a write that a person must approve. Nothing was kept, and no transaction is open.
@@ -62,27 +67,28 @@ func (s *Session) fingerprintOf(tool string, covered ...[]byte) string {
 }
 
 // fingerprint leaves out what the database or the clock chooses anew at each attempt.
-func (c *call) fingerprint(request string, ch *change) string {
+func (c *call) fingerprint(request string, ch *write.Change) string {
 	rows := sha256.New()
 	var text []byte
-	for _, rc := range ch.rows {
-		text = appendImage(append(text[:0], rc.src.table.Name...), rc.src.table, rc.before, nil)
-		if rc.op != OpSoftDelete && rc.after != nil {
-			text = append(text, exactText(pickCells(rc.after, rc.assigned))...)
+	for _, row := range ch.Rows {
+		text = journal.AppendImage(append(text[:0], row.View.Name...), row.View.Table, row.Before, nil)
+		if row.Op != journal.OpSoftDelete {
+			text = append(text, value.ExactText(schema.Pick(row.After, row.Assigned))...)
 		}
 		rows.Write(text)
 	}
-	return c.fingerprintOf(c.name, []byte(request), rows.Sum(nil), []byte(ch.op), c.placeOf(c.tool))
+	return c.session.fingerprintOf(c.ToolName, []byte(request), rows.Sum(nil), []byte(ch.Op), c.session.placeOf(c.Tool))
 }
 
-// fingerprintCall stands for a custom tool's call: its arguments as they will run, and what they run in.
-func (g *Grant) fingerprintCall(args []argument) (string, error) {
-	input, err := argumentsJSON(args, true)
+// fingerprint stands for a custom tool's call: its arguments as they will run, and what they run in.
+func (g *Grant) fingerprint(plan *custom.Call) (string, error) {
+	s := g.session
+	arguments, err := plan.JSON(true)
 	if err != nil {
 		return "", err
 	}
-	handler, err := json.Marshal(g.m.Handlers[g.Tool.Handler])
-	return g.fingerprintOf(g.Tool.ID, []byte(g.digest()), input, []byte(g.Tool.Handler), handler, g.placeOf(g.Tool)), err
+	handler, err := json.Marshal(s.m.Handlers[g.tool.Handler])
+	return s.fingerprintOf(g.tool.ID, []byte(write.Digest(s.team)), arguments, []byte(g.tool.Handler), handler, s.placeOf(g.tool)), err
 }
 
 // placeOf names a tool's database, without the account: an approver may start Postern with another --db.

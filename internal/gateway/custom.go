@@ -2,139 +2,178 @@ package gateway
 
 import (
 	"context"
-	"encoding/base64"
-	"slices"
-	"strconv"
+	"encoding/json"
+	"fmt"
+	"runtime/debug"
 
+	"github.com/postern/postern/internal/gateway/internal/custom"
+	"github.com/postern/postern/internal/gateway/internal/journal"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/refusal"
+	"github.com/postern/postern/internal/serial"
 	"github.com/postern/postern/internal/state"
-	"github.com/postern/postern/internal/value"
 )
 
-// Outcome is what a custom tool's call comes to.
-type Outcome struct {
-	Result    []byte // masked JSON
-	Truncated bool
-	ChangeID  string // "" unless the call is in the journal
-	Notes     []string
-}
+// Func is a Go handler. It takes the arguments as a JSON object and returns JSON. A *refusal.Error goes to the
+// agent, and any other error to the log.
+type Func func(ctx context.Context, g *Grant, arguments []byte) ([]byte, error)
 
-// argument is a param with its value.
-type argument struct {
-	manifest.Param
-	kind  value.Type
-	value value.Value
-}
-
-// Custom runs the tool's handler. given are among the params that the agent may give.
-func (g *Grant) Custom(ctx context.Context, given []Arg, confirm bool) (out Outcome, err error) {
-	args, err := g.arguments(given)
+// runCustom is the rest of Call for a custom tool.
+func (g *Grant) runCustom(ctx context.Context, r custom.Request) ([]byte, error) {
+	s := g.session
+	plan, err := r.Plan(s.m, g.tool, s.caller, s.team, s.log)
 	if err != nil {
-		return out, err
+		return nil, err
 	}
-	if policy.NeedsConfirm(g.m, g.Tool) && !confirm {
-		return out, refuse("This call needs confirm: true, and cannot be undone. Nothing was run; tell the user what it will do, and repeat it with confirm once they agree.")
+	if policy.NeedsConfirm(s.m, g.tool) && !r.Confirm {
+		return nil, refusal.Invalid.Errorf("This call needs confirm: true, and cannot be undone. Nothing was run; tell the user what it will do, and repeat it with confirm once they agree.")
 	}
-	if err := g.awaitPerson(ctx, args); err != nil {
-		return out, err
+	if err := g.awaitPerson(ctx, plan); err != nil {
+		return nil, err
 	}
-	if handler := g.m.Handlers[g.Tool.Handler]; len(handler.SQL) > 0 {
-		out, err = g.runSQL(ctx, handler.SQL, args)
+	run := g.runOutside
+	if len(s.m.Handlers[g.tool.Handler].SQL) > 0 {
+		run = g.runSQL
+	}
+	out, mask, err := run(ctx, plan)
+	if err != nil {
+		return nil, err
+	}
+	if mask.SawClear {
+		s.audit(ctx, state.Event{Kind: state.ClearRead, Tool: g.tool.ID, Table: g.tool.Entity.Table})
+	}
+	return plan.Result(out), nil
+}
+
+// runSQL runs a handler's statements in one transaction: with their journal entry, or read-only.
+func (g *Grant) runSQL(ctx context.Context, plan *custom.Call) (out *custom.Outcome, mask *custom.Mask, err error) {
+	script, err := plan.Script()
+	if err != nil {
+		return nil, nil, err
+	}
+	mode := snapshot
+	if g.tool.Writes() {
+		mode = writing
+	}
+	err = g.session.connect(ctx, g.tool.Database, g.tool, mode, func(c *call) (err error) {
+		out, mask, err = c.recordCustom(plan, mode == writing)
+		if err == nil && script.MayCommit && g.session.rehearsal {
+			out = custom.NotRun()
+		} else if err == nil {
+			err = script.Run(c.Ctx, c.Conn, mask, out)
+		}
+		return err
+	})
+	return out, mask, err
+}
+
+// runOutside runs a command or a Go function. Neither can be taken back, so its entry is stored first.
+func (g *Grant) runOutside(ctx context.Context, plan *custom.Call) (out *custom.Outcome, mask *custom.Mask, err error) {
+	s := g.session
+	isCommand := len(s.m.Handlers[g.tool.Handler].Command) > 0
+	arguments, err := plan.JSON(isCommand)
+	run := custom.Outside(g.runFunc)
+	if err == nil && isCommand {
+		run, err = plan.Command()
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	var events []state.Event
+	if g.tool.Writes() && s.m.DSNs[g.tool.Database] != "" {
+		err = s.connect(ctx, g.tool.Database, g.tool, writing, func(c *call) (err error) {
+			out, mask, err = c.recordCustom(plan, true)
+			return err
+		})
 	} else {
-		out, err = g.runOutside(ctx, handler, args)
+		err = g.withSchema(ctx, func(c *call) (err error) {
+			out, mask, err = c.recordCustom(plan, false)
+			events, c.Events = c.Events, nil
+			return err
+		})
 	}
-	if out.Truncated {
-		out.Notes = append(out.Notes, "The result is too large to show whole.")
+	if err == nil {
+		err = s.auditStrictly(ctx, events)
 	}
-	if g.Tool.Writes() {
-		out.Notes = append(out.Notes, "This action cannot be undone.")
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case s.rehearsal && g.tool.Writes():
+		return custom.NotRun(), mask, nil
 	}
-	return out, err
+	if err := g.guardStart(ctx); err != nil {
+		return nil, nil, err
+	}
+	return out, mask, plan.RunOutside(ctx, run, arguments, mask, out)
 }
 
-// arguments gives each param its value. One that is left out is NULL.
-func (g *Grant) arguments(given []Arg) ([]argument, error) {
-	var faults refusal.Faults
-	args := make([]argument, len(g.Tool.Params))
-	for i, p := range g.Tool.Params {
-		a := &args[i]
-		a.Param, a.kind = p, g.Tool.ParamType(p)
-		var err error
-		switch at := slices.IndexFunc(given, func(arg Arg) bool { return arg.Name == p.Name }); {
-		case p.Type == manifest.ParamTeam && g.team == nil:
-			return nil, errNoTeam
-		case p.Type == manifest.ParamTeam:
-			a.kind, a.value = idValue(g.team.ID)
-		case p.Filled() && g.caller.ID == "":
-			return nil, refuse(`This tool acts under the user's id, and the user has none. Nothing was run; tell the user to set their "id" in the manifest's "users".`)
-		case p.Filled():
-			a.kind, a.value = idValue(g.caller.ID)
-		// "" stands for a param that is left out, unless it could be the value.
-		case at >= 0 && (string(given[at].Raw) != `""` || !p.Optional || a.kind.Kind == value.Text):
-			a.value, err = a.kind.Decode(given[at].Raw)
-		}
-		if err != nil {
-			faults.Add("%q %v.", p.Name, err)
-		} else if a.value.IsNull() && !p.Optional {
-			faults.Add("%q is required.", p.Name)
-		}
+// withSchema does work that needs no more than the table of the tool's entity, if it has one, as it is now.
+func (g *Grant) withSchema(ctx context.Context, work func(*call) error) error {
+	if g.tool.Entity == nil {
+		return work(g.session.newCall(ctx, g.tool))
 	}
-	return args, faults.Err()
+	return g.session.connect(ctx, g.tool.Database, g.tool, snapshot, work)
 }
 
-// idValue returns a user's or a team's id as an integer if it spells one, and else as text.
-func idValue(id string) (value.Type, value.Value) {
-	if n, err := strconv.ParseInt(id, 10, 64); err == nil && strconv.FormatInt(n, 10) == id {
-		return value.Type{Kind: value.Integer}, value.Int(n)
+// checkCustom returns the mask for a call's result, once it has checked the arguments against it.
+func (c *call) checkCustom(plan *custom.Call) (*custom.Mask, error) {
+	mask, err := custom.MaskOf(c.Manifest, c.Caller, c.Tool.Entity, c.Schema)
+	if err != nil {
+		return nil, err
 	}
-	return value.Type{}, value.String(id)
+	return mask, plan.Check(mask)
 }
 
-// prepare returns the caller's veil, once it has seen that no argument is a mask or a cut cell on its way back.
-func (c *call) prepare(args []argument) (*veil, error) {
-	v, err := c.veil(c.caller)
-	if err != nil || !c.tool.Writes() {
-		return v, err
+// recordCustom checks a call and makes its entry: in the journal, or else among the call's events.
+func (c *call) recordCustom(plan *custom.Call, inJournal bool) (out *custom.Outcome, mask *custom.Mask, err error) {
+	mask, err = c.checkCustom(plan)
+	if err != nil {
+		return nil, nil, err
 	}
-	var faults refusal.Faults
-	for _, a := range args {
-		r, _ := v.ruleForParam(a.Name)
-		if text := a.value.String(); !a.Filled() && (value.IsCut(text) || r.Mask != manifest.MaskNone && policy.IsMasked(text)) {
-			faults.Add("%q is a masked or cut value, not the real one. Nothing was run; ask the user for it.", a.Name)
-		}
+	out = &custom.Outcome{}
+	if !inJournal {
+		// Nothing masks an event when it is read, so its arguments are as a caller with no program sees them.
+		anyone, _ := custom.MaskOf(c.Manifest, &policy.Caller{}, c.Tool.Entity, c.Schema) // checkCustom has found the table
+		c.Audit(state.Event{Kind: state.EventKind(journal.OpCustom), Table: c.Tool.Table, Detail: string(anyone.ShowArguments(c.Tool, plan.Values()))})
+		return out, mask, nil
 	}
-	return v, faults.Err()
+	if err := c.spendApproval(serial.New()); err != nil {
+		return nil, nil, err
+	}
+	image, _ := json.Marshal(plan.Values()) // values always marshal
+	table := ""
+	if e := c.Tool.Entity; e != nil {
+		table = c.Schema.Table(e.Table).Name
+	}
+	out.ChangeID, err = c.journalAction(journal.OpCustom, table, image)
+	out.Notes = c.Notes
+	return out, mask, err
 }
 
-// auditClear records that a result showed masked fields in the clear.
-func (g *Grant) auditClear(ctx context.Context, v *veil) {
-	if v.sawClear {
-		g.audit(ctx, state.Event{Kind: state.ClearRead, Tool: g.Tool.ID, Table: g.Tool.Entity.Table})
+// journalAction records work that is no change to rows, and returns its id.
+func (c *call) journalAction(op Op, table string, image []byte) (string, error) {
+	if c.session.rehearsal { // on MySQL, making the journal's table would outlast it
+		return "", nil
 	}
+	return c.judge().Journal.AppendAction(op, table, image)
 }
 
-// room returns how many bytes a custom tool's result may take.
-func (g *Grant) room() int { return g.m.Settings.MaxResultBytes - envelopeBytes }
-
-// argumentsJSON returns the object that a command or a Go function gets. A command gets an integer that
-// its parser might round as a string.
-func argumentsJSON(args []argument, quoteBig bool) ([]byte, error) {
-	var o value.Object
-	for _, a := range args {
-		switch {
-		case a.value.Class() == value.ClassBytes:
-			o.Text(a.Name, base64.StdEncoding.EncodeToString([]byte(a.value.String())))
-		case a.kind.Kind == value.Integer && !a.value.IsNull() && !quoteBig:
-			o.Raw(a.Name, []byte(a.value.String()))
-		default:
-			cell, err := a.kind.Append(nil, a.value)
-			if err != nil {
-				return nil, refuse("%q %v.", a.Name, err)
-			}
-			o.Raw(a.Name, cell)
+// auditStrictly stores the entries of a call that is about to start. Unlike other events, they can stop it.
+func (s *Session) auditStrictly(ctx context.Context, events []state.Event) error {
+	for _, event := range events {
+		if !s.audit(ctx, event) && s.m.Settings.Audit == manifest.AuditStrict {
+			return refusal.Setup.Errorf("The call could not be recorded, so nothing was run. Tell the user to check Postern's state database.")
 		}
 	}
-	return o.JSON(), nil
+	return nil
+}
+
+func (g *Grant) runFunc(ctx context.Context, arguments []byte) (printed []byte, err error) {
+	defer func() {
+		if panicked := recover(); panicked != nil {
+			err = fmt.Errorf("the handler %q panicked: %v\n%s", g.tool.Handler, panicked, debug.Stack())
+		}
+	}()
+	return g.session.funcs[g.tool.Handler](ctx, g, arguments)
 }

@@ -1,11 +1,11 @@
-// Package gateway is the only door to rows. A caller gets a Session, the Session a Grant for one
-// tool, and only a Grant reads or writes: with the caller's scope forced into every statement, masks
-// on every value, and a journal entry beside every change.
+// Package gateway is the only door to rows. A caller gets a Session, and Session.Call is the way of every call: with
+// the caller's row rule in every statement, masks on every value, and a journal entry beside every change.
 package gateway
 
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/postern/postern/internal/db"
@@ -21,15 +21,15 @@ type Gateway struct {
 	state *state.Store
 	log   *slog.Logger
 	funcs map[string]Func
-}
 
-// New returns a gateway. It opens nothing until a call needs it.
-func New(m *manifest.Manifest, pools *db.Pools, store *state.Store, log *slog.Logger) *Gateway {
-	return &Gateway{m: m, pools: pools, state: store, log: log}
+	schemas sync.Map // by connection, the *schema.Schema of its latest catalog
 }
 
 // Manifest returns the manifest that the gateway applies.
 func (g *Gateway) Manifest() *manifest.Manifest { return g.m }
+
+// State returns the store of tokens, events and waiting writes.
+func (g *Gateway) State() *state.Store { return g.state }
 
 // Session is a caller, acting through a client, for the length of one request.
 type Session struct {
@@ -54,11 +54,11 @@ func (g *Gateway) As(caller *policy.Caller, client string) *Session {
 	return &Session{Gateway: g, caller: caller, client: client}
 }
 
-// Under returns a session whose waiting writes name the credential that origin stands for.
-func (s *Session) Under(origin string) *Session {
-	under := *s
-	under.origin = origin
-	return &under
+// WithCredential returns a session whose waiting writes name the credential that origin stands for.
+func (s *Session) WithCredential(origin string) *Session {
+	with := *s
+	with.origin = origin
+	return &with
 }
 
 // Rehearsal returns a session that does all that s does, and keeps nothing: every write is taken back,
@@ -68,6 +68,16 @@ func (s *Session) Rehearsal() *Session {
 	rehearsal.rehearsal = true
 	return &rehearsal
 }
+
+// Watched returns a Rehearsal that tells watch of each event that it does not audit.
+func (s *Session) Watched(watch func(state.Event)) *Session {
+	watched := s.Rehearsal()
+	watched.watch = watch
+	return watched
+}
+
+// Client returns the name of the assistant through which the caller acts.
+func (s *Session) Client() string { return s.client }
 
 // Caller returns who acts.
 func (s *Session) Caller() *policy.Caller { return s.caller }
@@ -89,21 +99,6 @@ func (s *Session) Permitted(tools []*manifest.Tool) []*manifest.Tool {
 // Sight returns how the caller sees a field.
 func (s *Session) Sight(f *manifest.Field) policy.Sight { return policy.SightOf(s.m, s.caller, f) }
 
-// Grant is the right to make one call to one tool.
-type Grant struct {
-	*Session
-	Tool *manifest.Tool
-}
-
-// Permit returns the grant for a tool. If the caller may not use it, it audits that and returns nil.
-func (s *Session) Permit(ctx context.Context, tool *manifest.Tool) *Grant {
-	if denial := policy.Permit(s.m, s.caller, tool); denial != nil {
-		s.Deny(ctx, tool.ID, tool.Table, denial)
-		return nil
-	}
-	return &Grant{Session: s, Tool: tool}
-}
-
 // Deny audits a refused call.
 func (s *Session) Deny(ctx context.Context, tool, table string, denial *policy.Denial) {
 	s.audit(ctx, state.Event{Kind: state.Denied, Tool: tool, Table: table, Reason: string(denial.Reason), Detail: denial.Detail})
@@ -112,19 +107,20 @@ func (s *Session) Deny(ctx context.Context, tool, table string, denial *policy.D
 // auditPatience is how long a call waits for the state database.
 const auditPatience = 2 * time.Second
 
-// audit records an event. A failure is logged, and never fails the call.
-func (s *Session) audit(ctx context.Context, e state.Event) {
+// audit records an event, and reports whether it could. A failure is logged.
+func (s *Session) audit(ctx context.Context, e state.Event) (ok bool) {
 	if s.watch != nil {
 		s.watch(e)
 	}
 	if s.rehearsal {
-		return
+		return true
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), auditPatience)
 	defer cancel()
 	e.User, e.Client = s.caller.Login, s.client
-	if err := s.state.Record(ctx, e); err != nil {
-		s.log.Warn("the state database did not take an audit event",
-			"kind", e.Kind, "user", e.User, "tool", e.Tool, "reason", e.Reason, "error", err)
+	err := s.state.Record(ctx, e)
+	if err != nil {
+		s.log.Warn("the state database did not take an audit event", "kind", e.Kind, "user", e.User, "tool", e.Tool, "reason", e.Reason, "error", err)
 	}
+	return err == nil
 }

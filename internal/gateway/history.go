@@ -1,82 +1,18 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/postern/postern/internal/gateway/internal/history"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policy"
-	"github.com/postern/postern/internal/serial"
-	"github.com/postern/postern/internal/state"
+	"github.com/postern/postern/internal/refusal"
 )
-
-// Entry is a line of the audit trails as one caller may see it: a change, or an audited access.
-type Entry struct {
-	ID       string `json:"id"`
-	At       string `json:"at"`
-	Kind     string `json:"kind"` // an Op or a state.EventKind
-	User     string `json:"user"`
-	Client   string `json:"client"`
-	Tool     string `json:"tool"`
-	Table    string `json:"table,omitempty"`
-	Resource string `json:"resource,omitempty"` // the slug of a change's table
-	// Key, Before and After are masked. For an update they hold the fields that changed. An import and
-	// its undo have them only if the filter names a row.
-	Key    json.RawMessage `json:"key,omitempty"`
-	Before json.RawMessage `json:"before,omitempty"`
-	After  json.RawMessage `json:"after,omitempty"`
-	// Rows counts the rows of an import, a cascade or the undo of one. It is 0 if the caller may not know.
-	Rows     int    `json:"rows,omitempty"`
-	Undoes   string `json:"undoes,omitempty"`
-	UndoneBy string `json:"undone_by,omitempty"`
-	// Undoable says that the caller, or for the operator someone, may ask for an undo. Only a dry run
-	// tells whether the rows still allow it.
-	Undoable bool   `json:"undoable,omitempty"`
-	Reason   string `json:"reason,omitempty"`
-	Detail   string `json:"detail,omitempty"`
-}
-
-// HistoryFilter picks entries. A zero field picks all.
-type HistoryFilter struct {
-	ID, User, Client, Kind string
-	// SkipReads leaves the audited reads out, unless Kind asks for one.
-	SkipReads bool
-	// Table is a table's name, or else a resource's slug. Connection narrows it to one database.
-	Table, Connection string
-	// Row is a key of Table in JSON: its value, or an object of its fields.
-	Row json.RawMessage
-	// Team is the slug of one of the caller's teams.
-	Team string
-	// Since is included, and Until is not.
-	Since, Until time.Time
-	// Limit is the most entries in a page, up to MaxHistoryPage. Cursor is the Next of the page before.
-	Limit  int
-	Cursor string
-	// Operator lists every entry, for the person who holds the database's credentials anyway. Hidden
-	// and masked fields stay so. Otherwise the caller gets the changes to rows that they may read.
-	Operator bool
-	// Tool is the name under which the reading is itself audited; "audit" if empty.
-	Tool string
-
-	countOnly bool // no values are read out
-}
-
-// MaxHistoryPage is the most entries in a History.
-const MaxHistoryPage = 1000
-
-// History is a page of entries, newest first.
-type History struct {
-	Entries []Entry
-	// Next is the cursor of the following page, or "" at the end. The work for one page is bounded, so
-	// a page may be short, or empty, and still have one.
-	Next string
-}
 
 // Audit returns a page of all the trails. With an error, which names each database that failed, it
 // returns the entries of the others.
@@ -86,166 +22,158 @@ func (s *Session) Audit(ctx context.Context, f HistoryFilter) (History, error) {
 
 // Changes is Audit for the journals alone, on the connections that have a write tool.
 func (s *Session) Changes(ctx context.Context, f HistoryFilter) (History, error) {
-	written := map[string]bool{}
-	for _, tool := range s.m.Tools {
-		if tool.Writes() && s.m.DSNs[tool.Database] != "" {
-			written[tool.Database] = true
+	return s.history(ctx, f, slices.DeleteFunc(writtenConnections(s.m), func(name string) bool { return s.m.DSNs[name] == "" }), false)
+}
+
+// writtenConnections returns those that have a write tool.
+func writtenConnections(m *manifest.Manifest) (connections []string) {
+	for _, tool := range m.Tools {
+		if tool.Writes() && !slices.Contains(connections, tool.Database) {
+			connections = append(connections, tool.Database)
 		}
 	}
-	return s.history(ctx, f, slices.Sorted(maps.Keys(written)), false)
-}
-
-// search gathers one page from several trails.
-type search struct {
-	HistoryFilter
-	// from and before bound the ids. from rises as soon as older entries cannot be on the page.
-	from, before string
-	entries      []Entry // newest first; one more than the page if there is a next
-	// horizon, unless "", is the id below which some trail has not been read.
-	horizon string
-	fault   error // in the filter
-}
-
-func (s *Session) newSearch(f HistoryFilter) *search {
-	q := &search{HistoryFilter: f}
-	q.Limit = min(max(f.Limit, 1), MaxHistoryPage)
-	if e := s.m.EntityBySlug(f.Table); e != nil && f.Connection == "" &&
-		!slices.ContainsFunc(s.m.Entities, func(e *manifest.Entity) bool { return e.Table == f.Table }) {
-		q.Table, q.Connection = e.Table, e.Connection
-	}
-	if !f.Since.IsZero() {
-		q.from = serial.Floor(f.Since)
-	}
-	if !f.Until.IsZero() {
-		q.before = serial.Floor(f.Until)
-	}
-	if f.ID != "" {
-		next := f.ID + "0"
-		q.from, q.before = max(q.from, f.ID), min(next, cmp.Or(q.before, next))
-	}
-	return q
+	slices.Sort(connections)
+	return connections
 }
 
 func (s *Session) history(ctx context.Context, f HistoryFilter, connections []string, withEvents bool) (History, error) {
 	switch {
 	case f.Row != nil && f.Table == "":
-		return History{}, refuse(`"key" needs "resource", to say which table's row it is.`)
+		return History{}, refusal.Invalid.Errorf(`"key" needs "resource", to say which table's row it is.`)
 	case f.Team != "" && s.caller.Team(f.Team) == nil:
 		return History{}, errTeamNotFound
 	case f.Operator:
 		s = s.As(&policy.Caller{}, s.client) // for whom every mask holds
 	}
-	q := s.newSearch(f)
-	if f.Cursor != "" {
-		at, err := s.openCursor(ctx, f.Cursor)
-		if err != nil {
-			return History{}, err
-		}
-		q.before = min(at, cmp.Or(q.before, at))
+	q := history.NewSearch(s.m, s.caller, s.state, s.log, f)
+	if err := q.Resume(ctx); err != nil {
+		return History{}, err
 	}
 	var failures []error
 	for _, connection := range connections {
-		if !q.wantsChanges(connection) {
+		if !q.WantsChanges(connection) {
 			continue
 		}
-		err := s.connect(ctx, connection, nil, reading, func(c *call) error { return c.searchJournal(connection, q) })
-		if q.fault != nil {
-			return History{}, q.fault
-		} else if err != nil {
+		switch err := s.connect(ctx, connection, nil, readingFresh, func(c *call) error { return q.AddChanges(c.judge()) }); {
+		case q.Fault != nil:
+			return History{}, q.Fault
+		case err != nil:
 			failures = append(failures, fmt.Errorf("the changes on the connection %q are not shown: %w", connection, err))
 		}
 	}
 	if withEvents {
-		failures = append(failures, s.searchEvents(ctx, q))
+		failures = append(failures, q.AddEvents(ctx))
 	}
-	page, err := s.pageOf(ctx, q)
+	page, err := q.Page(ctx)
 	return page, errors.Join(append(failures, err)...)
 }
 
-// Ops lists the kinds of entry that a journal holds.
-var Ops = []Op{OpCreate, OpUpdate, OpDelete, OpSoftDelete, OpImport, OpUndo, OpCustom, OpCreateTable}
+const day = 24 * time.Hour
 
-func (q *search) wantsChanges(connection string) bool {
-	return (q.Connection == "" || q.Connection == connection) && (q.Kind == "" || slices.Contains(Ops, Op(q.Kind)))
+// DayCount is how many entries one day in UTC has.
+type DayCount struct {
+	Day     string `json:"day"`
+	Entries int    `json:"entries"`
+	// Partial is set if the count stopped before it had been through the day.
+	Partial bool `json:"partial,omitempty"`
 }
 
-// wantsEvents counts on a custom tool's call being the only op that the state database may hold.
-func (q *search) wantsEvents() bool {
-	return q.Row == nil && q.Team == "" && (Op(q.Kind) == OpCustom || !slices.Contains(Ops, Op(q.Kind)))
-}
+// Limits on CountByDay.
+const (
+	defaultDays, maxDays = 30, 366
+	maxCountedPages      = 10
+)
 
-func (q *search) eventFilter() state.Filter {
-	return state.Filter{User: q.User, Client: q.Client, Table: q.Table, From: q.from, Before: q.before}
-}
-
-func (s *Session) patience(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(ctx, time.Duration(s.m.Settings.QueryTimeoutSeconds)*time.Second)
-}
-
-// searchEvents adds the caller's own events, or for an admin or the operator everyone's.
-func (s *Session) searchEvents(ctx context.Context, q *search) error {
-	f := q.eventFilter()
-	if !q.Operator && !s.caller.IsAdmin(s.m) {
-		if f.User = s.caller.Login; f.User == "" || q.User != "" && q.User != f.User {
-			return nil
+// CountByDay counts what Audit would list, for each day from Since to Until, oldest first; by default for
+// the last 30. Entries that must be judged one by one, as all but the operator's are, are counted up to 10,000.
+func (s *Session) CountByDay(ctx context.Context, f HistoryFilter) ([]DayCount, error) {
+	if f.Until.IsZero() {
+		f.Until = time.Now()
+	}
+	if f.Since.IsZero() {
+		f.Since = f.Until.Add(-time.Microsecond).Truncate(day).Add(-(defaultDays - 1) * day)
+	}
+	if f.Until.Sub(f.Since) > maxDays*day {
+		return nil, refusal.TooLarge.Errorf("Entries are counted for at most %d days at a time.", maxDays)
+	}
+	days := []DayCount{}
+	for start := f.Since.UTC().Truncate(day); start.Before(f.Until); start = start.Add(day) {
+		days = append(days, DayCount{Day: start.Format(time.DateOnly)})
+	}
+	if !f.Operator || f.Row != nil {
+		return days, s.countPages(ctx, f, days)
+	}
+	for i := range days {
+		start, one := f.Since.Truncate(day).Add(time.Duration(i)*day), f
+		if i > 0 {
+			one.Since = start
 		}
-	}
-	if !q.wantsEvents() {
-		return nil
-	}
-	ctx, cancel := s.patience(ctx)
-	defer cancel()
-	kinds := []state.EventKind{state.EventKind(q.Kind)}
-	if q.SkipReads && q.Kind == "" {
-		kinds = actKinds // a seek for each, however many reads lie between them
-	}
-	for _, kind := range kinds {
-		f.From = q.from
-		events, err := s.state.Events(ctx, f, kind, q.Limit+1)
+		if i < len(days)-1 {
+			one.Until = start.Add(day)
+		}
+		n, err := s.countAll(ctx, history.NewSearch(s.m, s.caller, s.state, s.log, one))
 		if err != nil {
-			return fmt.Errorf("reading the state database, so only changes are shown: %w", err)
+			return nil, err
 		}
-		entries := make([]Entry, len(events))
-		for i, e := range events {
-			entries[i] = Entry{
-				ID: e.ID, At: e.At, Kind: string(e.Kind), User: e.User, Client: e.Client, Tool: e.Tool,
-				Table: e.Table, Reason: e.Reason, Detail: e.Detail,
+		days[i].Entries = n
+	}
+	return days, nil
+}
+
+func (s *Session) countPages(ctx context.Context, f HistoryFilter, days []DayCount) error {
+	f.Limit, f.Cursor, f.CountOnly = MaxHistoryPage, "", true
+	reached := len(days) - 1
+	for range maxCountedPages {
+		page, err := s.Audit(ctx, f)
+		for _, e := range page.Entries {
+			for reached > 0 && e.At < days[reached].Day {
+				reached--
 			}
+			days[reached].Entries++
 		}
-		q.add(entries)
+		f.Cursor = page.Next
+		if err != nil || f.Cursor == "" {
+			return err
+		}
+	}
+	for i := range days[:reached+1] {
+		days[i].Partial = true
 	}
 	return nil
 }
 
-// actKinds lists every kind of event that is not a read.
-var actKinds = []state.EventKind{
-	state.Denied, state.EventKind(OpCustom), state.Approved, state.Rejected, state.Lapsed, state.Pruned,
-	state.TokenIssued, state.TokenRevoked, state.ClientRevoked, state.ClientAllowed,
+// databases returns a connection for each DSN.
+func (s *Session) databases() []string {
+	taken := map[string]bool{}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.m.DSNs)), func(name string) bool {
+		repeated := taken[s.m.DSNs[name]]
+		taken[s.m.DSNs[name]] = true
+		return repeated
+	})
 }
 
-func (q *search) add(entries []Entry) {
-	q.entries = append(q.entries, entries...)
-	slices.SortStableFunc(q.entries, func(a, b Entry) int { return cmp.Compare(b.ID, a.ID) })
-	q.entries = slices.CompactFunc(q.entries, func(a, b Entry) bool { return a.ID == b.ID }) // two connections to one database
-	if len(q.entries) > q.Limit {
-		q.entries = q.entries[:q.Limit+1]
-		q.from = max(q.from, q.entries[q.Limit].ID)
+// countAll counts the entries that pass a search's filter, whoever may see them.
+func (s *Session) countAll(ctx context.Context, q *history.Search) (total int, err error) {
+	connections := s.databases()
+	if q.Connection != "" {
+		connections = []string{q.Connection}
 	}
-}
-
-// stopAt notes that a trail has been read only down to an id.
-func (q *search) stopAt(id string) {
-	q.horizon, q.from = max(q.horizon, id), max(q.from, id)
-}
-
-func (s *Session) pageOf(ctx context.Context, q *search) (page History, err error) {
-	page.Entries = slices.DeleteFunc(q.entries, func(e Entry) bool { return e.ID < q.horizon })
-	switch {
-	case len(page.Entries) > q.Limit:
-		page.Entries = page.Entries[:q.Limit]
-		page.Next = page.Entries[q.Limit-1].Cursor()
-	case q.horizon != "":
-		page.Next, err = s.sealCursor(ctx, q.horizon)
+	for _, connection := range connections {
+		if !q.WantsChanges(connection) {
+			continue
+		}
+		err := s.connect(ctx, connection, nil, reading, func(c *call) error {
+			n, err := q.CountChanges(c.judge())
+			total += n
+			return err
+		})
+		if err != nil {
+			return 0, fmt.Errorf("counting the changes on the connection %q: %w", connection, err)
+		}
 	}
-	return page, err
+	n, err := q.CountEvents(ctx)
+	if err != nil {
+		return 0, fmt.Errorf("reading the state database: %w", err)
+	}
+	return total + n, nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/url"
 	"os"
 	"slices"
@@ -12,14 +11,11 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/db"
-	"github.com/postern/postern/internal/db/dsn"
+	"github.com/postern/postern/internal/gateway/internal/journal"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/state"
 )
-
-// ownTables is every table that Postern keeps beside the data that it writes.
-var ownTables = []*db.OwnTable{changeTable, changeRowTable, undoTable, keyTable}
 
 // stateName stands for the state database where a connection's name may.
 const stateName = "state"
@@ -45,14 +41,8 @@ type Migration struct {
 // Migrations returns one for each connection that has a write tool, and last the state database's.
 // It connects to nothing.
 func (c *Connections) Migrations(m *manifest.Manifest) []Migration {
-	written := map[string]bool{}
-	for _, tool := range m.Tools {
-		if tool.Writes() {
-			written[tool.Database] = true
-		}
-	}
 	var all []Migration
-	for _, name := range slices.Sorted(maps.Keys(written)) {
+	for _, name := range writtenConnections(m) {
 		all = append(all, c.JournalMigration(m, name))
 	}
 	return append(all, c.StateMigration(m))
@@ -65,13 +55,13 @@ func (c *Connections) JournalMigration(m *manifest.Manifest, connection string) 
 		Name: connection, Label: "The connection " + names.Quote(connection),
 		// An owner passes --db, and the account that serves is then the one that the manifest has.
 		Accounts: accountsOf(os.ExpandEnv(m.Connections[connection]), dsn),
-		dsn:      dsn, pools: &c.pools, tables: ownTables, timeout: time.Duration(m.Settings.QueryTimeoutSeconds) * time.Second,
+		dsn:      dsn, pools: &c.pools, tables: journal.Tables, timeout: m.Settings.QueryTimeout(),
 		create: func(ctx context.Context, accounts ...string) ([]string, error) {
 			db, err := c.pools.Get(dsn)
 			if err != nil {
 				return nil, err
 			}
-			return db.Ensure(ctx, ownTables, accounts...)
+			return db.Ensure(ctx, journal.Tables, accounts...)
 		},
 	}
 }
@@ -83,7 +73,7 @@ func (c *Connections) StateMigration(m *manifest.Manifest) Migration {
 		Name: stateName, Label: "The state database", Private: store.IsPrivate(),
 		Accounts: accountsOf(os.ExpandEnv(m.DeclaredState), store.DSN()),
 		dsn:      store.DSN(), pools: &c.pools, tables: state.Tables, create: store.Create,
-		timeout: time.Duration(m.Settings.QueryTimeoutSeconds) * time.Second,
+		timeout: m.Settings.QueryTimeout(),
 	}
 }
 
@@ -158,16 +148,14 @@ func (mg Migration) Script() (string, error) {
 	comment := func(text string) { out.WriteString("-- " + names.Printable(text) + "\n") }
 	comment(mg.Label + " (" + pool.Name() + ")")
 	out.WriteString(strings.Join(db.OwnDDL(pool.Dialect, mg.tables, mg.Accounts), ";\n") + ";\n")
-	if dsn.SQLitePath(mg.dsn) != "" {
+	if pool.Traits().NoAccounts {
 		return out.String(), nil
 	}
 	account := "<account>"
 	if len(mg.Accounts) > 0 {
 		account = pool.Quote(mg.Accounts[0])
 	}
-	if pool.Name() == "mysql" {
-		account += "@'%'"
-	}
+	account += pool.Traits().AnyHost
 	comment("An account that does not own these tables needs:")
 	for _, t := range mg.tables {
 		comment("GRANT " + strings.Join(t.Privileges(), ", ") + " ON " + t.Name + " TO " + account + ";")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/serial"
 	"github.com/postern/postern/internal/state"
 )
@@ -43,9 +44,9 @@ func (s *Session) Prune(ctx context.Context, p Pruning) (Pruned, error) {
 	switch {
 	case !p.Operator && !s.caller.IsAdmin(s.m):
 		s.Deny(ctx, "audit", "", &policy.Denial{Reason: policy.Admin, Detail: "pruning needs the admin program"})
-		return done, refuse("Only an admin may prune the audit trails. Nothing was removed.")
+		return done, refusal.Denied.Errorf("Only an admin may prune the audit trails. Nothing was removed.")
 	case p.Before.After(time.Now()):
-		return done, refuse("%s is in the future. Nothing was removed.", done.Before)
+		return done, refusal.Invalid.Errorf("%s is in the future. Nothing was removed.", done.Before)
 	case p.DryRun:
 		err := s.countOld(ctx, before, &done)
 		return done, err
@@ -56,7 +57,7 @@ func (s *Session) Prune(ctx context.Context, p Pruning) (Pruned, error) {
 		event.User = s.caller.Login
 	}
 	record := func() error {
-		ctx, cancel := s.patience(context.WithoutCancel(ctx))
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.m.Settings.QueryTimeout())
 		defer cancel()
 		if err := s.state.Record(ctx, event); err != nil {
 			return fmt.Errorf("recording the prune in the state database: %w", err)
@@ -67,7 +68,8 @@ func (s *Session) Prune(ctx context.Context, p Pruning) (Pruned, error) {
 		return done, err
 	}
 	err := s.removeOld(ctx, before, &done)
-	if event.Reason, event.Detail = "finished", done.String(); err != nil {
+	event.Reason, event.Detail = "finished", done.String()
+	if err != nil {
 		event.Reason = "failed"
 	}
 	return done, errors.Join(err, record())
@@ -76,23 +78,15 @@ func (s *Session) Prune(ctx context.Context, p Pruning) (Pruned, error) {
 func (s *Session) countOld(ctx context.Context, before string, done *Pruned) error {
 	for _, connection := range s.databases() {
 		err := s.connect(ctx, connection, nil, reading, func(c *call) error {
-			if !c.has(changeTable) {
-				return nil
-			}
-			changes, err := c.conn.Value(c.ctx, c.sql("SELECT count(*) FROM postern_changes WHERE id < ").BindText(before))
-			done.Changes, done.Rows = done.Changes+int(changes.Int()), done.Rows+int(changes.Int())
-			if err != nil || !c.has(changeRowTable) {
-				return err
-			}
-			further, err := c.conn.Value(c.ctx, c.sql("SELECT count(*) FROM postern_change_rows WHERE change_id < ").BindText(before))
-			done.Rows += int(further.Int())
+			changes, rows, err := c.judge().Journal.CountBefore(before)
+			done.Changes, done.Rows = done.Changes+changes, done.Rows+rows
 			return err
 		})
 		if err != nil {
 			return fmt.Errorf("on the connection %q: %w", connection, err)
 		}
 	}
-	ctx, cancel := s.patience(ctx)
+	ctx, cancel := context.WithTimeout(ctx, s.m.Settings.QueryTimeout())
 	defer cancel()
 	all, errAll := s.state.CountEvents(ctx, state.Filter{Before: before}, "")
 	kept, errKept := s.state.CountEvents(ctx, state.Filter{Before: before}, state.Pruned)
@@ -112,7 +106,7 @@ func (s *Session) removeOld(ctx context.Context, before string, done *Pruned) er
 		}
 	}
 	err := inBatches(ctx, func() (int, error) {
-		ctx, cancel := s.patience(ctx)
+		ctx, cancel := context.WithTimeout(ctx, s.m.Settings.QueryTimeout())
 		defer cancel()
 		n, err := s.state.PruneEvents(ctx, before, pruneBatch)
 		done.Events += n
@@ -140,38 +134,19 @@ func inBatches(ctx context.Context, remove func() (int, error)) error {
 	}
 }
 
-// removeChanges removes one batch of a connection's oldest changes, with all that belongs to them.
+// removeChanges removes one batch of a connection's oldest changes.
 func (s *Session) removeChanges(ctx context.Context, connection, before string) (changes, rows int, err error) {
 	var last string
-	err = s.connect(ctx, connection, nil, reading, func(c *call) error {
-		if changes, rows = 0, 0; !c.has(changeTable) {
-			return nil
-		}
-		old, err := c.conn.Rows(c.ctx, c.sql("SELECT id, row_count FROM postern_changes WHERE id < ").BindText(before).Add(" ORDER BY id").Limit(pruneBatch, 0))
-		for _, entry := range old {
-			n := max(int(entry[1].Int()), 1)
-			if changes > 0 && rows+n > pruneBatch {
-				break
-			}
-			last, changes, rows = entry[0].String(), changes+1, rows+n
-		}
+	err = s.connect(ctx, connection, nil, reading, func(c *call) (err error) {
+		last, rows, err = c.judge().Journal.Oldest(before, pruneBatch)
 		return err
 	})
-	if err != nil || changes == 0 {
+	if err != nil || last == "" {
 		return 0, 0, err
 	}
-	err = s.connect(ctx, connection, nil, writing, func(c *call) error {
-		for _, t := range []*db.OwnTable{changeRowTable, undoTable, keyTable} {
-			if !c.has(t) {
-				continue
-			}
-			if _, err := c.conn.Exec(c.ctx, c.sql("DELETE FROM ", t.Name, " WHERE change_id <= ").BindText(last)); err != nil {
-				return wordForbidden(err, journalTableNames)
-			}
-		}
-		result, err := c.conn.Exec(c.ctx, c.sql("DELETE FROM postern_changes WHERE id <= ").BindText(last))
-		changes = int(result.Rows)
-		return wordForbidden(err, journalTableNames)
+	err = s.connect(ctx, connection, nil, writing, func(c *call) (err error) {
+		changes, err = c.judge().Journal.RemoveThrough(last)
+		return wordForbidden(err, "postern_changes, postern_change_rows, postern_undos and postern_keys")
 	})
 	if err != nil || changes == 0 {
 		return 0, 0, err
@@ -179,11 +154,9 @@ func (s *Session) removeChanges(ctx context.Context, connection, before string) 
 	return changes, rows, nil
 }
 
-const journalTableNames = "postern_changes, postern_change_rows, postern_undos and postern_keys"
-
 func wordForbidden(err error, tables string) error {
 	if db.Is(err, db.Forbidden) {
-		return refuse("This account may add to the audit trail but not remove from it. Prune with an account that has DELETE on %s.", tables)
+		return refusal.Setup.Errorf("This account may add to the audit trail but not remove from it. Prune with an account that has DELETE on %s.", tables)
 	}
 	return err
 }

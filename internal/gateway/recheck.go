@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"errors"
 	"reflect"
 	"slices"
 	"time"
@@ -44,16 +43,16 @@ func (s *Session) poolUser() db.User {
 // commit, it stays below the 100 ms that the manual promises.
 const maxCheckAge = 50 * time.Millisecond
 
-var errAccessChanged = refuse("Your access changed while the call was under way, so nothing was done. List the tools again before you repeat it.")
+var errAccessChanged = refusal.Denied.Errorf("Your access changed while the call was under way, so nothing was done. List the tools again before you repeat it.")
 
-// guardCommit makes the call's open transaction on dsn depend on the caller's access at its commit.
+// guardCommit makes the call's open transaction depend on the caller's access at its commit.
 //
 // Tokens or users may be in the very SQLite file that the transaction has locked. Nobody else can change them
 // then, and once it has written, nobody else may be able to read them: so that file is read first.
-func (c *call) guardCommit(address string) error {
-	isLocked := func(other string) bool { return dsn.SameFile(address, other) }
-	c.conn.BeforeCommit(func() error {
-		return c.recheck(func(other string) bool { return c.isCheckStale() && !isLocked(other) })
+func (c *call) guardCommit() error {
+	isLocked := func(other string) bool { return dsn.SameFile(c.Manifest.DSNs[c.connection], other) }
+	c.Conn.BeforeCommit(func() error {
+		return c.recheck(func(other string) bool { return c.session.isCheckStale() && !isLocked(other) })
 	})
 	return c.recheck(isLocked)
 }
@@ -62,9 +61,9 @@ func (s *Session) isCheckStale() bool { return time.Since(s.checked) > maxCheckA
 
 // guardStart returns why work that cannot be taken back must not start now.
 func (g *Grant) guardStart(ctx context.Context) error {
-	c := &call{Session: g.Session, ctx: ctx, tool: g.Tool, name: g.Tool.ID}
+	c := g.session.newCall(ctx, g.tool)
 	defer c.auditEvents()
-	if err := c.recheck(func(string) bool { return g.isCheckStale() }); err != nil {
+	if err := c.recheck(func(string) bool { return g.session.isCheckStale() }); err != nil {
 		return err
 	}
 	return ctx.Err()
@@ -72,38 +71,33 @@ func (g *Grant) guardStart(ctx context.Context) error {
 
 // recheck refuses the call if its caller no longer has the access under which it began.
 func (c *call) recheck(mustRead func(dsn string) bool) error {
-	if c.reauthenticate == nil || c.rehearsal {
+	s := c.session
+	if s.reauthenticate == nil || s.rehearsal {
 		return nil
 	}
 	check := func(ctx context.Context) error {
-		now, err := c.reauthenticate(ctx, mustRead)
-		if err == nil && now != nil && !c.keepsAccess(now, c.tool) {
+		now, err := s.reauthenticate(ctx, mustRead)
+		if err == nil && now != nil && !s.keepsAccess(now, c.Tool) {
 			return errAccessChanged
 		}
 		return err
 	}
-	ctx, nested := c.ctx, false
-	if c.conn != nil {
-		ctx, nested = c.conn.NestReads(ctx)
+	ctx, nested := c.Ctx, false
+	if c.Conn != nil {
+		ctx, nested = c.Conn.NestReads(ctx)
 	}
 	err := check(ctx)
-	if nested && isDenial(err) { // perhaps by the call's own write, as when a user leaves a team
-		err = check(c.ctx)
+	if nested && refusal.IsFinal(err) { // perhaps by the call's own write, as when a user leaves a team
+		err = check(c.Ctx)
 	}
-	if isDenial(err) {
-		event := state.Event{Kind: state.Denied, Tool: c.name, Reason: string(policy.Unauthenticated), Detail: "the caller's access ended during the call"}
-		if c.tool != nil {
-			event.Table = c.tool.Table
+	if refusal.IsFinal(err) {
+		event := state.Event{Kind: state.Denied, Tool: c.ToolName, Reason: string(policy.Unauthenticated), Detail: "the caller's access ended during the call"}
+		if c.Tool != nil {
+			event.Table = c.Tool.Table
 		}
-		c.events = append(c.events, event)
+		c.Events = append(c.Events, event)
 	}
 	return err
-}
-
-// isDenial tells a check that was made and failed from one that could not be made.
-func isDenial(err error) bool {
-	r, ok := errors.AsType[*refusal.Error](err)
-	return ok && r.Code != refusal.Unavailable
 }
 
 // keepsAccess reports whether now may still do what s may with a tool. Work with no tool, such as an undo,
@@ -133,22 +127,22 @@ func (s *Session) keepsTool(now *Session, was *manifest.Tool) bool {
 	case s.team != nil:
 		teams = []string{s.team.ID}
 	case policy.NeedsTeam(s.m, was):
-		teams = s.teamsFor(was)
+		teams = s.caller.TeamsFor(was)
 	case policy.NeedsTeam(now.m, tool):
 		return false
 	}
-	kept := now.teamsFor(tool)
+	kept := now.caller.TeamsFor(tool)
 	lostTeam := slices.ContainsFunc(teams, func(id string) bool { return !slices.Contains(kept, id) })
 	return !lostTeam && reflect.DeepEqual(s.rowRules(was.Entity), now.rowRules(tool.Entity))
 }
 
 // rowRules returns the caller's reach in an entity, which may be nil, and in its parents.
-func (s *Session) rowRules(e *manifest.Entity) (rules []policy.Rows) {
+func (s *Session) rowRules(e *manifest.Entity) (rules []policy.Rule) {
 	if e == nil {
 		return nil
 	}
 	for _, entity := range append([]*manifest.Entity{e}, s.m.Parents(e)...) {
-		rules = append(rules, policy.RowsOf(s.m, s.caller, entity))
+		rules = append(rules, policy.RuleOf(s.m, s.caller, entity, nil))
 	}
 	return rules
 }

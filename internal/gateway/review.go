@@ -6,11 +6,15 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/postern/postern/internal/gateway/internal/custom"
+	"github.com/postern/postern/internal/gateway/internal/journal"
+	"github.com/postern/postern/internal/gateway/internal/query"
+	"github.com/postern/postern/internal/gateway/internal/scope"
+	"github.com/postern/postern/internal/gateway/internal/write"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/state"
-	"github.com/postern/postern/internal/value"
 )
 
 // review is a look at one user's write through the eyes of whoever decides on it.
@@ -34,8 +38,8 @@ func (s *Session) Review(ctx context.Context, requester *Session, attempt func(*
 	return err
 }
 
-// stranger returns the viewer, if there is one besides the caller.
-func (s *Session) stranger() *Session {
+// reviewer returns the viewer, if there is one besides the caller.
+func (s *Session) reviewer() *Session {
 	if s.review == nil || s.review.viewer.caller.Login == s.caller.Login {
 		return nil
 	}
@@ -46,137 +50,101 @@ func (s *Session) stranger() *Session {
 const sampleRows = 5
 
 // unapproved returns the error that shows a change to a person.
-func (c *call) unapproved(ch *change, fingerprint string) (err error) {
+func (c *call) unapproved(ch *write.Change, fingerprint string) (err error) {
 	shown := c
-	if viewer := c.stranger(); viewer != nil {
-		shown = &call{Session: viewer, ctx: c.ctx, tool: c.tool, name: c.name, conn: c.conn, catalog: c.catalog}
-		if ch, err = shown.adopt(ch); err != nil {
-			return err
-		}
+	if reviewer := c.session.reviewer(); reviewer != nil {
+		shown = reviewer.newCall(c.Ctx, c.Tool)
+		shown.ToolName, shown.Conn, shown.Dialect, shown.Schema = c.ToolName, c.Conn, c.Dialect, c.Schema
+		ch, err = shown.adopt(ch)
 	}
-	out, err := ch.written(true)
-	if _, refused := errors.AsType[*refusal.Error](err); refused && shown != c {
+	var result *write.Result
+	if err == nil {
+		result, err = ch.Result(true)
+	}
+	switch {
+	case refusal.Of(err) != nil && shown != c:
 		return ErrOutOfSight
-	} else if err != nil {
+	case err != nil:
 		return err
 	}
-	src := ch.rows[0].src
-	u := &Unapproved{Tool: c.name, Resource: src.entity.Slug, Op: ch.op, Team: c.team, Preview: out.JSON(), Fingerprint: fingerprint}
-	if ch.op == OpImport {
-		sh := src.wholeShape()
-		for _, rc := range ch.rows[:min(len(ch.rows), sampleRows)] {
-			if row, _, err := sh.appendFitted(nil, sh.cells(rc.after), shown.budget()/(2*sampleRows)); err == nil {
-				u.Sample = append(u.Sample, row)
-			}
+	view := ch.Rows[0].View
+	u := &Unapproved{Tool: c.ToolName, Resource: view.Entity.Slug, Op: ch.Op, Team: c.Team, Preview: result.JSON(""), Fingerprint: fingerprint}
+	for i := 0; ch.Op == journal.OpImport && i < min(len(ch.Rows), sampleRows); i++ {
+		if row, err := query.WholeRow(view).Encode(ch.Rows[i].After, shown.Budget()/(2*sampleRows)); err == nil {
+			u.Sample = append(u.Sample, row)
 		}
 	}
-	if c.review != nil {
-		c.review.events = shown.events
+	if c.session.review != nil {
+		c.session.review.events = shown.Events
 	}
 	return u
 }
 
 // adopt returns another user's change with the caller's masks, if the caller may see its rows.
-func (c *call) adopt(theirs *change) (*change, error) {
-	ours := &change{op: theirs.op, undoes: theirs.undoes}
-	for _, d := range theirs.duplicates {
-		ours.duplicates = append(ours.duplicates, duplicate{row: d.row, earlier: d.earlier}) // the existing row may be out of reach
-	}
-	lead := theirs.rows[0].src.entity
-	c.teams = c.teamsFor(c.showing(lead)...)
-	sources := map[*manifest.Entity]*source{}
-	for _, rc := range theirs.rows {
-		e := rc.src.entity
-		if sources[e] == nil {
-			if tools := c.showing(e); !c.anyNeedsNoTeam(tools) && len(c.teamsFor(tools...)) == 0 {
-				return nil, ErrOutOfSight
-			}
-			src, err := c.open(e)
-			if _, refused := errors.AsType[*refusal.Error](err); refused {
-				return nil, ErrOutOfSight
-			} else if err != nil {
-				return nil, err
-			}
-			sources[e] = src
+func (c *call) adopt(theirs *write.Change) (*write.Change, error) {
+	showing := func(e *manifest.Entity) []*manifest.Tool {
+		if c.Tool != nil && c.May(c.Tool) {
+			return append(c.Readers(e), c.Tool)
 		}
-		seen := *rc
-		seen.src = sources[e]
-		ours.rows = append(ours.rows, &seen)
+		return c.Readers(e)
 	}
-	for run := range runs(ours.rows) {
-		held, err := run[0].src.allJudged(ours.lineagesOf(run))
-		if err != nil || !held {
-			return nil, cmp.Or(err, ErrOutOfSight)
+	c.Teams = c.Caller.TeamsFor(showing(theirs.Rows[0].View.Entity)...)
+	ours, err := theirs.Through(func(e *manifest.Entity) (*scope.View, error) {
+		if !policy.MayUse(c.Manifest, c.Caller, showing(e)) {
+			return nil, ErrOutOfSight
 		}
+		return c.Open(e)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if outside, err := ours.FirstOutside(c.judge()); outside != nil {
+		return nil, cmp.Or(err, ErrOutOfSight)
 	}
 	return ours, nil
 }
 
-// showing returns the caller's tools that would show the rows of an entity that the call reaches.
-func (c *call) showing(e *manifest.Entity) []*manifest.Tool {
-	tools := c.readers(e)
-	if c.tool != nil && c.May(c.tool) {
-		tools = append(tools, c.tool)
-	}
-	return tools
-}
-
 // awaitPerson returns *Unapproved for a custom tool's call, unless it may run.
-func (g *Grant) awaitPerson(ctx context.Context, args []argument) error {
-	if !g.needsPerson(g.Tool.Writes()) {
+func (g *Grant) awaitPerson(ctx context.Context, plan *custom.Call) error {
+	s := g.session
+	if !s.needsPerson(g.tool.Writes()) {
 		return nil
 	}
-	fingerprint, err := g.fingerprintCall(args)
+	fingerprint, err := g.fingerprint(plan)
 	if err != nil {
 		return err
 	}
-	if fingerprint == g.approved {
+	if fingerprint == s.approved {
 		return g.spendWithoutDatabase(ctx)
 	}
-	args = slices.Clone(args)
-	check := func(c *call) error {
-		if _, err := c.prepare(args); err != nil || g.stranger() == nil {
+	err = g.withSchema(ctx, func(c *call) error {
+		if _, err := c.checkCustom(plan); err != nil || s.reviewer() == nil {
 			return err
 		}
-		return c.maskFor(g.stranger(), args)
-	}
-	if g.Tool.Entity == nil {
-		err = check(&call{Session: g.Session, ctx: ctx, tool: g.Tool})
-	} else {
-		err = g.connect(ctx, g.Tool.Database, g.Tool, snapshot, check)
-	}
+		return c.maskForReviewer(plan)
+	})
 	if err != nil {
 		return err
 	}
-	shown, err := argumentsJSON(args, true)
+	preview, err := plan.Preview()
 	if err != nil {
 		return err
 	}
-	if len(shown) > g.room() {
-		return refuse("A person must read these arguments, and they take more than %d bytes. Nothing was run; shorten them.", g.room())
-	}
-	preview := new(value.Object).Text("tool", g.Tool.ID).Raw("arguments", shown).Text("note", "This action cannot be undone.")
-	return &Unapproved{Tool: g.Tool.ID, Op: OpCustom, Team: g.team, Preview: preview.JSON(), Fingerprint: fingerprint}
+	return &Unapproved{Tool: g.tool.ID, Op: journal.OpCustom, Team: s.team, Preview: preview, Fingerprint: fingerprint}
 }
 
-// maskFor hides the arguments that are named after fields which the viewer does not see in the clear.
-func (c *call) maskFor(viewer *Session, args []argument) error {
-	if !viewer.May(c.tool) || c.team != nil && !slices.Contains(viewer.teamsFor(c.tool), c.team.ID) {
+func (c *call) maskForReviewer(plan *custom.Call) error {
+	reviewer := c.session.reviewer()
+	if !reviewer.May(c.Tool) || c.Team != nil && !slices.Contains(reviewer.caller.TeamsFor(c.Tool), c.Team.ID) {
 		return ErrOutOfSight
 	}
-	v, err := c.veil(viewer.caller)
+	mask, err := custom.MaskOf(c.Manifest, reviewer.caller, c.Tool.Entity, c.Schema)
 	if err != nil {
 		return err
 	}
-	for i := range args {
-		a := &args[i]
-		switch r, named := v.ruleForParam(a.Name); {
-		case !named || a.Filled() || a.value.IsNull():
-		case !r.Clear:
-			a.kind, a.value = value.Type{}, value.String(policy.Masked(manifest.MaskFull, ""))
-		case r.spec.Mask != manifest.MaskNone:
-			c.review.events = []state.Event{{Kind: state.ClearRead, Tool: c.tool.ID, Table: c.tool.Entity.Table}}
-		}
+	plan.MaskArguments(mask)
+	if mask.SawClear {
+		c.session.review.events = []state.Event{{Kind: state.ClearRead, Tool: c.Tool.ID, Table: c.Tool.Entity.Table}}
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/serial"
 	"github.com/postern/postern/internal/state"
 )
@@ -15,11 +16,8 @@ func (g *Gateway) ApprovalLifetime() time.Duration {
 	return time.Duration(g.m.Settings.ApprovalTTLSeconds) * time.Second
 }
 
-// Waiting returns the store in which writes wait.
-func (g *Gateway) Waiting() *state.Store { return g.state }
-
-// Hold stores a call until a person decides on it.
-func (s *Session) Hold(ctx context.Context, tool string, arguments []byte, u *Unapproved) (state.Approval, error) {
+// QueueForApproval stores a call until a person decides on it.
+func (s *Session) QueueForApproval(ctx context.Context, tool string, arguments []byte, u *Unapproved) (state.Approval, error) {
 	entry := state.Approval{
 		ExpiresAt: serial.Stamp(time.Now().Add(s.ApprovalLifetime())), User: s.caller.Login, Client: s.client,
 		Tool: tool, Arguments: string(arguments), Fingerprint: u.Fingerprint, Origin: s.origin,
@@ -27,15 +25,15 @@ func (s *Session) Hold(ctx context.Context, tool string, arguments []byte, u *Un
 	if u.Team != nil {
 		entry.Team = u.Team.ID
 	}
-	limited, cancel := context.WithTimeout(ctx, time.Duration(s.m.Settings.QueryTimeoutSeconds)*time.Second)
+	limited, cancel := context.WithTimeout(ctx, s.m.Settings.QueryTimeout())
 	defer cancel()
 	entry, err := s.state.AddApproval(limited, entry)
 	switch {
 	case errors.Is(err, state.ErrTooManyApprovals):
-		return entry, refuse("%d of this user's writes await approval already. Nothing was written; tell the user to run `postern approve` and decide on those first.", state.MaxApprovals)
+		return entry, refusal.TooLarge.Errorf("%d of this user's writes await approval already. Nothing was written; tell the user to run `postern approve` and decide on those first.", state.MaxApprovals)
 	case err != nil && ctx.Err() == nil:
 		s.log.Error("the state database did not take a write that awaits approval", "tool", tool, "error", err)
-		return entry, refuse("This needs a person's approval, and could not be stored for it. Nothing was written; tell the user to check Postern's state database.")
+		return entry, refusal.Setup.Errorf("This needs a person's approval, and could not be stored for it. Nothing was written; tell the user to check Postern's state database.")
 	}
 	return entry, err
 }
@@ -56,26 +54,27 @@ func (s *Session) Redeeming(a *state.Approval) *Session {
 	return approved
 }
 
-// spend uses up the stored approval, if there is one, in the transaction of the change id: so the two are
+// spendApproval uses up the stored approval, if there is one, in the transaction of the change id: so the two are
 // kept or lost together, whenever the process dies.
-func (c *call) spend(id string) error {
-	if c.redeems == "" {
+func (c *call) spendApproval(id string) error {
+	if c.session.redeems == "" {
 		return nil
 	}
 	// An agent that takes this key first only stops its own write, since it cannot know the fingerprint.
-	first, err := c.claim("\xffapproval "+c.redeems, c.approved, id)
+	first, err := c.judge().Journal.Claim("\xffapproval "+c.session.redeems, c.session.approved, id)
 	if err == nil && first != id {
 		return ErrSpent
 	}
 	return err
 }
 
-// spendWithoutDatabase is spend for a custom tool that has no transaction to do it in.
+// spendWithoutDatabase is spendApproval for a custom tool that has no transaction to do it in.
 func (g *Grant) spendWithoutDatabase(ctx context.Context) error {
-	if g.redeems == "" || g.m.DSNs[g.Tool.Database] != "" {
+	s := g.session
+	if s.redeems == "" || s.m.DSNs[g.tool.Database] != "" {
 		return nil
 	}
-	if dropped, err := g.state.DropApproved(ctx, g.redeems); !dropped {
+	if dropped, err := s.state.DropApproved(ctx, s.redeems); !dropped {
 		return cmp.Or(err, ErrSpent)
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/postern/postern/internal/dev/scaffold"
+	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/policy"
@@ -70,15 +71,15 @@ func (l *linter) checkCaller(path string, c *policy.Caller) {
 		if tool.Kind == manifest.KindCustom {
 			continue
 		}
-		for _, stamp := range policy.RowsOf(l.m, c, tool.Entity).Stamps {
-			if stamp.Key == policy.TeamsKey { // each call's team supplies it
+		for _, stamp := range policy.RuleOf(l.m, c, tool.Entity, nil).Stamps {
+			if stamp.Of == expr.CallerTeams { // each call's team supplies it
 				continue
 			}
-			if stamp.ID == "" && inserts(tool) {
-				blocked[stamp.Key] = append(blocked[stamp.Key], tool.ID)
+			if len(stamp.Values) == 0 && inserts(tool) {
+				blocked[string(stamp.Of)] = append(blocked[string(stamp.Of)], tool.ID)
 			}
 			if !seen[tool.Entity] {
-				l.checkIDs(path, c, tool.Entity, stamp)
+				l.checkIDs(path, tool.Entity, stamp)
 			}
 		}
 		seen[tool.Entity] = true
@@ -110,22 +111,16 @@ func (l *linter) listedAs(tool *manifest.Tool) string {
 }
 
 // checkIDs checks that the caller's id, or each of their units, is a value of the column that it scopes.
-func (l *linter) checkIDs(path string, c *policy.Caller, e *manifest.Entity, stamp policy.Stamp) {
+func (l *linter) checkIDs(path string, e *manifest.Entity, stamp expr.Member) {
 	var kind value.Type
 	if f := e.Column(stamp.Column); f != nil && f.Declared != "" {
 		kind = f.Type
 	} else if t := l.live(e); t != nil && t.Column(stamp.Column) != nil {
 		kind = t.Column(stamp.Column).Type
 	}
-	ids := c.Units
-	if stamp.Key == "id" && c.ID != "" {
-		ids = []string{c.ID}
-	} else if stamp.Key == "id" {
-		return
-	}
-	for _, id := range ids {
+	for _, id := range stamp.Values {
 		if _, err := kind.Parse(id); err != nil {
-			l.fail(path+"."+stamp.Key, "", "%s does not fit the table %s, whose column %s %v.", names.Quote(id), names.Quote(e.Table), names.Quote(stamp.Column), err)
+			l.fail(path+"."+string(stamp.Of), "", "%s does not fit the table %s, whose column %s %v.", names.Quote(id), names.Quote(e.Table), names.Quote(stamp.Column), err)
 		}
 	}
 }

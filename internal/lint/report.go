@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/gateway"
@@ -34,7 +33,7 @@ func Check(ctx context.Context, load func() (*manifest.Manifest, error), strict 
 		r.Findings = append(r.Findings, manifest.Finding{Severity: manifest.SeverityError, Message: err.Error()})
 	} else {
 		l := checkManifest(ctx, m, func(connection string) (*catalog.Catalog, error) {
-			ctx, cancel := context.WithTimeout(ctx, time.Duration(m.Settings.QueryTimeoutSeconds)*time.Second)
+			ctx, cancel := context.WithTimeout(ctx, m.Settings.QueryTimeout())
 			defer cancel()
 			return gateway.ReadCatalog(ctx, m.DSNs[connection])
 		})

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/postern/postern/internal/names"
 )
@@ -126,4 +127,9 @@ func checkSetting(key string, setting reflect.Value) (problem string) {
 		return checkProxies(setting.Interface().([]string))
 	}
 	return ""
+}
+
+// QueryTimeout returns how long one call may wait for a database.
+func (s *Settings) QueryTimeout() time.Duration {
+	return time.Duration(s.QueryTimeoutSeconds) * time.Second
 }

@@ -80,7 +80,7 @@ func (t *Tool) Writes() bool {
 	if t.Kind == KindCustom {
 		return !t.ReadOnly
 	}
-	return t.Verb == VerbCreate || t.Verb == VerbUpdate || t.Verb == VerbDelete || t.Verb == VerbImport
+	return t.Verb != "" && t.Verb != VerbList && t.Verb != VerbRead && t.Verb != VerbAggregate
 }
 
 // Param is an entry of params: "name", "name?", "name:type" or "name:type?".

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/manifest"
 )
 
@@ -147,24 +148,30 @@ var (
 	byBoth  = &scope{OwnerColumn: "rep", UnitColumn: "region"}
 )
 
-func TestRows(t *testing.T) {
+func rep(ids ...string) expr.Member {
+	return expr.Member{Column: "rep", Of: expr.CallerID, Values: ids}
+}
+
+func region(ids ...string) expr.Member {
+	return expr.Member{Column: "region", Of: expr.CallerUnits, Values: ids}
+}
+
+func TestRuleOf(t *testing.T) {
 	m := shop()
+	ruleOf := func(login string, s *scope) Rule { return RuleOf(m, caller(m, login), table(s), []string{"7"}) }
 	deny := func(login string, s *scope, cause string) {
 		t.Helper()
-		if got := RowsOf(m, caller(m, login), table(s)); !strings.Contains(got.Closed, cause) || !got.Filtered() || got.Bypass {
+		if got := ruleOf(login, s); !strings.Contains(got.Closed, cause) || got.Where != expr.Bool(false) || got.Bypass || got.Stamps != nil {
 			t.Errorf("%s: got %+v, want it closed for %q", login, got, cause)
 		}
 	}
-	const bypass, plain = true, false
-	allow := func(login string, s *scope, bypassed bool, anyOf ...Match) {
+	const bypass, plain, every = true, false, expr.Bool(true)
+	allow := func(login string, s *scope, bypassed bool, where expr.Expr) {
 		t.Helper()
-		got := RowsOf(m, caller(m, login), table(s))
-		if got.Closed != "" || got.Bypass != bypassed || !reflect.DeepEqual(got.AnyOf, anyOf) || got.Filtered() != (anyOf != nil) {
-			t.Errorf("%s: got %+v, want %+v with bypass %v", login, got, anyOf, bypassed)
+		if got := ruleOf(login, s); got.Closed != "" || got.Bypass != bypassed || !reflect.DeepEqual(got.Where, where) {
+			t.Errorf("%s: got %+v, want %+v with bypass %v", login, got, where, bypassed)
 		}
 	}
-	rep := func(ids ...string) Match { return Match{"rep", ids} }
-	region := func(ids ...string) Match { return Match{"region", ids} }
 
 	allow("clerk", byOwner, plain, rep("1"))
 	allow("clerk", byBoth, plain, rep("1"))
@@ -173,23 +180,31 @@ func TestRows(t *testing.T) {
 	allow("clerk", &scope{OwnerColumn: "rep", UnitColumn: "region", AllowCoarsen: true}, plain, rep("1"))
 	allow("lead", byOwner, plain, rep("2"))
 	allow("lead", byUnit, plain, region("south", "west"))
-	allow("lead", byBoth, plain, region("south", "west"), rep("2"))
-	allow("auditor", byBoth, bypass)
-	allow("local", byUnit, bypass)
+	allow("lead", byBoth, plain, expr.Or{region("south", "west"), rep("2")})
+	allow("auditor", byBoth, bypass, every)
+	allow("local", byUnit, bypass, every)
+
+	// No level lifts the team, or a parent's rule.
+	team, parent := expr.Member{Column: "org", Of: expr.CallerTeams, Values: []string{"7"}}, expr.Readable{Via: "order_id"}
+	allow("clerk", &scope{OwnerColumn: "rep", TeamColumn: "org"}, plain, expr.And{rep("1"), team})
+	allow("auditor", &scope{OwnerColumn: "rep", TeamColumn: "org"}, bypass, team)
+	allow("clerk", &scope{Via: "order_id", TeamColumn: "org"}, plain, expr.And{team, parent})
+	allow("local", &scope{Via: "order_id"}, plain, parent)
 
 	// A caller with no id or unit keeps a filter, which no row passes.
 	allow("guest", byOwner, plain, rep())
-	allow("temp", byBoth, plain, region(), rep())
+	allow("temp", byBoth, plain, expr.Or{region(), rep()})
 
-	allow("clerk", &scope{Exempt: true}, plain)
-	allow("auditor", &scope{Exempt: true}, plain)
+	allow("clerk", &scope{Exempt: true}, plain, every)
+	allow("auditor", &scope{Exempt: true}, plain, every)
 	deny("stranger", &scope{Exempt: true}, "no caller")
 	deny("auditor", nil, "no scope entry")
 	deny("local", &scope{}, "no scope entry")
 
 	m.Settings.RowScopeEnabled = false
-	allow("clerk", nil, plain)
-	allow("clerk", byBoth, plain)
+	allow("clerk", nil, plain, every)
+	allow("clerk", byBoth, plain, every)
+	allow("clerk", &scope{OwnerColumn: "rep", TeamColumn: "org"}, plain, team)
 	deny("stranger", byBoth, "no caller")
 }
 
@@ -198,16 +213,16 @@ func TestStamps(t *testing.T) {
 	for _, c := range []struct {
 		login string
 		scope *scope
-		want  []Stamp
+		want  []expr.Member
 	}{
-		{"clerk", byOwner, []Stamp{{"rep", "1", "id"}}},
-		{"clerk", byBoth, []Stamp{{"rep", "1", "id"}, {"region", "north", "units"}}},
-		{"lead", byUnit, []Stamp{{"region", "south", "units"}}},
-		{"auditor", byBoth, []Stamp{{"rep", "3", "id"}, {"region", "", "units"}}},
-		{"local", byOwner, []Stamp{{"rep", "", "id"}}},
+		{"clerk", byOwner, []expr.Member{rep("1")}},
+		{"clerk", byBoth, []expr.Member{rep("1"), region("north", "east")}},
+		{"lead", byUnit, []expr.Member{region("south", "west")}},
+		{"auditor", byBoth, []expr.Member{rep("3"), region()}},
+		{"local", byOwner, []expr.Member{rep()}},
 		{"clerk", &scope{Exempt: true}, nil},
 	} {
-		if got := RowsOf(m, caller(m, c.login), table(c.scope)).Stamps; !reflect.DeepEqual(got, c.want) {
+		if got := RuleOf(m, caller(m, c.login), table(c.scope), nil).Stamps; !reflect.DeepEqual(got, c.want) {
 			t.Errorf("%s on %+v: got %+v, want %+v", c.login, c.scope, got, c.want)
 		}
 	}

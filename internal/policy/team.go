@@ -99,3 +99,23 @@ func inTeam(m *manifest.Manifest, e *manifest.Entity) bool {
 	hasColumn := func(e *manifest.Entity) bool { return e.Scope != nil && e.Scope.TeamColumn != "" }
 	return hasColumn(e) || slices.ContainsFunc(m.Parents(e), hasColumn)
 }
+
+// TeamsFor returns the ids of the teams in which the caller may use any of the tools.
+func (c *Caller) TeamsFor(tools ...*manifest.Tool) (ids []string) {
+	for i := range c.Teams {
+		if slices.ContainsFunc(tools, func(t *manifest.Tool) bool { return c.Admit(&c.Teams[i], t) == nil }) {
+			ids = append(ids, c.Teams[i].ID)
+		}
+	}
+	return ids
+}
+
+// AnyNeedsNoTeam reports whether the manifest lets one of the tools be called outside every team.
+func AnyNeedsNoTeam(m *manifest.Manifest, tools []*manifest.Tool) bool {
+	return slices.ContainsFunc(tools, func(t *manifest.Tool) bool { return !NeedsTeam(m, t) })
+}
+
+// MayUse reports whether the caller can call one of the tools that they have, in some team or outside them all.
+func MayUse(m *manifest.Manifest, c *Caller, tools []*manifest.Tool) bool {
+	return AnyNeedsNoTeam(m, tools) || len(c.TeamsFor(tools...)) > 0
+}

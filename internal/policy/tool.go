@@ -52,8 +52,8 @@ func Permit(m *manifest.Manifest, c *Caller, tool *manifest.Tool) *Denial {
 		return &Denial{Closed, tool.Closed}
 	}
 	if tool.Kind != manifest.KindCustom {
-		if rows := RowsOf(m, c, tool.Entity); rows.Closed != "" {
-			return &Denial{NoScope, rows.Closed}
+		if rule := RuleOf(m, c, tool.Entity, nil); rule.Closed != "" {
+			return &Denial{NoScope, rule.Closed}
 		}
 	}
 	return nil
@@ -75,4 +75,11 @@ func adminRule(m *manifest.Manifest, tool *manifest.Tool) string {
 // NeedsConfirm reports whether a call to the tool must carry confirm: true.
 func NeedsConfirm(m *manifest.Manifest, tool *manifest.Tool) bool {
 	return tool.Verb == manifest.VerbDelete || tool.Writes() && (m.Settings.WriteRequiresApproval || tool.Confirm || tool.Kind == manifest.KindCustom)
+}
+
+// Readers returns the caller's tools that show any row of an entity whole.
+func Readers(m *manifest.Manifest, c *Caller, e *manifest.Entity) []*manifest.Tool {
+	return slices.DeleteFunc(slices.Clone(e.Tools), func(t *manifest.Tool) bool {
+		return t.Verb != manifest.VerbList && t.Verb != manifest.VerbRead || Permit(m, c, t) != nil
+	})
 }

@@ -108,10 +108,10 @@ func listCases(m *manifest.Manifest, c *policy.Caller, tool *manifest.Tool) (cas
 	add("may list", Expect{Allowed: true})
 	e := tool.Entity
 	var others []condition
-	matches := policy.RowsOf(m, c, e).AnyOf
+	matches := slices.DeleteFunc(expr.Members(policy.RuleOf(m, c, e, nil).Where), func(match expr.Member) bool { return match.Of == expr.CallerTeams })
 	for _, match := range matches {
-		if f := e.Field(match.Column); policy.SightOf(m, c, f).Clear && len(match.IDs) > 0 {
-			others = append(others, condition{f.Wire, string(expr.NotIn), match.IDs})
+		if f := e.Field(match.Column); policy.SightOf(m, c, f).Clear && len(match.Values) > 0 {
+			others = append(others, condition{f.Wire, string(expr.NotIn), match.Values})
 		}
 	}
 	if len(others) > 0 && len(others) == len(matches) {

@@ -6,6 +6,7 @@ import (
 	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/refusal"
+	"github.com/postern/postern/internal/value"
 )
 
 // ForeignKey ties Columns of Child to ParentColumns of Parent.
@@ -128,4 +129,21 @@ func (t *Table) Via() (*ForeignKey, error) {
 // Dependents returns those of the Children whose rows can be left behind, which a view's cannot.
 func (t *Table) Dependents() []*ForeignKey {
 	return slices.DeleteFunc(slices.Clone(t.Children), func(fk *ForeignKey) bool { return fk.Child.View })
+}
+
+// Target returns the cells by which a row of Child names its parent, or nil if it names none.
+func (fk *ForeignKey) Target(row Row) []value.Value {
+	if target := Pick(row, fk.Columns); !value.AnyNull(target) {
+		return target
+	}
+	return nil
+}
+
+// Targets is Target for each row.
+func (fk *ForeignKey) Targets(rows []Row) [][]value.Value {
+	targets := make([][]value.Value, len(rows))
+	for i, row := range rows {
+		targets[i] = fk.Target(row)
+	}
+	return targets
 }

@@ -49,12 +49,16 @@ func Bind(m *manifest.Manifest, connection string, live *catalog.Catalog) *Schem
 
 // Table returns the table of that name, as a manifest or the journal spells it, or nil. It need not be Listed.
 func (s *Schema) Table(name string) *Table {
-	live := s.Catalog.Table(name)
-	switch {
-	case live == nil:
-		return nil
-	case s.byLive[live] != nil:
-		return s.byLive[live]
+	if live := s.Catalog.Table(name); live != nil {
+		return s.Of(live)
+	}
+	return nil
+}
+
+// Of returns one of the catalog's tables with all that the manifest says of it. It need not be Listed.
+func (s *Schema) Of(live *catalog.Table) *Table {
+	if t := s.byLive[live]; t != nil {
+		return t
 	}
 	return newTable(live, nil)
 }
@@ -85,10 +89,8 @@ func (s *Schema) Usable(e *manifest.Entity) (*Table, error) {
 	return t, nil
 }
 
-// neighbour returns a table at one end of a foreign key, which the manifest need not name.
+// neighbour is Of for a table at one end of a foreign key, which is kept.
 func (s *Schema) neighbour(live *catalog.Table) *Table {
-	if s.byLive[live] == nil {
-		s.byLive[live] = newTable(live, nil)
-	}
+	s.byLive[live] = s.Of(live)
 	return s.byLive[live]
 }

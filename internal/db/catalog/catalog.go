@@ -70,7 +70,7 @@ type Column struct {
 	Auto       bool // the database numbers new rows
 	AutoOnly   bool // and takes no other number, unless an INSERT has Traits.OverrideAuto
 	Generated  bool // computed, so never written
-	Maintained bool // a time that the database stamps on every update
+	Maintained bool // its definition stamps it with the time of every update
 	// Native is the engine's own description of the real type. Without one, the engine goes by Type.
 	Native any
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/db/catalog"
-	"github.com/postern/postern/internal/db/stamps"
 	"github.com/postern/postern/internal/lazy"
 	"github.com/postern/postern/internal/value"
 )
@@ -208,11 +207,8 @@ func (r *catalogReader) viewsAndTriggers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return r.each(ctx, `SELECT EVENT_OBJECT_TABLE, TRIGGER_NAME, ACTION_TIMING, EVENT_MANIPULATION, ACTION_STATEMENT
+	return r.each(ctx, `SELECT EVENT_OBJECT_TABLE, TRIGGER_NAME
 		FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = DATABASE() ORDER BY 2`, func(t *catalog.Table, row []value.Value) {
 		t.Triggers = append(t.Triggers, row[0].String())
-		if row[1].String() == "BEFORE" && row[2].String() == "UPDATE" {
-			stamps.Mark(t, Engine(), row[3].String())
-		}
 	})
 }

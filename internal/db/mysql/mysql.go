@@ -46,6 +46,7 @@ var mysqlTraits = db.Traits{
 	LockRows:       " FOR UPDATE",
 	NoColumns:      " () VALUES ()",
 	NoReturning:    true,
+	AutoStep:       "SELECT @@auto_increment_increment",
 	Begin:          "START TRANSACTION",
 	DDLCommits:     true,
 	OnDuplicateKey: true,

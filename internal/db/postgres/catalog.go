@@ -7,7 +7,6 @@ import (
 
 	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/db/catalog"
-	"github.com/postern/postern/internal/db/stamps"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -43,7 +42,7 @@ func (d *dialect) ReadCatalog(ctx context.Context, c *db.Conn) (*catalog.Catalog
 	}{
 		{localeQuery, r.readLocale}, {typesQuery, r.readType}, {labelsQuery, r.readLabel}, {tablesQuery, r.readTable},
 		{columnsQuery, r.readColumn}, {keysQuery, r.readKey}, {uniqueQuery, r.readUnique}, {triggersQuery, r.readTrigger},
-		{deferrableQuery, r.readDeferrable}, {stampsQuery, r.readStamps},
+		{deferrableQuery, r.readDeferrable},
 	} {
 		err := c.Query(ctx, db.NewSQL(d, step.query), func(row []value.Value) error {
 			step.read(row)
@@ -218,18 +217,5 @@ func (r *catalogReader) readTrigger(row []value.Value) {
 	t = r.rootOf(t)
 	if !slices.Contains(t.Triggers, row[1].String()) {
 		t.Triggers = append(t.Triggers, row[1].String())
-	}
-}
-
-func (r *catalogReader) readStamps(row []value.Value) {
-	t, language, source, argument := r.tables[row[0].Int()], row[1].String(), row[2].String(), row[3].String()
-	switch {
-	case t == nil:
-	case language == "plpgsql":
-		stamps.Mark(t.Table, Engine(), source)
-	case language == "c" && source == "moddatetime":
-		for _, column := range t.columns([]string{argument}) {
-			column.Maintained = true
-		}
 	}
 }

@@ -79,11 +79,6 @@ const (
 	uniqueQuery = `SELECT indrelid, attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0]
 		WHERE indexrelid >= 16384 AND indisunique AND indisvalid AND indnkeyatts = 1 AND indpred IS NULL`
 
-	// The triggers that run before every update of a row: 19 is ROW, BEFORE and UPDATE.
-	stampsQuery = `SELECT t.tgrelid, l.lanname, p.prosrc, split_part(encode(t.tgargs, 'escape'), E'\\000', 1)
-		FROM pg_trigger t JOIN pg_proc p ON p.oid = t.tgfoid JOIN pg_language l ON l.oid = p.prolang
-		WHERE NOT t.tgisinternal AND t.tgenabled IN ('O', 'A') AND t.tgtype & 19 = 19 AND t.tgqual IS NULL AND t.tgattr::text = ''`
-
 	triggersQuery = `SELECT tgrelid, tgname, false FROM pg_trigger WHERE NOT tgisinternal AND tgenabled <> 'D'
 		UNION ALL SELECT ev_class, rulename, is_instead FROM pg_rewrite WHERE ev_type <> '1' AND ev_enabled <> 'D' ORDER BY 2`
 )

@@ -10,7 +10,6 @@ import (
 
 	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/db/catalog"
-	"github.com/postern/postern/internal/db/stamps"
 	"github.com/postern/postern/internal/lazy"
 	"github.com/postern/postern/internal/value"
 )
@@ -37,7 +36,6 @@ func (d *dialect) ReadCatalog(ctx context.Context, c *db.Conn) (*catalog.Catalog
 		if kind == "trigger" {
 			if t := catalog.Table(object[2].String()); t != nil {
 				t.Triggers = append(t.Triggers, name)
-				stamps.Mark(t, Engine(), definition)
 			}
 			continue
 		}

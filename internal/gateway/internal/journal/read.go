@@ -1,0 +1,179 @@
+package journal
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/gateway/internal/scope"
+	"github.com/postern/postern/internal/refusal"
+	"github.com/postern/postern/internal/schema"
+	"github.com/postern/postern/internal/value"
+)
+
+// Detail is how much of a row is read.
+type Detail string
+
+// The details, as SQL. A Brief row has digests for its long cells.
+const (
+	Whole    Detail = "r.old_values, r.new_values"
+	Brief    Detail = "CASE WHEN " + hasBrief + " THEN '' ELSE r.old_values END, CASE WHEN " + hasBrief + " THEN '' ELSE r.new_values END"
+	hasBrief        = `r.assigned LIKE '{"brief":%'`
+)
+
+// firstRows and furtherRows start the statements whose rows decodeRecord takes. The row is r.
+func (d Detail) firstRows() string {
+	return "SELECT id, format, at, login, client, tool, op, undoes, row_count, table_name, row_key, assigned, " + string(d) + " FROM postern_changes r"
+}
+
+func (d Detail) furtherRows() string {
+	return "SELECT c.id, c.format, c.at, c.login, c.client, c.tool, c.op, c.undoes, c.row_count, r.table_name, r.row_key, r.assigned, " +
+		string(d) + " FROM postern_change_rows r JOIN postern_changes c ON c.id = r.change_id"
+}
+
+func (j *Journal) each(s *db.SQL, each func(*Record) error) error {
+	return j.c.Conn.Query(j.c.Ctx, s, func(row []value.Value) error { return each(decodeRecord(row)) })
+}
+
+// briefs returns the records of a statement of Brief rows. Format 1 has no briefs, so they are made here.
+func (j *Journal) briefs(s *db.SQL) (records []*Record, err error) {
+	err = j.each(s, func(r *Record) error {
+		for _, side := range r.Sides() {
+			for name, v := range side {
+				if v.Size() > maxUnbriefed {
+					side[name] = v.Digest()
+				}
+			}
+		}
+		records = append(records, r)
+		return nil
+	})
+	return records, err
+}
+
+// Entry returns the entry with an id, or nil.
+func (j *Journal) Entry(id string, d Detail) (found *Record, err error) {
+	if !j.Exists() || db.Clip(id) != id {
+		return nil, nil
+	}
+	err = j.each(j.sql(d.firstRows(), " WHERE r.id = ").BindText(id), func(r *Record) error {
+		found = r
+		return nil
+	})
+	return found, err
+}
+
+// OpOf returns the op of an entry, or "".
+func (j *Journal) OpOf(id string) (Op, error) {
+	op, err := j.c.Conn.Value(j.c.Ctx, j.sql("SELECT op FROM postern_changes WHERE id = ").BindText(id))
+	return Op(op.String()), err
+}
+
+// Later picks the records of some rows that come after an entry.
+type Later struct {
+	Table       *schema.Table
+	Keys        []string // each a KeyText
+	After       string
+	OnlyDeletes bool
+	Limit       int // past which some may be left out
+}
+
+// Later returns Brief records, oldest first.
+func (j *Journal) Later(l Later) ([]*Record, error) {
+	read := func(start, idColumn string) ([]*Record, error) {
+		s := bindList(j.sql(start, " WHERE r.table_name = ").BindText(db.Clip(l.Table.Name)).Add(" AND r.row_key IN "), l.Keys)
+		s.Add(" AND r.", idColumn, " > ").BindText(l.After)
+		if l.OnlyDeletes {
+			s.Add(" AND r.new_values = 'null'")
+		}
+		return j.briefs(s.Limit(l.Limit, 0))
+	}
+	records, err := read(Brief.firstRows(), "id")
+	if err == nil && j.has(changeRowTable) {
+		var further []*Record
+		further, err = read(Brief.furtherRows(), "change_id")
+		records = append(records, further...)
+	}
+	slices.SortFunc(records, func(a, b *Record) int { return cmp.Compare(a.ID, b.ID) })
+	return records, err
+}
+
+func bindList(s *db.SQL, texts []string) *db.SQL {
+	s.Add("(")
+	for i, text := range texts {
+		s.Join(i, ", ").BindText(text)
+	}
+	return s.Add(")")
+}
+
+// UndoneBy returns, by their ids, the id of the undo of each of the records' changes that has one.
+func (j *Journal) UndoneBy(records ...*Record) (map[string]string, error) {
+	undone := map[string]string{}
+	if !j.has(undoTable) {
+		return undone, nil
+	}
+	ids := make([]string, len(records))
+	for i, r := range records {
+		ids[i] = r.ID
+	}
+	for batch := range slices.Chunk(ids, db.MaxBatchRows) {
+		s := bindList(j.sql("SELECT change_id, undo_id FROM postern_undos WHERE change_id IN "), batch)
+		err := j.c.Conn.Query(j.c.Ctx, s, func(row []value.Value) error {
+			undone[row[0].String()] = row[1].String()
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return undone, nil
+}
+
+func (j *Journal) rowsFrom(id string, place int, d Detail) *db.SQL {
+	return j.sql(d.furtherRows(), " WHERE r.change_id = ").BindText(id).Add(" AND r.place >= ").Bind(value.Int(int64(place))).Add(" ORDER BY r.place")
+}
+
+// AllFurther reports whether the Brief rows of a change after its first all pass a test, which takes them in batches.
+func (j *Journal) AllFurther(r *Record, pass func([]*Record) (bool, error)) (bool, error) {
+	for place := 1; place < r.RowCount; place += db.MaxBatchRows {
+		batch, err := j.briefs(j.rowsFrom(r.ID, place, Brief).Limit(db.MaxBatchRows, 0))
+		if err != nil {
+			return false, err
+		}
+		if ok, err := pass(batch); err != nil || !ok {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// Load returns a change with all its rows, given a Whole entry and the view of its first row.
+func (j *Journal) Load(v *scope.View, entry *Record) (*Change, error) {
+	ch := &Change{ID: entry.ID, Op: entry.Op, Undoes: entry.Undoes}
+	views := map[string]*scope.View{entry.Table: v}
+	add := func(r *Record) (err error) {
+		if r.Unreadable != "" {
+			return refusal.Setup.Errorf("%s Nothing was written.", r.Unreadable)
+		}
+		if views[r.Table] == nil {
+			e := j.c.Schema.Entity(r.Table)
+			if e == nil {
+				return refusal.Setup.Errorf("That change reached %q, which the manifest no longer has. Nothing was written.", r.Table)
+			}
+			views[r.Table], err = j.c.Open(e)
+			if err != nil {
+				return err
+			}
+		}
+		ch.Rows = append(ch.Rows, r.On(views[r.Table]))
+		return nil
+	}
+	if err := add(entry); err != nil || entry.RowCount == 1 {
+		return ch, err
+	}
+	err := j.each(j.rowsFrom(entry.ID, 1, Whole), add)
+	if err == nil && len(ch.Rows) != entry.RowCount {
+		err = refusal.Setup.Errorf("The journal has %d of that change's %d rows. Nothing was written; tell the user.", len(ch.Rows), entry.RowCount)
+	}
+	return ch, err
+}

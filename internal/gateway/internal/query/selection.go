@@ -1,0 +1,166 @@
+package query
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/postern/postern/internal/expr"
+	"github.com/postern/postern/internal/gateway/internal/scope"
+	"github.com/postern/postern/internal/names"
+	"github.com/postern/postern/internal/refusal"
+)
+
+// Limits on the relations that one call follows: in a row, and in all.
+const (
+	maxDepth = 4
+	maxLinks = 16
+)
+
+// selection is the FROM and WHERE of a question: a table, the parents joined to it, the caller's scope on each,
+// and the agent's conditions.
+type selection struct {
+	*planner
+	root       *scope.View
+	joins      []*link
+	all, oneOf []condition
+}
+
+// planner is what the selections of one call share.
+type planner struct {
+	faults refusal.Faults
+	// depths holds, for each view that a relation led to, how many lie between it and the tool's own table.
+	depths map[*scope.View]int
+	links  int
+}
+
+func newSelection(v *scope.View) *selection { return &selection{planner: &planner{}, root: v} }
+
+// link ties the rows of one view to those of another.
+type link struct {
+	*scope.Relation
+	from, to *scope.View
+}
+
+func (l *link) on() expr.Expr {
+	if l.ToMany() {
+		return scope.On(l.Key, l.from, l.to)
+	}
+	return scope.On(l.Key, l.to, l.from)
+}
+
+// checkKey refuses a join whose parent side is no key.
+func (l *link) checkKey() error {
+	if l.Key.Parent.IsKey(l.Key.ParentColumns) {
+		return nil
+	}
+	return refusal.Setup.Errorf("The relation %s rests on a column that is not unique, so it would repeat rows. Tell the user to run `postern lint`.", names.Quote(l.Name))
+}
+
+// step follows one relation. A parent is joined to the selection, once however often it is named.
+func (sel *selection) step(from *scope.View, name string) (*link, error) {
+	if at := slices.IndexFunc(sel.joins, func(l *link) bool { return l.from == from && l.Name == name }); at >= 0 {
+		return sel.joins[at], nil
+	}
+	sel.links++
+	r, err := from.Relation(name)
+	switch {
+	case err != nil:
+		return nil, err
+	case sel.depths[from] == maxDepth:
+		return nil, refusal.TooLarge.Errorf("A path may follow at most %d relations.", maxDepth)
+	case sel.links > maxLinks:
+		return nil, refusal.TooLarge.Errorf("A call may follow at most %d relations in all. Split the question.", maxLinks)
+	}
+	to, err := from.Access.Open(r.Other.Entity)
+	if err != nil {
+		return nil, err
+	}
+	if err := to.CheckTeam(); err != nil {
+		return nil, err
+	}
+	if sel.depths == nil {
+		sel.depths = map[*scope.View]int{}
+	}
+	sel.depths[to] = sel.depths[from] + 1
+	l := &link{Relation: r, from: from, to: to}
+	if l.ToMany() {
+		return l, nil
+	}
+	if err := l.checkKey(); err != nil {
+		return nil, err
+	}
+	sel.joins = append(sel.joins, l)
+	return l, nil
+}
+
+// follow walks a path through parents, up to its last name or through its first relation to children.
+func (sel *selection) follow(v *scope.View, path string) (_ *scope.View, children *link, rest string, err error) {
+	for {
+		name, rest, more := strings.Cut(path, ".")
+		if !more {
+			return v, nil, path, nil
+		}
+		l, err := sel.step(v, name)
+		if err != nil || l.ToMany() {
+			return v, l, rest, err
+		}
+		v, path = l.to, rest
+	}
+}
+
+// field returns the field at a path that leads only through parents, so that a row has one value of it.
+func (sel *selection) field(v *scope.View, path string) (*scope.Field, error) {
+	v, children, rest, err := sel.follow(v, path)
+	switch {
+	case err != nil:
+		return nil, err
+	case children != nil:
+		return nil, refusal.Invalid.Errorf("%s leads to many rows of %s, so it works only in a condition. Use include, or ask %[2]s itself.", names.Quote(path), children.to.Entity.Slug)
+	}
+	return fieldAs(v, rest, path)
+}
+
+// fieldAs returns a field under the path by which the agent reached it.
+func fieldAs(v *scope.View, name, path string) (*scope.Field, error) {
+	f, err := v.Field(name)
+	if err != nil || name == path {
+		return f, err
+	}
+	reached := *f
+	reached.Name = path
+	return &reached, nil
+}
+
+// pick returns the fields at the paths, or all of the view's if there are no paths.
+func (sel *selection) pick(v *scope.View, paths []string) []*scope.Field {
+	picked := make([]*scope.Field, 0, len(v.Fields))
+	for i := range v.Fields {
+		if f := &v.Fields[i]; len(paths) == 0 && sel.faults.OK(f.Check()) {
+			picked = append(picked, f)
+		}
+	}
+	for _, path := range paths {
+		f, err := sel.field(v, path)
+		if sel.faults.OK(err) && !slices.ContainsFunc(picked, func(other *scope.Field) bool { return other.Name == path }) {
+			picked = append(picked, f)
+		}
+	}
+	for _, f := range picked {
+		f.AuditRead()
+	}
+	return picked
+}
+
+// statement returns the selection with no columns. A parent that the caller may not see joins as a missing one.
+func (sel *selection) statement() expr.Select {
+	s := expr.Select{From: sel.root.Range}
+	for _, l := range sel.joins {
+		s.Joins = append(s.Joins, expr.Join{Range: l.to.Range, On: expr.All(l.on(), l.to.Visible()), Outer: true})
+	}
+	tests := append([]expr.Expr{sel.root.Visible()}, testsOf(sel.all)...)
+	if len(sel.oneOf) > 0 {
+		tests = append(tests, expr.Any(testsOf(sel.oneOf)...))
+	}
+	s.Where = expr.All(tests...)
+	return s
+}

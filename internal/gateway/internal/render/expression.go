@@ -1,0 +1,139 @@
+package render
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/catalog"
+	"github.com/postern/postern/internal/expr"
+	"github.com/postern/postern/internal/value"
+)
+
+// test appends a test. It panics on an unbound node, so that no rule can be left out in silence.
+func (r *renderer) test(test expr.Expr) {
+	switch test := test.(type) {
+	case expr.Bool:
+		r.s.Add("1 = ", value.Bool(bool(test)).String())
+	case expr.And:
+		r.join(len(test), " AND ", func(i int) { r.test(test[i]) })
+	case expr.Or:
+		r.s.Add("(")
+		r.join(len(test), " OR ", func(i int) { r.test(test[i]) })
+		r.s.Add(")")
+	case expr.Not:
+		r.s.Add("NOT (")
+		r.test(test.X)
+		r.s.Add(")")
+	case expr.Compare:
+		r.d.Where(r.s, r.operand(test.X), test.Op, test.Values)
+	case expr.CompareStored:
+		r.compareStored(r.operand(test.X), test.Op, test.Value)
+	case expr.Identical:
+		r.s.Add(r.d.Read(r.operand(test.X)), " = ").Bind(test.Value)
+	case expr.Among:
+		r.among(test)
+	case expr.Equal:
+		r.s.Add(r.operand(test.Left).Expr, " = ", r.operand(test.Right).Expr)
+	case expr.Exists:
+		r.s.Add("EXISTS (")
+		r.query(test.Query, false)
+		r.s.Add(")")
+	case expr.Verbatim:
+		r.s.Add("(", string(test), ")")
+	default:
+		panic(fmt.Sprintf("render: %T is no bound test", test))
+	}
+}
+
+func (r *renderer) join(n int, separator string, item func(int)) {
+	for i := range n {
+		r.s.Join(i, separator)
+		item(i)
+	}
+}
+
+func (r *renderer) compareStored(x db.Operand, op expr.Op, stored value.Value) {
+	if stored.IsNull() {
+		r.s.Add(x.Expr, " IS NULL")
+		return
+	}
+	r.d.Param(r.s.Add(r.d.Sortable(x), " ", string(op), " "), x, stored)
+}
+
+func (r *renderer) among(test expr.Among) {
+	operands := make([]db.Operand, len(test.Xs))
+	for i, x := range test.Xs {
+		operands[i] = r.operand(x)
+	}
+	oneRow := func(i int) {
+		r.join(len(operands), " AND ", func(j int) { r.compareStored(operands[j], expr.Eq, test.Rows[i][j]) })
+	}
+	switch {
+	case len(test.Rows) == 1:
+		oneRow(0)
+	case len(operands) == 1 && !slices.ContainsFunc(test.Rows, value.AnyNull):
+		r.s.Add(r.d.Sortable(operands[0]), " IN (")
+		r.join(len(test.Rows), ", ", func(i int) { r.d.Param(r.s, operands[0], test.Rows[i][0]) })
+		r.s.Add(")")
+	default:
+		r.s.Add("(")
+		r.join(len(test.Rows), " OR ", oneRow)
+		r.s.Add(")")
+	}
+}
+
+// operand returns a value's SQL, with what the engine needs to know of its type.
+func (r *renderer) operand(x expr.Expr) db.Operand {
+	switch x := x.(type) {
+	case *expr.Column:
+		if x.Range == r.target {
+			return db.Operand{Expr: x.Column.SQL, Column: x.Column, Type: x.As}
+		}
+		return db.Operand{Expr: r.alias(x.Range) + "." + x.Column.SQL, Column: x.Column, Type: x.As}
+	case expr.Output:
+		name := r.alias(x.Range) + "." + outputName(x.Index)
+		if query, ok := x.Range.Source.(*expr.Select); ok {
+			return r.operand(query.Columns[x.Index]).Over(name)
+		}
+		return db.Computed(name, value.Integer)
+	case expr.SortKey:
+		inner := r.operand(x.X)
+		return inner.Over(r.d.Sortable(inner))
+	case expr.Bucket:
+		return db.Computed(r.d.Bucket(r.operand(x.X), x.Length), value.Text)
+	case expr.Clip:
+		clipped, _ := r.d.Clip(r.operand(x.X), x.Bytes)
+		return clipped
+	case expr.Aggregate:
+		return r.aggregate(x)
+	case expr.RowNumber:
+		return db.Computed("ROW_NUMBER() OVER ("+r.list("PARTITION BY ", x.Over.PartitionBy)+r.orderBy(x.Over.OrderBy)+")", value.Integer)
+	}
+	panic(fmt.Sprintf("render: %T is no value", x))
+}
+
+func (r *renderer) aggregate(a expr.Aggregate) db.Operand {
+	if a.X == nil {
+		return db.Computed("count(*)", value.Integer)
+	}
+	x := r.operand(a.X)
+	switch a.Fn {
+	case expr.Count:
+		return db.Computed("count("+x.Expr+")", value.Integer)
+	case expr.CountDistinct:
+		return db.Computed("count(DISTINCT "+r.d.Sortable(x)+")", value.Integer)
+	case expr.Sum:
+		return r.d.Sum(x)
+	case expr.Avg: // the factor keeps MySQL, which divides to four more places, from tying means that differ
+		return db.Computed(r.d.Sum(x).Expr+" * 1.00000000000000 / NULLIF(count("+x.Expr+"), 0)", value.Float)
+	default:
+		return x.Over(string(a.Fn) + "(" + r.d.Sortable(x) + ")")
+	}
+}
+
+// Clips reports whether an engine shortens a column's values in an expr.Clip. If not, it leaves them as they are.
+func Clips(d db.Dialect, column *catalog.Column, bytes int) bool {
+	_, ok := d.Clip(db.Operand{Column: column, Type: column.Type}, bytes)
+	return ok
+}

@@ -1,0 +1,227 @@
+// Package render writes a bound tree as one engine's SQL. Identifiers come from the catalog, quoted, and every
+// value is a parameter. It does no I/O, and decides nothing of policy.
+package render
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/catalog"
+	"github.com/postern/postern/internal/expr"
+	"github.com/postern/postern/internal/value"
+)
+
+type renderer struct {
+	d db.Dialect
+	s *db.SQL
+	// ranges are those met so far. Each is named after its place.
+	ranges []*expr.Range
+	// target is the table of an INSERT, an UPDATE or a DELETE, which has no alias.
+	target *expr.Range
+}
+
+// Statement returns the SQL of a statement.
+func Statement(d db.Dialect, statement expr.Statement) *db.SQL {
+	r := &renderer{d: d, s: db.NewSQL(d)}
+	switch statement := statement.(type) {
+	case *expr.Select:
+		r.query(statement, false)
+	case *expr.Insert:
+		r.insert(statement)
+	case *expr.Update:
+		r.target = statement.Table
+		table := tableOf(r.target)
+		r.s.Add("UPDATE", table.OnConflict, " ", table.SQL, " SET ")
+		for i, column := range statement.Set.Columns {
+			r.s.Join(i, ", ").Add(column.SQL, " = ").Bind(statement.Set.Values[i])
+		}
+		r.where(statement.Where)
+	case *expr.Delete:
+		r.target = statement.From
+		r.s.Add("DELETE FROM ", tableOf(r.target).SQL)
+		r.where(statement.Where)
+	}
+	return r.s
+}
+
+func tableOf(rows *expr.Range) *catalog.Table { return rows.Source.(expr.Table).Table }
+
+func (r *renderer) alias(rows *expr.Range) string {
+	if rows.Alias != "" {
+		return rows.Alias
+	}
+	at := slices.Index(r.ranges, rows)
+	if at < 0 {
+		at, r.ranges = len(r.ranges), append(r.ranges, rows)
+	}
+	return "t" + strconv.Itoa(at+1)
+}
+
+func outputName(index int) string { return "postern_" + strconv.Itoa(index) }
+
+// query appends a Select. A derived one names its columns, and leaves them of their own types.
+func (r *renderer) query(q *expr.Select, derived bool) {
+	r.alias(q.From)
+	r.s.Add("SELECT ")
+	r.columns(q.Columns, derived)
+	r.s.Add(" FROM ")
+	r.from(q.From)
+	for _, join := range q.Joins {
+		if join.Outer {
+			r.s.Add(" LEFT")
+		}
+		r.s.Add(" JOIN ")
+		r.from(join.Range)
+		r.s.Add(" ON ")
+		r.test(join.On)
+	}
+	r.where(q.Where)
+	r.s.Add(r.list(" GROUP BY ", q.GroupBy), r.orderBy(q.OrderBy))
+	if q.Limit > 0 {
+		r.s.Limit(q.Limit, q.Offset)
+	}
+	switch q.Lock {
+	case expr.ForUpdate:
+		r.s.Add(r.d.Traits().LockRows)
+	case expr.ForShare:
+		r.s.Add(tableOf(q.From).ShareLock)
+	case expr.NoLock:
+	}
+}
+
+func (r *renderer) columns(columns []expr.Expr, derived bool) {
+	if len(columns) == 0 {
+		r.s.Add("1")
+	}
+	for i, x := range columns {
+		r.s.Join(i, ", ")
+		flag, isFlag := x.(expr.Flag)
+		switch {
+		case isFlag:
+			r.s.Add("CASE WHEN ")
+			r.test(flag.Test)
+			r.s.Add(" THEN 1 ELSE 0 END")
+		case derived:
+			r.s.Add(r.operand(x).Expr)
+		default:
+			r.s.Add(r.d.Read(r.operand(x)))
+		}
+		if derived {
+			r.s.Add(" AS ", outputName(i))
+		}
+	}
+}
+
+func (r *renderer) from(rows *expr.Range) {
+	switch source := rows.Source.(type) {
+	case expr.Table:
+		r.s.Add(source.SQL)
+	case *expr.Select:
+		r.s.Add("(")
+		r.query(source, true)
+		r.s.Add(")")
+	case expr.Values:
+		r.values(source)
+	}
+	r.s.Add(" ", r.alias(rows))
+}
+
+// values appends a UNION whose first arm has no rows, and gives the columns their names, types and collations.
+func (r *renderer) values(v expr.Values) {
+	r.s.Add("(SELECT 0 AS ", outputName(0))
+	for _, column := range v.Columns {
+		r.s.Add(", ", column.SQL)
+	}
+	r.s.Add(" FROM ", v.Like.SQL, " WHERE 1 = 0")
+	for i, row := range v.Rows {
+		r.s.Add(" UNION ALL SELECT ", strconv.Itoa(i))
+		for j, column := range v.Columns {
+			r.d.Cell(r.s.Add(", "), db.Operand{Column: column, Type: column.Type}, row[j])
+		}
+	}
+	r.s.Add(")")
+}
+
+func (r *renderer) where(test expr.Expr) {
+	if test != nil && len(expr.Conjuncts(test)) > 0 {
+		r.s.Add(" WHERE ")
+		r.test(test)
+	}
+}
+
+// list returns a clause of some values, or "" if there are none.
+func (r *renderer) list(clause string, xs []expr.Expr) string {
+	var text string
+	for _, x := range xs {
+		text, clause = text+clause+r.operand(x).Expr, ", "
+	}
+	return text
+}
+
+func (r *renderer) orderBy(terms []expr.Term) string {
+	text, separator := "", " ORDER BY "
+	for _, t := range terms {
+		text, separator = text+separator+r.d.Sortable(r.operand(t.X)), ", "
+		switch explicit := t.Nullable && r.d.Traits().NullsLast; {
+		case t.Desc && explicit:
+			text += " DESC NULLS LAST"
+		case t.Desc:
+			text += " DESC"
+		case explicit:
+			text += " NULLS FIRST"
+		}
+	}
+	return text
+}
+
+func (r *renderer) insert(insert *expr.Insert) {
+	r.target = insert.Into
+	table, traits := tableOf(r.target), r.d.Traits()
+	// The columns that every row sets come first, since MySQL works out a default from those to its left.
+	var columns, some []*catalog.Column
+	for _, column := range table.Columns {
+		if !slices.ContainsFunc(insert.Rows, func(row expr.Assignments) bool { return !row.Has(column) }) {
+			columns = append(columns, column)
+		} else if slices.ContainsFunc(insert.Rows, func(row expr.Assignments) bool { return row.Has(column) }) {
+			some = append(some, column)
+		}
+	}
+	r.s.Add("INSERT", table.OnConflict, " INTO ", table.SQL)
+	if len(columns)+len(some) == 0 {
+		r.s.Add(traits.NoColumns)
+	} else {
+		r.insertRows(append(columns, some...), insert.Rows)
+	}
+	if len(insert.Returning) > 0 {
+		r.s.Add(" RETURNING ")
+		r.columns(insert.Returning, false)
+	}
+}
+
+func (r *renderer) insertRows(columns []*catalog.Column, rows []expr.Assignments) {
+	r.s.Add(" (")
+	for i, column := range columns {
+		r.s.Join(i, ", ").Add(column.SQL)
+	}
+	r.s.Add(")")
+	if slices.ContainsFunc(columns, func(column *catalog.Column) bool { return column.AutoOnly }) {
+		r.s.Add(r.d.Traits().OverrideAuto)
+	}
+	r.s.Add(" VALUES ")
+	for i, row := range rows {
+		r.s.Join(i, ", ").Add("(")
+		for j, column := range columns {
+			r.s.Join(j, ", ")
+			switch at := slices.Index(row.Columns, column); {
+			case at >= 0:
+				r.s.Bind(row.Values[at])
+			case r.d.Traits().NoDefault: // such rows share a statement only if the column has none
+				r.s.Bind(value.Value{})
+			default:
+				r.s.Add("DEFAULT")
+			}
+		}
+		r.s.Add(")")
+	}
+}

@@ -1,0 +1,131 @@
+package scope
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/catalog"
+	"github.com/postern/postern/internal/expr"
+	"github.com/postern/postern/internal/manifest"
+	"github.com/postern/postern/internal/names"
+	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/refusal"
+	"github.com/postern/postern/internal/state"
+	"github.com/postern/postern/internal/value"
+)
+
+// Field is a value that can go out to the caller: a visible field of a view, or a figure of an aggregate.
+type Field struct {
+	Name string // on the wire
+	X    expr.Expr
+	// Column is nil if the database has lost it, or for a figure that is no column's value.
+	Column *catalog.Column
+	Type   value.Type
+	policy.Sight
+	Spec *manifest.Field
+	View *View
+}
+
+var figureSpec = &manifest.Field{}
+
+// Figure returns the field of a computed value, which nothing masks.
+func Figure(name string, x expr.Expr, t value.Type) *Field {
+	return &Field{Name: name, X: x, Type: t, Sight: policy.Sight{Visible: true, Clear: true}, Spec: figureSpec}
+}
+
+func (v *View) bindFields() {
+	v.Fields = make([]Field, 0, len(v.Entity.Fields))
+	nodes := make([]expr.Column, len(v.Entity.Fields))
+	for i, spec := range v.Entity.Fields {
+		if sight := v.Access.Sight(spec); sight.Visible {
+			nodes[i] = expr.Column{Range: v.Range, Column: v.FieldColumns[i], As: spec.Type}
+			v.Fields = append(v.Fields, Field{Name: spec.Wire, X: &nodes[i], Column: v.FieldColumns[i], Type: spec.Type, Sight: sight, Spec: spec, View: v})
+		}
+	}
+}
+
+// Field returns the field that an agent names. A hidden field is as unknown as one that does not exist.
+// others are further names that the agent may have meant.
+func (v *View) Field(name string, others ...string) (*Field, error) {
+	for i := range v.Fields {
+		if f := &v.Fields[i]; f.Name == name {
+			return f, f.Check()
+		}
+	}
+	known := slices.Clone(others)
+	for i := range v.Fields {
+		known = append(known, v.Fields[i].Name)
+	}
+	hint := cmp.Or(names.Hint(name, known), " Call describe_resource to see the fields.")
+	return nil, refusal.Invalid.Errorf("%s has no field %s.%s", v.Entity.Slug, names.Quote(name), hint)
+}
+
+// FieldsNamed returns the fields that a key of a tool's spec lists. The manifest closes a tool that lists a hidden one.
+func (v *View) FieldsNamed(list manifest.Names) (fields []*Field, err error) {
+	for _, name := range list {
+		f, err := v.Field(v.Entity.Field(name).Wire)
+		if err != nil {
+			return nil, err
+		}
+		fields = append(fields, f)
+	}
+	return fields, nil
+}
+
+// FieldOf returns the visible field of a column, or nil.
+func (v *View) FieldOf(column *catalog.Column) *Field {
+	for i := range v.Fields {
+		if v.Fields[i].Column == column {
+			return &v.Fields[i]
+		}
+	}
+	return nil
+}
+
+// Check refuses a field whose column is gone.
+func (f *Field) Check() error {
+	if f.Column == nil {
+		return refusal.Setup.Errorf("The database no longer has the column of the field %q. Leave it out, and tell the user to run `postern lint`.", f.Name)
+	}
+	return nil
+}
+
+// Allow refuses a use that would tell the agent what a mask hides, or that not every database has.
+func (f *Field) Allow(use string, equality bool) error {
+	switch {
+	case !f.Clear && f.Lookup && !equality:
+		return refusal.Denied.Errorf("%q is masked, so it can only be matched exactly, with =.", f.Name)
+	case !f.Clear && !f.Lookup:
+		return refusal.Denied.Errorf("%q is masked, so you cannot %s by it.", f.Name, use)
+	case !f.Type.Kind.IsOrdered() && !equality:
+		return refusal.Invalid.Errorf("%q holds %s, so you cannot %s by it.", f.Name, f.Type.Kind, use)
+	}
+	f.AuditRead()
+	return nil
+}
+
+// AuditRead notes that the caller is learning the field's values, if others see them masked.
+func (f *Field) AuditRead() {
+	if f.Clear && f.Spec.Mask != manifest.MaskNone {
+		f.View.Access.Audit(state.Event{Kind: state.ClearRead, Table: f.View.Entity.Table})
+	}
+}
+
+// Store returns what a column holds for a decoded value, or why it would change it. The error completes a
+// sentence that starts with the field's name.
+func (a *Access) Store(column *catalog.Column, as value.Type, decoded value.Value) (value.Value, error) {
+	return a.Dialect.Store(db.Operand{Column: column, Type: as}, decoded)
+}
+
+// Withhold treats every field but the key as masked if the caller may write a row and not read it, so that the
+// write tells nothing of what it held. It reports whether that is so.
+func (v *View) Withhold() bool {
+	withheld := !v.IsReadable()
+	for i := range v.Fields {
+		if f := &v.Fields[i]; withheld && !f.Spec.PK {
+			f.Clear = false
+		}
+	}
+	return withheld
+}

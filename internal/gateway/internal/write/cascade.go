@@ -1,0 +1,212 @@
+package write
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/catalog"
+	"github.com/postern/postern/internal/expr"
+	"github.com/postern/postern/internal/gateway/internal/journal"
+	"github.com/postern/postern/internal/gateway/internal/scope"
+	"github.com/postern/postern/internal/refusal"
+	"github.com/postern/postern/internal/schema"
+	"github.com/postern/postern/internal/value"
+)
+
+// Limits on what one delete may reach.
+const (
+	maxCascadeRows  = 10000
+	maxCascadeBytes = 64 << 20
+)
+
+// cascade gathers, before a delete, every row that the database will delete or change with it.
+type cascade struct {
+	*Tx
+	views map[*schema.Table]*scope.View
+	rows  []*reached
+	byKey map[string]*reached
+	size  int
+}
+
+type reached struct {
+	journal.Row
+	// depth is greater than that of every deleted row that this one refers to.
+	depth          int
+	open, measured bool
+}
+
+// gatherCascade returns a row that is to be deleted, and then all that the database will delete or change with it.
+func (tx *Tx) gatherCascade(v *scope.View, row schema.Row) (rows []*journal.Row, err error) {
+	cs := &cascade{Tx: tx, views: map[*schema.Table]*scope.View{v.Table: v}, byKey: map[string]*reached{}}
+	cs.add(v, row, journal.OpDelete, 0)
+	if err := cs.follow(v.Table, []schema.Row{row}, 1); err != nil {
+		return nil, err
+	}
+	if err := cs.sort(); err != nil {
+		return nil, err
+	}
+	deleted := map[*schema.Table][]schema.Row{}
+	for _, r := range cs.rows {
+		rows = append(rows, &r.Row)
+		if r.Op == journal.OpDelete {
+			deleted[r.View.Table] = append(deleted[r.View.Table], r.Before)
+		}
+	}
+	for parent, gone := range deleted {
+		for _, fk := range parent.Dependents() {
+			if fk.Enforced {
+				continue
+			}
+			orphaned, err := tx.referred(fk, gone, deleted[fk.Child], 1)
+			if err != nil || len(orphaned) > 0 {
+				return nil, cmp.Or(err, refusal.Conflict.Errorf("Rows of %q depend on one that this delete reaches, so it is refused. Delete or change those rows first.", fk.Child.Name))
+			}
+		}
+	}
+	return rows, nil
+}
+
+func (cs *cascade) add(v *scope.View, row schema.Row, op journal.Op, depth int) (r *reached, newlyDeleted bool) {
+	key := v.Name + "\x00" + v.KeyOf(row)
+	r = cs.byKey[key]
+	if r == nil {
+		r = &reached{Row: journal.Row{View: v, Op: journal.OpUpdate, Before: slices.Clone(row)}}
+		cs.rows, cs.byKey[key] = append(cs.rows, r), r
+		for _, cell := range row {
+			cs.size += cell.Size()
+		}
+	}
+	newlyDeleted = op == journal.OpDelete && r.Op != journal.OpDelete
+	if newlyDeleted {
+		r.Op, r.depth = journal.OpDelete, depth
+	}
+	return r, newlyDeleted
+}
+
+// follow gathers the rows that refer to deleted ones. A key that restricts is left to the database.
+func (cs *cascade) follow(parent *schema.Table, deleted []schema.Row, depth int) error {
+	for _, fk := range parent.Children {
+		if fk.OnDelete == catalog.Restrict {
+			continue
+		}
+		next, err := cs.gather(fk, deleted, depth)
+		if err == nil && len(next) > 0 {
+			err = cs.follow(fk.Child, next, depth+1)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// gather adds the rows that one foreign key reaches, and returns those that it newly deletes.
+func (cs *cascade) gather(fk *schema.ForeignKey, deleted []schema.Row, depth int) (next []schema.Row, err error) {
+	child, err := cs.childOf(fk)
+	if err != nil {
+		return nil, err
+	}
+	if child == nil {
+		if found, err := cs.StillReferred(fk, deleted, 1); err != nil || len(found) == 0 {
+			return nil, err
+		}
+		return nil, refusal.Conflict.Errorf("The delete would cascade to rows of %q, which could not be brought back: the manifest does not have that table, or it has no key, "+
+			"or other rows depend on the columns that would change. Nothing was written.", fk.Child.Name)
+	}
+	op := journal.OpUpdate
+	if fk.OnDelete == catalog.Cascade {
+		op = journal.OpDelete
+	}
+	parent := cs.Whole(fk.Parent)
+	s := expr.Select{
+		Columns: append(child.Refs(child.Columns), expr.Flag{Test: child.InScope()}), From: parent.Range,
+		Joins: []expr.Join{{Range: child.Range, On: scope.On(fk, parent, child)}}, Limit: maxCascadeRows + 1, Lock: expr.ForUpdate,
+	}
+	for _, column := range child.Identity {
+		s.OrderBy = append(s.OrderBy, expr.Term{X: child.Ref(column)})
+	}
+	for batch := range db.Batches(schema.PickAll(deleted, parent.Identity)) {
+		s.Where = parent.Among(parent.Identity, batch...)
+		err := cs.Each(&s, func(row []value.Value) error {
+			if row[len(row)-1].Int() != 1 {
+				return refusal.Denied.Errorf("The delete would cascade to rows of %q that are out of your reach, so it is refused. Nothing was written.", fk.Child.Name)
+			}
+			r, newlyDeleted := cs.add(child, row[:len(row)-1], op, depth)
+			cs.NoteOwn(child, r.Before)
+			if newlyDeleted {
+				next = append(next, r.Before)
+			} else if op == journal.OpUpdate {
+				r.Assigned = append(r.Assigned, fk.Columns...)
+			}
+			if len(cs.rows) > maxCascadeRows || cs.size > maxCascadeBytes {
+				return refusal.TooLarge.Errorf("The delete would cascade to more than %d rows or %d MiB. Nothing was written; delete some of those rows first.", maxCascadeRows, maxCascadeBytes>>20)
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return next, nil
+}
+
+// childOf returns the caller's view of a key's child table, or nil if what the key does to it cannot be recorded.
+func (cs *cascade) childOf(fk *schema.ForeignKey) (_ *scope.View, err error) {
+	t := fk.Child
+	if !t.Listed || t.Unwritable+t.Unreadable != "" {
+		return nil, nil
+	}
+	if cs.views[t] == nil {
+		cs.views[t], err = cs.Open(t.Entity)
+	}
+	changes := func(columns []*catalog.Column) bool {
+		return fk.OnDelete != catalog.Cascade && slices.ContainsFunc(columns, func(column *catalog.Column) bool { return slices.Contains(fk.Columns, column) })
+	}
+	if len(t.Identity) == 0 || changes(t.Identity) || slices.ContainsFunc(t.Referrers, func(further *catalog.ForeignKey) bool { return changes(further.ParentColumns) }) {
+		return nil, err
+	}
+	return cs.views[t], err
+}
+
+// sort puts the rows in the order in which an undo can bring them back: the deleted ones, parents first,
+// and then the changed ones.
+func (cs *cascade) sort() error {
+	named := map[reference]*reached{}
+	for _, r := range cs.rows {
+		for _, fk := range r.View.Children {
+			if target := schema.Pick(r.Before, fk.ParentColumns); r.Op == journal.OpDelete && fk.Enforced && !value.AnyNull(target) {
+				named[referenceTo(fk, target)] = r
+			}
+		}
+	}
+	var measure func(r *reached) bool
+	measure = func(r *reached) bool {
+		if r.open || r.measured {
+			return r.measured
+		}
+		r.open = true
+		for _, fk := range r.View.Parents {
+			if parent := named[referenceTo(fk, fk.Target(r.Before))]; parent != nil && parent != r {
+				if !measure(parent) {
+					return false
+				}
+				r.depth = max(r.depth, parent.depth+1)
+			}
+		}
+		r.measured = true
+		return true
+	}
+	for _, r := range cs.rows {
+		if r.Op == journal.OpUpdate {
+			r.depth = math.MaxInt
+		} else if !measure(r) {
+			return refusal.Conflict.Errorf("The rows that this delete would cascade to refer to one another in a circle, so they could not be brought back. Nothing was written.")
+		}
+	}
+	slices.SortStableFunc(cs.rows[1:], func(a, b *reached) int {
+		return cmp.Or(cmp.Compare(a.depth, b.depth), cmp.Compare(a.View.Name, b.View.Name))
+	})
+	return nil
+}

@@ -1,0 +1,169 @@
+package write
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/postern/postern/internal/db/catalog"
+	"github.com/postern/postern/internal/expr"
+	"github.com/postern/postern/internal/gateway/internal/scope"
+	"github.com/postern/postern/internal/manifest"
+	"github.com/postern/postern/internal/names"
+	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/refusal"
+	"github.com/postern/postern/internal/schema"
+	"github.com/postern/postern/internal/value"
+)
+
+// form is what a caller may write to a table.
+type form struct {
+	view *scope.View
+	// fixed are the columns that the agent may not choose, with the reason.
+	fixed map[*catalog.Column]string
+}
+
+func newForm(v *scope.View) (*form, error) {
+	if err := CheckWritable(v); err != nil {
+		return nil, err
+	}
+	f := &form{view: v, fixed: map[*catalog.Column]string{}}
+	for _, stamp := range v.Rule.Stamps {
+		column, err := v.Require(stamp.Column)
+		if err != nil {
+			return nil, err
+		}
+		f.fixed[column] = "says whose the row is, so Postern sets it and no argument can"
+	}
+	if v.SoftDelete != nil {
+		f.fixed[v.SoftDelete] = "marks deleted rows, so only the delete tool sets it"
+	}
+	for i := range v.Fields {
+		if field := &v.Fields[i]; field.Column != nil && (field.Spec.ReadOnly || field.Column.Generated) {
+			f.fixed[field.Column] = "is read-only"
+		}
+	}
+	return f, nil
+}
+
+// CheckWritable refuses a table whose changes could not be recorded.
+func CheckWritable(v *scope.View) error {
+	if v.Unwritable != "" {
+		return refusal.Setup.Errorf("%q cannot be written: %s.", v.Entity.Table, v.Unwritable)
+	}
+	return nil
+}
+
+// needsParent reports whether a NULL in the column would take a row out of the caller's scope.
+func (f *form) needsParent(column *catalog.Column) bool {
+	return f.view.Parent != nil && f.view.Parent.Filtered() && slices.Contains(f.view.ViaKey.Columns, column)
+}
+
+// draft is one row's values, and what is wrong with them. Its faults are told only with those that the database
+// finds, so that the agent can mend them all at once.
+type draft struct {
+	*form
+	expr.Assignments
+	named  []*scope.Field // that the agent gave, rightly or not
+	faults []fault
+}
+
+// fault is a sentence on an argument.
+type fault struct {
+	text string
+	// If column is set, there is no fault where it holds given already, so that a row which was read can be sent back.
+	column *catalog.Column
+	given  value.Value
+}
+
+func (d *draft) addFault(format string, args ...any) {
+	d.faults = append(d.faults, fault{text: fmt.Sprintf(format, args...)})
+}
+
+func (d *draft) ok(err error) bool {
+	if err != nil {
+		d.addFault("%v", err)
+	}
+	return err == nil
+}
+
+// faultsOn returns the faults, given what each column would hold without the agent's values.
+func (d *draft) faultsOn(current schema.Row) (faults refusal.Faults) {
+	for _, f := range d.faults {
+		if f.column == nil || f.given.String() != current[f.column.Index].String() {
+			faults = append(faults, f.text)
+		}
+	}
+	return faults
+}
+
+// over returns a row as the assignments leave it.
+func (d *draft) over(row schema.Row) schema.Row { return schema.With(row, d.Columns, d.Values) }
+
+// assign reads the agent's values.
+func (d *draft) assign(args []scope.Arg, others []string, nullAdvice string) {
+	args = slices.DeleteFunc(slices.Clone(args), func(arg scope.Arg) bool {
+		_, err := d.view.Field(arg.Name, others...)
+		return !d.ok(err)
+	})
+	for _, arg := range d.view.Access.Present(args, nullAdvice) {
+		f, _ := d.view.Field(arg.Name)
+		d.named = append(d.named, f)
+		v, err := decode(f, arg)
+		switch reason, fixed := d.fixed[f.Column]; {
+		case fixed && err == nil && f.Clear:
+			d.faults = append(d.faults, fault{text: fmt.Sprintf("%q %s. Leave it out.", f.Name, reason), column: f.Column, given: v})
+		case fixed:
+			d.addFault("%q %s. Leave it out.", f.Name, reason)
+		case d.ok(err):
+			d.Assign(f.Column, v)
+		}
+	}
+}
+
+// decode returns the value to store for an argument.
+func decode(f *scope.Field, arg scope.Arg) (value.Value, error) {
+	text, invalid := value.Literal(arg.Raw), refusal.Invalid.Errorf
+	if f.Spec.Mask != manifest.MaskNone && policy.IsMasked(text) {
+		return value.Value{}, invalid("%q was given a mask, which would overwrite the real value. Leave it out, or give the real value.", f.Name)
+	}
+	if value.IsCut(text) {
+		return value.Value{}, invalid("%q was given a value that was cut to fit a result, which would lose the rest. Leave it out.", f.Name)
+	}
+	v, err := f.Type.Decode(arg.Raw)
+	if err != nil {
+		return v, invalid("%q %v.", f.Name, err)
+	}
+	isGiven := func(choice string) bool {
+		allowed, err := f.Type.Parse(choice)
+		return err == nil && allowed == v
+	}
+	if choices := choicesOf(f); len(choices) > 0 && !slices.ContainsFunc(choices, isGiven) {
+		return v, invalid("%q must be one of %s.", f.Name, names.QuoteAll(choices))
+	}
+	v, err = f.View.Access.Store(f.Column, f.Type, v)
+	if err != nil {
+		return v, invalid("%q %v.", f.Name, err)
+	}
+	return v, nil
+}
+
+// choicesOf returns the values that a field is limited to, if any.
+func choicesOf(f *scope.Field) []string {
+	if len(f.Spec.Enum) == 0 {
+		return f.Column.Enum
+	}
+	choices := make([]string, len(f.Spec.Enum))
+	for i, choice := range f.Spec.Enum {
+		choices[i] = string(choice)
+	}
+	return choices
+}
+
+// storeText returns the stored form of a text that Postern itself supplies.
+func storeText(v *scope.View, column *catalog.Column, text string) (value.Value, error) {
+	decoded, err := v.TypeOf(column).Parse(text)
+	if err != nil {
+		return decoded, err
+	}
+	return v.Access.Store(column, v.TypeOf(column), decoded)
+}

@@ -1,0 +1,258 @@
+package write
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/catalog"
+	"github.com/postern/postern/internal/expr"
+	"github.com/postern/postern/internal/gateway/internal/query"
+	"github.com/postern/postern/internal/gateway/internal/scope"
+	"github.com/postern/postern/internal/refusal"
+	"github.com/postern/postern/internal/schema"
+	"github.com/postern/postern/internal/value"
+)
+
+// duplicate is a row of an import that has the duplicate_key of an earlier one, or of one in the table.
+type duplicate struct {
+	row, earlier int
+	existing     []byte // the other row's key
+}
+
+type duplicates []duplicate
+
+// maxDuplicates is the most that a result spells out.
+const maxDuplicates = 100
+
+// report returns a JSON array of as many as fit in room bytes.
+func (list duplicates) report(room int) []byte {
+	array := []byte{'['}
+	for i, d := range list[:min(len(list), maxDuplicates)] {
+		item := value.NewObject(48).Int("row", d.row)
+		if d.earlier > 0 {
+			item.Int("same_as_row", d.earlier)
+		}
+		if d.existing != nil {
+			item.Raw("existing_id", d.existing)
+		}
+		text := item.JSON()
+		if len(array)+len(text) > room {
+			break
+		}
+		if i > 0 {
+			array = append(array, ',')
+		}
+		array = append(array, text...)
+	}
+	return append(array, ']')
+}
+
+// refusal says what the first rows match, and gives the others' numbers, in about room bytes.
+func (list duplicates) refusal(room int) error {
+	text := fmt.Sprintf("Nothing was written: %d of the rows look like duplicates. Leave them out or, if the user wants them all the same, set allow_duplicates.", len(list))
+	var others []int
+	for i, d := range list {
+		switch {
+		case i >= maxDuplicates || len(text) > room/2:
+			others = append(others, d.row)
+		case d.existing != nil:
+			text += fmt.Sprintf("\nRow %d: it matches the existing row %.100s.", d.row, d.existing)
+		default:
+			text += fmt.Sprintf("\nRow %d: it matches row %d.", d.row, d.earlier)
+		}
+	}
+	if len(others) > 0 {
+		text += "\nSo do these rows: " + numberRuns(others, max(room-len(text), 0)) + "."
+	}
+	return refusal.Conflict.Errorf("%s", text)
+}
+
+// duplicateKey is the fields by which an import's rows are compared.
+type duplicateKey struct {
+	query.Projection
+	view *scope.View
+	// alone is set if the rows are compared only with one another.
+	alone bool
+}
+
+// newDuplicateKey keeps the check to what a filter may do: try one value of a masked field in a call. With
+// allowed, an import that has more is compared only with itself.
+func newDuplicateKey(v *scope.View, rows []schema.Row, allowed bool) (k duplicateKey, err error) {
+	k.view = v
+	k.Fields, err = v.FieldsNamed(v.Access.Tool.DuplicateKey)
+	for _, f := range k.Fields {
+		differs := func(row schema.Row) bool { return row[f.Column.Index] != rows[0][f.Column.Index] }
+		switch {
+		case f.Clear || !slices.ContainsFunc(rows, differs):
+		case !allowed:
+			return k, refusal.Denied.Errorf("%q is masked, so a call can look for duplicates of only one value of it. Nothing was written; import one value at a time or, "+
+				"if the user wants no check against the existing rows, set allow_duplicates.", f.Name)
+		default:
+			k.alone = true
+			v.Access.Note("%q is masked, so the rows were not compared with the existing ones.", f.Name)
+			return k, nil
+		}
+	}
+	return k, err
+}
+
+// find compares new rows as the database stored them, defaults included, with one another and
+// with the other rows that the caller sees. NULL matches NULL.
+func (k duplicateKey) find(tx *Tx, made []schema.Row) (list duplicates, err error) {
+	if len(k.Fields) == 0 {
+		return nil, nil
+	}
+	keys, meanings := make([][]value.Value, len(made)), make([]string, len(made))
+	for i, row := range made {
+		keys[i] = k.Cells(row)
+		meanings[i] = k.meaning(keys[i])
+	}
+	var existing map[string][]byte
+	if !k.alone {
+		existing, err = k.findExisting(tx, made, keys, meanings)
+	}
+	first := map[string]int{}
+	for i, meaning := range meanings {
+		if d := (duplicate{row: i + 1, earlier: first[meaning], existing: existing[meaning]}); d.earlier > 0 || d.existing != nil {
+			list = append(list, d)
+		}
+		if first[meaning] == 0 {
+			first[meaning] = i + 1
+		}
+	}
+	return list, err
+}
+
+// findExisting returns, by meaning, the key of a row that was there before the import.
+func (k duplicateKey) findExisting(tx *Tx, made []schema.Row, keys [][]value.Value, meanings []string) (map[string][]byte, error) {
+	v := k.view
+	// A row is told from the import's own by its key or, in a table with none, by there being one more of it.
+	ours := map[string]int{}
+	for i, row := range made {
+		ours[meanings[i]+v.KeyOf(row)]++
+	}
+	var columns []*catalog.Column
+	for _, f := range k.Fields {
+		columns = append(columns, f.Column)
+	}
+	columns = append(columns, v.Identity...)
+	for _, spec := range v.Entity.Key {
+		if f, err := v.Field(spec.Wire); err == nil {
+			columns = append(columns, f.Column)
+		}
+	}
+	existing := map[string][]byte{}
+	for _, share := range k.shares(keys) {
+		wanted, met := map[string]bool{}, map[string]int{}
+		like := make([][]value.Value, len(share))
+		for i, at := range share {
+			like[i], wanted[meanings[at]] = keys[at], true
+		}
+		err := tx.Each(&expr.Select{Columns: v.Refs(columns), From: v.Range, Where: expr.All(v.Visible(), k.resembles(like))}, func(cells []value.Value) (err error) {
+			meaning := k.meaning(cells)
+			if !wanted[meaning] || existing[meaning] != nil {
+				return nil
+			}
+			row := v.NewRow(columns, cells)
+			mark := meaning + v.KeyOf(row)
+			met[mark]++
+			if met[mark] > ours[mark] {
+				existing[meaning], err = query.EncodeKey(v, row)
+			}
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return existing, nil
+}
+
+// shares divides the places of keys among statements, by the field that has the most different values, so that
+// no row of the table is read twice.
+func (k duplicateKey) shares(keys [][]value.Value) (best [][]int) {
+	most := 0
+	for i := range k.Fields {
+		var shares [][]int
+		shareOf := map[value.Value]int{}
+		for at, key := range keys {
+			share, known := shareOf[key[i]]
+			if !known {
+				share = len(shareOf) / db.MaxBatchValues
+				shareOf[key[i]] = share
+			}
+			if share == len(shares) {
+				shares = append(shares, nil)
+			}
+			shares[share] = append(shares[share], at)
+		}
+		if len(shareOf) > most {
+			best, most = shares, len(shareOf)
+		}
+	}
+	return best
+}
+
+// resembles returns the test that each field holds a value that one of the keys has there. That lets in
+// more rows than match, but costs one pass over the table at most.
+func (k duplicateKey) resembles(keys [][]value.Value) expr.Expr {
+	var tests []expr.Expr
+	room := 4 * db.MaxBatchValues
+fields:
+	for i, f := range k.Fields {
+		if f.Type.Kind == value.Time && k.view.Access.Dialect.Traits().LooseTypes {
+			continue // it is text, with or without its seconds
+		}
+		among, listed := expr.Compare{X: f.X, Op: expr.In}, map[value.Value]bool{}
+		for _, key := range keys {
+			if !key[i].IsNull() && !listed[key[i]] {
+				shown, _ := f.Type.Append(nil, key[i])
+				v, err := f.Type.Loose().Decode(shown)
+				if err != nil || v.IsNull() {
+					continue fields // a default that is not of the field's type
+				}
+				among.Values = append(among.Values, v)
+			}
+			listed[key[i]] = true
+		}
+		if len(among.Values) > min(room, db.MaxBatchValues) {
+			continue
+		}
+		room -= len(among.Values)
+		isNull := expr.All(expr.Bool(listed[value.Value{}]), expr.CompareStored{X: f.X, Op: expr.Eq})
+		tests = append(tests, expr.Any(expr.All(expr.Bool(len(among.Values) > 0), among), isNull))
+	}
+	return expr.All(tests...)
+}
+
+// meaning returns a text that is the same for cells that differ only in how they are spelled.
+func (k duplicateKey) meaning(cells []value.Value) string {
+	var text []byte
+	for i, f := range k.Fields {
+		v := cells[i]
+		switch {
+		case f.Type.Kind == value.Time:
+			if at, ok := value.StoredTime("2000-01-01 " + v.String()); ok {
+				v = value.String(at.UTC().Format("15:04:05.999999999"))
+			}
+		case f.Type.Kind.IsCalendar():
+			if at, ok := value.StoredTime(v.String()); ok {
+				v = value.String(at.UTC().Format(time.RFC3339Nano))
+			}
+		case f.Type.Kind == value.Decimal:
+			if number, ok := value.ParseDecimal(v.String()); ok {
+				number.Reduce(number)
+				v = value.String(number.Text('f'))
+			}
+		}
+		if shown, err := f.Type.Append(text, v); err == nil && v.Class() != value.ClassBytes {
+			text = shown
+		} else {
+			text = v.AppendExact(text)
+		}
+		text = append(text, ',')
+	}
+	return string(text)
+}
