@@ -1,4 +1,4 @@
-// Package dbtest holds the tests that each engine runs with the help of its own driver.
+// Package dbtest holds the tests that each engine runs with the help of its own driver, and catalogs that need no database.
 package dbtest
 
 import (

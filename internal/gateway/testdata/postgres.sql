@@ -1,0 +1,200 @@
+-- clerk: level own sees its own rows
+SELECT t1."id", t1."name", t1."email", t1."card", t1."id"
+  FROM "customer" t1
+  WHERE t1."rep_id" IN ($1::int8)
+  ORDER BY t1."id" LIMIT 51;
+  -- [101]
+SELECT count(*)
+  FROM (SELECT 1
+    FROM "customer" t2
+    WHERE t2."rep_id" IN ($1::int8) LIMIT 10001) t1;
+  -- [101]
+
+-- lead: level unit sees its units' rows, and its own
+SELECT t1."id"
+  FROM "customer" t1
+  WHERE (t1."region" IN ($1, $2) OR t1."rep_id" IN ($3::int8)) AND t1."id" IN ($4::int8) LIMIT 2;
+  -- ["east","west",102,7]
+
+-- auditor: level all sees every row
+SELECT t1."id", t1."name", t1."email", t1."card"
+  FROM "customer" t1
+  WHERE t1."id" IN ($1::int8) LIMIT 2;
+  -- [7]
+-- audits scope-bypass of customer
+-- audits pii-read of customer
+
+-- guest: a caller with no id sees no row
+SELECT t1."id"
+  FROM "customer" t1
+  WHERE 1 = 0 LIMIT 2;
+  -- null
+
+-- auditor@north: no level lifts the team
+SELECT t1."id", t1."amount"
+  FROM "budget" t1
+  WHERE t1."team_id" IN ($1::int8) AND t1."id" IN ($2::int8) LIMIT 2;
+  -- [900,7]
+-- audits scope-bypass of budget
+
+-- auditor: a call in no team sees no team's row
+SELECT t1."id", t1."amount"
+  FROM "budget" t1
+  WHERE 1 = 0 LIMIT 2;
+  -- null
+-- audits scope-bypass of budget
+
+-- clerk: via, through a parent that can be deleted
+SELECT t1."id", t1."invoice_id", CASE WHEN octet_length(convert_to((t1."note")::text, 'UTF8')) > 25000 THEN format('%s%s%10s', substr((t1."note")::text, 1, 25000), right((t1."note")::text, 4), octet_length(convert_to((t1."note")::text, 'UTF8'))) ELSE (t1."note")::text END
+  FROM "line" t1
+  WHERE EXISTS (SELECT 1
+    FROM "invoice" t2
+    WHERE t2."id" = t1."invoice_id" AND EXISTS (SELECT 1
+      FROM "customer" t3
+      WHERE t3."id" = t2."customer_id" AND t3."rep_id" IN ($1::int8)) AND t2."deleted_at" IS NULL) AND t1."id" IN ($2::int8) LIMIT 2;
+  -- [101,7]
+
+-- auditor: via at level all keeps rows that have no parent
+SELECT t1."id"
+  FROM "line" t1
+  WHERE NOT (EXISTS (SELECT 1
+      FROM "invoice" t2
+      WHERE t2."id" = t1."invoice_id" AND NOT (t2."deleted_at" IS NULL))) AND t1."id" IN ($1::int8) LIMIT 2;
+  -- [7]
+-- audits scope-bypass of line
+
+-- clerk: every operator
+SELECT count(*)
+  FROM (SELECT 1
+    FROM "customer" t2
+    WHERE t2."rep_id" IN ($1::int8) AND t2."name" IN ($2) AND t2."name" NOT IN ($3) AND t2."name" < $4 AND t2."name" <= $5 AND t2."name" > $6 AND t2."name" >= $7 AND t2."name" IN ($8, $9) AND t2."name" NOT IN ($10, $11) AND t2."name" BETWEEN $12 AND $13 AND lower((t2."name")::text COLLATE "C") LIKE $14 ESCAPE '!' AND lower((t2."name")::text COLLATE "C") LIKE $15 ESCAPE '!' AND lower((t2."name")::text COLLATE "C") LIKE $16 ESCAPE '!' AND t2."name" IS NULL AND t2."name" IS NOT NULL) t1 LIMIT 51;
+  -- [101,"a_%","a_%","a_%","a_%","a_%","a_%","a_%","z","a_%","z","a_%","z","a_%","%a!_!%%","a!_!%%"]
+
+-- clerk: any stays inside the rule
+SELECT count(*)
+  FROM (SELECT 1
+    FROM "customer" t2
+    WHERE t2."rep_id" IN ($1::int8) AND t2."card" IN ($2) AND (t2."id" IN ($3::int8) OR t2."name" IS NULL)) t1 LIMIT 51;
+  -- [101,"4111",1]
+
+-- clerk: a joined parent has its own rule
+SELECT t1."total", t2."name", t2."name", t1."due", t1."id"
+  FROM "invoice" t1
+  LEFT JOIN "customer" t2 ON t2."id" = t1."customer_id" AND t2."rep_id" IN ($1::int8)
+  WHERE EXISTS (SELECT 1
+    FROM "customer" t3
+    WHERE t3."id" = t1."customer_id" AND t3."rep_id" IN ($2::int8)) AND t1."deleted_at" IS NULL AND t2."name" IS NOT NULL
+  ORDER BY t2."name" DESC, t1."due" NULLS FIRST, t1."id" LIMIT 6;
+  -- [101,101]
+SELECT t1."total", t2."name", t2."name", t1."due", t1."id"
+  FROM "invoice" t1
+  LEFT JOIN "customer" t2 ON t2."id" = t1."customer_id" AND t2."rep_id" IN ($1::int8)
+  WHERE EXISTS (SELECT 1
+    FROM "customer" t3
+    WHERE t3."id" = t1."customer_id" AND t3."rep_id" IN ($2::int8)) AND t1."deleted_at" IS NULL AND t2."name" IS NULL
+  ORDER BY t1."due" NULLS FIRST, t1."id" LIMIT 6;
+  -- [101,101]
+SELECT count(*)
+  FROM (SELECT 1
+    FROM "invoice" t2
+    LEFT JOIN "customer" t3 ON t3."id" = t2."customer_id" AND t3."rep_id" IN ($1::int8)
+    WHERE EXISTS (SELECT 1
+      FROM "customer" t4
+      WHERE t4."id" = t2."customer_id" AND t4."rep_id" IN ($2::int8)) AND t2."deleted_at" IS NULL LIMIT 10001) t1;
+  -- [101,101]
+
+-- clerk: a condition on children has their rule
+SELECT count(*)
+  FROM (SELECT 1
+    FROM "customer" t2
+    WHERE t2."rep_id" IN ($1::int8) AND EXISTS (SELECT 1
+      FROM "invoice" t3
+      WHERE EXISTS (SELECT 1
+        FROM "customer" t4
+        WHERE t4."id" = t3."customer_id" AND t4."rep_id" IN ($2::int8)) AND t3."deleted_at" IS NULL AND t3."total" > $3::numeric AND t2."id" = t3."customer_id")) t1 LIMIT 51;
+  -- [101,101,"9.5"]
+
+-- clerk: included children have their rule
+SELECT t1."id", t1."id"
+  FROM "customer" t1
+  WHERE t1."rep_id" IN ($1::int8) AND t1."id" IN ($2::int8) LIMIT 2;
+  -- [101,7]
+SELECT t1.postern_0, t1.postern_1
+  FROM (SELECT t2."id" AS postern_0, t3."total" AS postern_1, ROW_NUMBER() OVER (PARTITION BY t2."id"
+      ORDER BY t3."id") AS postern_2
+    FROM "customer" t2 JOIN "invoice" t3 ON t2."id" = t3."customer_id"
+    WHERE EXISTS (SELECT 1
+      FROM "customer" t4
+      WHERE t4."id" = t3."customer_id" AND t4."rep_id" IN ($1::int8)) AND t3."deleted_at" IS NULL AND t2."rep_id" IN ($2::int8) AND t2."id" = $3::int8) t1
+  WHERE t1.postern_2 <= $4::int8
+  ORDER BY t1.postern_2;
+  -- [101,101,0,4]
+
+-- clerk: sums by month
+SELECT t1.postern_0, sum(t1.postern_1)::numeric, sum(t1.postern_1)::numeric, count(t1.postern_1)
+  FROM (SELECT left(to_char((t2."due")::timestamp, 'YYYY-MM-DD'), 7) AS postern_0, t2."total" AS postern_1
+    FROM "invoice" t2
+    WHERE EXISTS (SELECT 1
+      FROM "customer" t3
+      WHERE t3."id" = t2."customer_id" AND t3."rep_id" IN ($1::int8)) AND t2."deleted_at" IS NULL) t1
+  GROUP BY t1.postern_0
+  ORDER BY sum(t1.postern_1)::numeric DESC NULLS LAST, t1.postern_0 NULLS FIRST LIMIT 51;
+  -- [101]
+
+-- clerk: a saved query
+SELECT t1."id", t1."total"
+  FROM "invoice" t1
+  WHERE EXISTS (SELECT 1
+    FROM "customer" t2
+    WHERE t2."id" = t1."customer_id" AND t2."rep_id" IN ($1::int8)) AND t1."deleted_at" IS NULL AND t1."due" IN ($2::timestamp) AND t1."total" > $3::numeric
+  ORDER BY t1."total" DESC, t1."id" DESC LIMIT 51;
+  -- [101,"2025-01-31 00:00:00","500"]
+SELECT count(*)
+  FROM (SELECT 1
+    FROM "invoice" t2
+    WHERE EXISTS (SELECT 1
+      FROM "customer" t3
+      WHERE t3."id" = t2."customer_id" AND t3."rep_id" IN ($1::int8)) AND t2."deleted_at" IS NULL AND t2."due" IN ($2::timestamp) AND t2."total" > $3::numeric LIMIT 10001) t1;
+  -- [101,"2025-01-31 00:00:00","500"]
+-- audits query of invoice
+
+-- clerk@north: a create is stamped
+INSERT INTO "budget" ("amount", "author_id", "team_id") VALUES ($1, $2, $3) RETURNING "id", "amount", "author_id", "team_id";
+  -- [5,101,900]
+
+-- lead: an import is one statement
+INSERT INTO "customer" ("rep_id", "region", "name", "email") VALUES ($1, $2, $3, DEFAULT), ($4, $5, DEFAULT, $6) RETURNING "id", "name", "email", "card", "secret", "rep_id", "region";
+  -- [102,"east","A",102,"east","b@example.com"]
+
+-- clerk: an update locks its row under the rule
+SELECT t1."id", t1."customer_id", t1."total", t1."due", t1."deleted_at"
+  FROM "invoice" t1
+  WHERE EXISTS (SELECT 1
+    FROM "customer" t2
+    WHERE t2."id" = t1."customer_id" AND t2."rep_id" IN ($1::int8)) AND t1."deleted_at" IS NULL AND t1."id" IN ($2::int8) LIMIT 2 FOR UPDATE;
+  -- [101,7]
+UPDATE "invoice" SET "total" = $1, "due" = $2
+  WHERE "id" = $3::int8;
+  -- ["1.10",null,0]
+
+-- clerk: a soft delete
+SELECT t1."id", t1."customer_id", t1."total", t1."due", t1."deleted_at"
+  FROM "invoice" t1
+  WHERE EXISTS (SELECT 1
+    FROM "customer" t2
+    WHERE t2."id" = t1."customer_id" AND t2."rep_id" IN ($1::int8)) AND t1."deleted_at" IS NULL AND t1."id" IN ($2::int8) LIMIT 2 FOR UPDATE;
+  -- [101,7]
+UPDATE "invoice" SET "deleted_at" = $1
+  WHERE "id" = $2::int8;
+  -- ["2000-01-01 00:00:00",0]
+
+-- clerk: a delete
+SELECT t1."id", t1."name", t1."email", t1."card", t1."secret", t1."rep_id", t1."region"
+  FROM "customer" t1
+  WHERE t1."rep_id" IN ($1::int8) AND t1."id" IN ($2::int8) LIMIT 2 FOR UPDATE;
+  -- [101,7]
+DELETE
+  FROM "customer"
+  WHERE "id" = $1::int8;
+  -- [0]
+

@@ -1,0 +1,192 @@
+-- clerk: level own sees its own rows
+SELECT +t1."id", +CASE WHEN octet_length(t1."name") > 1000 THEN postern_clip(t1."name", 2000) ELSE t1."name" END, +CASE WHEN octet_length(t1."email") > 160 THEN postern_clip(t1."email", 320) ELSE t1."email" END, +CASE WHEN octet_length(t1."card") > 160 THEN postern_clip(t1."card", 320) ELSE t1."card" END, +t1."id"
+  FROM "customer" t1
+  WHERE t1."rep_id" = ?
+  ORDER BY t1."id" LIMIT 51;
+  -- [101]
+SELECT +count(*)
+  FROM (SELECT 1
+    FROM "customer" t2
+    WHERE t2."rep_id" = ? LIMIT 10001) t1;
+  -- [101]
+
+-- lead: level unit sees its units' rows, and its own
+SELECT +t1."id"
+  FROM "customer" t1
+  WHERE (t1."region" IN (?, ?) OR t1."rep_id" = ?) AND t1."id" = ? LIMIT 2;
+  -- ["east","west",102,7]
+
+-- auditor: level all sees every row
+SELECT +t1."id", +CASE WHEN octet_length(t1."name") > 12500 THEN postern_clip(t1."name", 25000) ELSE t1."name" END, +CASE WHEN octet_length(t1."email") > 12500 THEN postern_clip(t1."email", 25000) ELSE t1."email" END, +CASE WHEN octet_length(t1."card") > 12500 THEN postern_clip(t1."card", 25000) ELSE t1."card" END
+  FROM "customer" t1
+  WHERE t1."id" = ? LIMIT 2;
+  -- [7]
+-- audits scope-bypass of customer
+-- audits pii-read of customer
+
+-- guest: a caller with no id sees no row
+SELECT +t1."id"
+  FROM "customer" t1
+  WHERE 1 = 0 LIMIT 2;
+  -- null
+
+-- auditor@north: no level lifts the team
+SELECT +t1."id", +t1."amount"
+  FROM "budget" t1
+  WHERE t1."team_id" = ? AND t1."id" = ? LIMIT 2;
+  -- [900,7]
+-- audits scope-bypass of budget
+
+-- auditor: a call in no team sees no team's row
+SELECT +t1."id", +t1."amount"
+  FROM "budget" t1
+  WHERE 1 = 0 LIMIT 2;
+  -- null
+-- audits scope-bypass of budget
+
+-- clerk: via, through a parent that can be deleted
+SELECT +t1."id", +t1."invoice_id", +CASE WHEN octet_length(t1."note") > 12500 THEN postern_clip(t1."note", 25000) ELSE t1."note" END
+  FROM "line" t1
+  WHERE EXISTS (SELECT 1
+    FROM "invoice" t2
+    WHERE t2."id" = t1."invoice_id" AND EXISTS (SELECT 1
+      FROM "customer" t3
+      WHERE t3."id" = t2."customer_id" AND t3."rep_id" = ?) AND t2."deleted_at" IS NULL) AND t1."id" = ? LIMIT 2;
+  -- [101,7]
+
+-- auditor: via at level all keeps rows that have no parent
+SELECT +t1."id"
+  FROM "line" t1
+  WHERE NOT (EXISTS (SELECT 1
+      FROM "invoice" t2
+      WHERE t2."id" = t1."invoice_id" AND NOT (t2."deleted_at" IS NULL))) AND t1."id" = ? LIMIT 2;
+  -- [7]
+-- audits scope-bypass of line
+
+-- clerk: every operator
+SELECT +count(*)
+  FROM (SELECT 1
+    FROM "customer" t2
+    WHERE t2."rep_id" = ? AND t2."name" = ? AND t2."name" NOT IN (?) AND t2."name" < ? AND t2."name" <= ? AND t2."name" > ? AND t2."name" >= ? AND t2."name" IN (?, ?) AND t2."name" NOT IN (?, ?) AND t2."name" BETWEEN ? AND ? AND t2."name" LIKE ? ESCAPE '!' AND t2."name" LIKE ? ESCAPE '!' AND t2."name" LIKE ? ESCAPE '!' AND t2."name" IS NULL AND t2."name" IS NOT NULL) t1 LIMIT 51;
+  -- [101,"a_%","a_%","a_%","a_%","a_%","a_%","a_%","z","a_%","z","a_%","z","a_%","%a!_!%%","a!_!%%"]
+
+-- clerk: any stays inside the rule
+SELECT +count(*)
+  FROM (SELECT 1
+    FROM "customer" t2
+    WHERE t2."rep_id" = ? AND t2."card" = ? AND (t2."id" = ? OR t2."name" IS NULL)) t1 LIMIT 51;
+  -- [101,"4111",1]
+
+-- clerk: a joined parent has its own rule
+SELECT +t1."total", +CASE WHEN octet_length(t2."name") > 10000 THEN postern_clip(t2."name", 20000) ELSE t2."name" END, +CASE WHEN octet_length(t2."name") > 160 THEN postern_clip(t2."name", 320) ELSE t2."name" END, +t1."due", +t1."id"
+  FROM "invoice" t1
+  LEFT JOIN "customer" t2 ON t2."id" = t1."customer_id" AND t2."rep_id" = ?
+  WHERE EXISTS (SELECT 1
+    FROM "customer" t3
+    WHERE t3."id" = t1."customer_id" AND t3."rep_id" = ?) AND t1."deleted_at" IS NULL
+  ORDER BY t2."name" DESC, t1."due", t1."id" LIMIT 6;
+  -- [101,101]
+SELECT +count(*)
+  FROM (SELECT 1
+    FROM "invoice" t2
+    LEFT JOIN "customer" t3 ON t3."id" = t2."customer_id" AND t3."rep_id" = ?
+    WHERE EXISTS (SELECT 1
+      FROM "customer" t4
+      WHERE t4."id" = t2."customer_id" AND t4."rep_id" = ?) AND t2."deleted_at" IS NULL LIMIT 10001) t1;
+  -- [101,101]
+
+-- clerk: a condition on children has their rule
+SELECT +count(*)
+  FROM (SELECT 1
+    FROM "customer" t2
+    WHERE t2."rep_id" = ? AND EXISTS (SELECT 1
+      FROM "invoice" t3
+      WHERE EXISTS (SELECT 1
+        FROM "customer" t4
+        WHERE t4."id" = t3."customer_id" AND t4."rep_id" = ?) AND t3."deleted_at" IS NULL AND t3."total" > ? AND t2."id" = t3."customer_id")) t1 LIMIT 51;
+  -- [101,101,{"real":"9.5"}]
+
+-- clerk: included children have their rule
+SELECT +t1."id", +t1."id"
+  FROM "customer" t1
+  WHERE t1."rep_id" = ? AND t1."id" = ? LIMIT 2;
+  -- [101,7]
+SELECT +t1.postern_0, +t1.postern_1
+  FROM (SELECT t2."id" AS postern_0, t3."total" AS postern_1, ROW_NUMBER() OVER (PARTITION BY t2."id"
+      ORDER BY t3."id") AS postern_2
+    FROM "customer" t2 JOIN "invoice" t3 ON t2."id" = t3."customer_id"
+    WHERE EXISTS (SELECT 1
+      FROM "customer" t4
+      WHERE t4."id" = t3."customer_id" AND t4."rep_id" = ?) AND t3."deleted_at" IS NULL AND t2."rep_id" = ? AND t2."id" = ?) t1
+  WHERE t1.postern_2 <= ?
+  ORDER BY t1.postern_2;
+  -- [101,101,0,4]
+
+-- clerk: sums by month
+SELECT +t1.postern_0, +postern_sum(t1.postern_1), +postern_sum(t1.postern_1), +count(t1.postern_1)
+  FROM (SELECT substr(postern_time(t2."due"), 1, 7) AS postern_0, t2."total" AS postern_1
+    FROM "invoice" t2
+    WHERE EXISTS (SELECT 1
+      FROM "customer" t3
+      WHERE t3."id" = t2."customer_id" AND t3."rep_id" = ?) AND t2."deleted_at" IS NULL) t1
+  GROUP BY t1.postern_0
+  ORDER BY postern_sum(t1.postern_1) COLLATE postern_number DESC, t1.postern_0 LIMIT 51;
+  -- [101]
+
+-- clerk: a saved query
+SELECT +t1."id", +t1."total"
+  FROM "invoice" t1
+  WHERE EXISTS (SELECT 1
+    FROM "customer" t2
+    WHERE t2."id" = t1."customer_id" AND t2."rep_id" = ?) AND t1."deleted_at" IS NULL AND (t1."due" >= ? AND t1."due" < ? AND postern_time(t1."due") = ?) AND t1."total" > ?
+  ORDER BY t1."total" DESC, t1."id" DESC LIMIT 51;
+  -- [101,"2025-01-30","2025-02-02","2025-01-31 00:00:00.000000000",500]
+SELECT +count(*)
+  FROM (SELECT 1
+    FROM "invoice" t2
+    WHERE EXISTS (SELECT 1
+      FROM "customer" t3
+      WHERE t3."id" = t2."customer_id" AND t3."rep_id" = ?) AND t2."deleted_at" IS NULL AND (t2."due" >= ? AND t2."due" < ? AND postern_time(t2."due") = ?) AND t2."total" > ? LIMIT 10001) t1;
+  -- [101,"2025-01-30","2025-02-02","2025-01-31 00:00:00.000000000",500]
+-- audits query of invoice
+
+-- clerk@north: a create is stamped
+INSERT INTO "budget" ("amount", "author_id", "team_id") VALUES (?, ?, ?) RETURNING +"id", +"amount", +"author_id", +"team_id";
+  -- [5,101,900]
+
+-- lead: an import is one statement
+INSERT INTO "customer" ("rep_id", "region", "name", "email") VALUES (?, ?, ?, ?), (?, ?, ?, ?) RETURNING +"id", +"name", +"email", +"card", +"secret", +"rep_id", +"region";
+  -- [102,"east","A",null,102,"east",null,"b@example.com"]
+
+-- clerk: an update locks its row under the rule
+SELECT +t1."id", +t1."customer_id", +t1."total", +t1."due", +t1."deleted_at"
+  FROM "invoice" t1
+  WHERE EXISTS (SELECT 1
+    FROM "customer" t2
+    WHERE t2."id" = t1."customer_id" AND t2."rep_id" = ?) AND t1."deleted_at" IS NULL AND t1."id" = ? LIMIT 2;
+  -- [101,7]
+UPDATE "invoice" SET "total" = ?, "due" = ?
+  WHERE "id" = ?;
+  -- [{"real":"1.1"},null,0]
+
+-- clerk: a soft delete
+SELECT +t1."id", +t1."customer_id", +t1."total", +t1."due", +t1."deleted_at"
+  FROM "invoice" t1
+  WHERE EXISTS (SELECT 1
+    FROM "customer" t2
+    WHERE t2."id" = t1."customer_id" AND t2."rep_id" = ?) AND t1."deleted_at" IS NULL AND t1."id" = ? LIMIT 2;
+  -- [101,7]
+UPDATE "invoice" SET "deleted_at" = ?
+  WHERE "id" = ?;
+  -- ["2000-01-01 00:00:00",0]
+
+-- clerk: a delete
+SELECT +t1."id", +t1."name", +t1."email", +t1."card", +t1."secret", +t1."rep_id", +t1."region"
+  FROM "customer" t1
+  WHERE t1."rep_id" = ? AND t1."id" = ? LIMIT 2;
+  -- [101,7]
+DELETE
+  FROM "customer"
+  WHERE "id" = ?;
+  -- [0]
+
