@@ -57,7 +57,7 @@ With --http it serves every user of the manifest, each of whom sends a bearer to
 			a.OnReload(func() { warnOfNoCaller(cmd, a) })
 			in, restore := nonblockingStdin()
 			defer restore()
-			return protocol.ServeStdio(cmd.Context(), a, in, os.Stdout, oneCoreUntilSlow)
+			return protocol.ServeStdio(cmd.Context(), a, in, os.Stdout, oneCoreUntilSlow, onWorker)
 		},
 	}
 	cmd.Flags().BoolVar(&sample, "demo", false, "serve the sample shop, and ignore POSTERN_* variables")

@@ -269,7 +269,7 @@ func ownTablesClause(s *subject) {
 		s.must(err)
 		s.want("created", created, want)
 	}
-	for _, id := range []string{"a", "A", "a ", db.Clip(strings.Repeat("é", db.MaxShortText))} { // all differ
+	for _, id := range []string{"a", "A", "a ", db.ShortText(strings.Repeat("é", db.MaxShortText))} { // all differ
 		s.must(s.write(s.sql("INSERT INTO postern_a VALUES (").Bind(value.Int(math.MaxInt64), value.String(strings.Repeat("x", 70000)), value.String(id)).Add(")")))
 	}
 	s.want("a long text", s.cells(s.sql("SELECT length(body) FROM postern_a WHERE id = 'a'")), "[70000]")

@@ -117,8 +117,8 @@ func aggregatesClause(s *subject) {
 func clipClause(s *subject) {
 	s.app.Exec("CREATE TABLE t (body TEXT)")
 	const n = 100
-	x, ok := s.pool.Clip(s.operand("body"), n)
-	s.want("whether text is clipped", ok, "true")
+	x := s.pool.Clip(s.operand("body"), n)
+	s.want("whether text is clipped", s.pool.Clips(x.Column, n), "true")
 	for _, text := range []string{strings.Repeat("a", n), strings.Repeat("a", n-3) + "wxyz", "a" + strings.Repeat("é", 5000) + "wxy🙂"} {
 		s.app.Exec("DELETE FROM t")
 		s.must(s.write(s.sql("INSERT INTO t VALUES (").BindText(text).Add(")")))

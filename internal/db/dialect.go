@@ -37,9 +37,10 @@ type Dialect interface {
 	Quote(identifier string) string
 	// Read returns the expression that selects a column's stored value.
 	Read(x Operand) string
-	// Clip returns x, ready for Read, with each value of more than n bytes shortened as Unclip reads it.
-	// It returns false for a column that it leaves as it is.
-	Clip(x Operand, n int) (Operand, bool)
+	// Clips reports whether a column may have values of more than n bytes, and Clip can shorten them.
+	Clips(column *catalog.Column, n int) bool
+	// Clip returns such an x, ready for Read, with each of those values shortened as Unclip reads it.
+	Clip(x Operand, n int) Operand
 	// Sortable returns the expression to sort by, and to compare with a stored value.
 	Sortable(x Operand) string
 	// Param binds a stored value where it meets Sortable(x).

@@ -126,8 +126,8 @@ func (c *Conn) create(ctx context.Context, tables []*OwnTable, accounts []string
 	return nil
 }
 
-// Clip cuts text to fit a Short column.
-func Clip(text string) string {
+// ShortText cuts text to fit a Short column.
+func ShortText(text string) string {
 	return strings.ReplaceAll(strings.ToValidUTF8(text[:min(len(text), MaxShortText)], ""), "\x00", "")
 }
 

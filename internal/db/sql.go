@@ -18,7 +18,7 @@ type SQL struct {
 
 // NewSQL starts a statement.
 func NewSQL(d Dialect, parts ...string) *SQL {
-	s := &SQL{text: make([]byte, 0, 512), numbered: d.Traits().NumberedParams}
+	s := &SQL{text: make([]byte, 0, 1024), numbered: d.Traits().NumberedParams}
 	return s.Add(parts...)
 }
 

@@ -6,6 +6,8 @@
 package expr
 
 import (
+	"slices"
+
 	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/value"
 )
@@ -142,15 +144,15 @@ func fold[Junction interface {
 	~[]Expr
 	Expr
 }](tests []Expr, neutral Bool) Expr {
-	kept := make(Junction, 0, len(tests))
+	kept := make([]Expr, 0, 8)
 	for _, test := range tests {
-		switch test := test.(type) {
+		switch part := test.(type) {
 		case Bool:
-			if test != neutral {
+			if part != neutral {
 				return test
 			}
 		case Junction:
-			kept = append(kept, test...)
+			kept = append(kept, part...)
 		default:
 			kept = append(kept, test)
 		}
@@ -161,7 +163,7 @@ func fold[Junction interface {
 	case 1:
 		return kept[0]
 	}
-	return kept
+	return Junction(slices.Clone(kept))
 }
 
 // Conjuncts returns the tests that must all hold for one to.

@@ -53,7 +53,7 @@ var approvalTable = &db.OwnTable{
 // AddApproval stores a write and gives it an ID, unless the same one waits already. It returns the entry.
 func (s *Store) AddApproval(ctx context.Context, a Approval) (Approval, error) {
 	a.ID, a.At = serial.New(), serial.Now()
-	holder, full := db.Clip(a.User), false
+	holder, full := db.ShortText(a.User), false
 	err := s.write(ctx, func(c *db.Conn) error {
 		if err := dropExpired(ctx, c); err != nil {
 			return err
@@ -76,7 +76,7 @@ func (s *Store) AddApproval(ctx context.Context, a Approval) (Approval, error) {
 				return nil
 			}
 			insert := db.NewSQL(c, "INSERT INTO postern_approvals (", approvalTable.ColumnList(), ") VALUES (").Bind(value.Int(slot))
-			for _, text := range []string{holder, a.ID, a.At, a.ExpiresAt, a.User, db.Clip(a.Client), a.Team, a.Tool, a.Fingerprint + " " + a.Origin, "", a.Arguments} {
+			for _, text := range []string{holder, a.ID, a.At, a.ExpiresAt, a.User, db.ShortText(a.Client), a.Team, a.Tool, a.Fingerprint + " " + a.Origin, "", a.Arguments} {
 				insert.Add(", ").BindText(text)
 			}
 			if _, err := c.Exec(ctx, insert.Add(")")); !db.Is(err, db.Duplicate) {
@@ -96,7 +96,7 @@ func reassignApproval(ctx context.Context, c *db.Conn, waiting, again Approval) 
 		return waiting, nil
 	}
 	waiting.Client, waiting.Origin = again.Client, again.Origin
-	update := db.NewSQL(c, "UPDATE postern_approvals SET client = ").BindText(db.Clip(again.Client)).
+	update := db.NewSQL(c, "UPDATE postern_approvals SET client = ").BindText(db.ShortText(again.Client)).
 		Add(", fingerprint = ").BindText(again.Fingerprint + " " + again.Origin)
 	_, err := c.Exec(ctx, update.Add(" WHERE approved_by = '' AND id = ").BindText(waiting.ID))
 	return waiting, err
@@ -114,7 +114,7 @@ func (s *Store) Approvals(ctx context.Context) (all []Approval, err error) {
 // Approval returns a write that waits, or nil.
 func (s *Store) Approval(ctx context.Context, id string) (found *Approval, err error) {
 	err = s.withApprovals(ctx, func(c *db.Conn) error {
-		all, _, err := approvalsWhere(ctx, c, "id", db.Clip(id))
+		all, _, err := approvalsWhere(ctx, c, "id", db.ShortText(id))
 		if len(all) > 0 {
 			found = &all[0]
 		}
@@ -126,7 +126,7 @@ func (s *Store) Approval(ctx context.Context, id string) (found *Approval, err e
 // Approve notes who approved a write. It reports false if that was decided before, or has expired.
 func (s *Store) Approve(ctx context.Context, id, login string) (bool, error) {
 	return s.change(ctx, func(q *db.SQL) *db.SQL {
-		return q.Add("UPDATE postern_approvals SET approved_by = ").BindText(db.Clip(login)).
+		return q.Add("UPDATE postern_approvals SET approved_by = ").BindText(db.ShortText(login)).
 			Add(" WHERE approved_by = '' AND expires_at > ").BindText(serial.Now()).Add(" AND id = ").BindText(id)
 	})
 }

@@ -42,7 +42,7 @@ func (s *Store) Record(ctx context.Context, e Event) error {
 	return s.write(ctx, func(c *db.Conn) error {
 		insert := db.NewSQL(c, "INSERT INTO postern_events (", eventTable.ColumnList(), ") VALUES (")
 		for i, text := range []string{serial.New(), serial.Now(), string(e.Kind), e.User, e.Client, e.Tool, e.Table, e.Reason, e.Detail} {
-			insert.Join(i, ", ").BindText(db.Clip(text))
+			insert.Join(i, ", ").BindText(db.ShortText(text))
 		}
 		_, err := c.Exec(ctx, insert.Add(")"))
 		return err
@@ -61,7 +61,7 @@ func (f Filter) Where(s *db.SQL) *db.SQL {
 	s.Add(" WHERE id >= ").BindText(f.From)
 	for _, test := range [][2]string{{"id < ", f.Before}, {"login = ", f.User}, {"client = ", f.Client}, {"table_name = ", f.Table}} {
 		if test[1] != "" {
-			s.Add(" AND ", test[0]).BindText(db.Clip(test[1]))
+			s.Add(" AND ", test[0]).BindText(db.ShortText(test[1]))
 		}
 	}
 	return s
@@ -87,7 +87,7 @@ func (s *Store) Events(ctx context.Context, f Filter, kind EventKind, limit int)
 func (f Filter) whereEvents(s *db.SQL, kind EventKind) *db.SQL {
 	f.Where(s)
 	if kind != "" {
-		s.Add(" AND kind = ").BindText(db.Clip(string(kind)))
+		s.Add(" AND kind = ").BindText(db.ShortText(string(kind)))
 	}
 	return s
 }

@@ -50,18 +50,17 @@ func (k Kind) IsOrdered() bool { return k != JSON && k != Array && k != Blob }
 // Type is a declared type. The zero Type is text of any length.
 type Type struct {
 	Kind Kind
+	// Elem is the kind of an Array's elements.
+	Elem     Kind
+	Unsigned bool
+	Rounds   bool // a Float takes the nearest value to digits that it cannot keep
 	// Length is the most characters of a Text or bytes of a Blob; 0 is no limit.
 	Length int
 	// Precision and Scale are a Decimal's digits, in all and after the point. A Precision of 0
 	// leaves both open.
 	Precision, Scale int
-	Unsigned         bool
-	// Elem is the kind of an Array's elements.
-	Elem Kind
 	// Zone is where a time given without an offset is meant. Nil refuses such an Instant.
 	Zone *time.Location
-
-	Rounds bool // a Float takes the nearest value to digits that it cannot keep
 }
 
 var spellings = map[Kind]string{

@@ -49,17 +49,19 @@ func (*dialect) Bucket(x db.Operand, length int) string {
 	return "LEFT(" + x.Expr + ", " + strconv.Itoa(length) + ")"
 }
 
-func (*dialect) Clip(x db.Operand, n int) (db.Operand, bool) {
+func (*dialect) Clips(column *catalog.Column, n int) bool {
+	t := typeOf(column)
+	return !db.FitsIn(column, n) && (t.class == classText || t.class == classBinary) && t.name != "enum" && t.name != "set" && t.name != "bit"
+}
+
+func (*dialect) Clip(x db.Operand, n int) db.Operand {
 	t, sql := typeOf(x.Column), x.Expr
-	switch {
-	case db.FitsIn(x.Column, n), t.class != classText && t.class != classBinary, t.name == "enum", t.name == "set", t.name == "bit":
-		return x, false
-	case t.class == classText && t.charset != "utf8mb4":
+	if t.class == classText && t.charset != "utf8mb4" {
 		sql = "CONVERT(" + sql + " USING utf8mb4)"
 	}
 	size, most := "OCTET_LENGTH("+sql+")", strconv.Itoa(n)
 	return x.Over("IF(" + size + " > " + most + ", CONCAT(LEFT(" + sql + ", " + most + "), RIGHT(" + sql + ", 4), " +
-		"LPAD(" + size + ", " + strconv.Itoa(db.ClipSizeDigits) + ", ' ')), " + sql + ")"), true
+		"LPAD(" + size + ", " + strconv.Itoa(db.ClipSizeDigits) + ", ' ')), " + sql + ")")
 }
 
 func (d *dialect) Cell(s *db.SQL, x db.Operand, stored value.Value) { d.Param(s, x, stored) }

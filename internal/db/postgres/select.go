@@ -72,18 +72,19 @@ func (*dialect) Bucket(x db.Operand, length int) string {
 	return "left(" + text + ", " + strconv.Itoa(length) + ")"
 }
 
-func (d *dialect) Clip(x db.Operand, n int) (db.Operand, bool) {
+func (*dialect) Clips(column *catalog.Column, n int) bool {
+	if column.Name == "" || db.FitsIn(column, n) || strings.HasPrefix(column.Declared, "char") { // as text, a char would lose its padding
+		return false
+	}
+	family := familyOf(db.Operand{Column: column, Type: column.Type})
+	return family == familyBytea || family == familyText || family == familyArray || family == familyOther
+}
+
+func (d *dialect) Clip(x db.Operand, n int) db.Operand {
 	sql, most := x.Expr, strconv.Itoa(n)
-	switch family := familyOf(x); {
-	case x.Column.Name == "": // an expression
-		return x, false
-	case db.FitsIn(x.Column, n), strings.HasPrefix(x.Column.Declared, "char"): // as text, a char would lose its padding
-		return x, false
-	case family == familyBytea:
+	if familyOf(x) == familyBytea {
 		return x.Over("CASE WHEN octet_length(" + sql + ") > " + most + " THEN substr(" + sql + ", 1, " + most + ") || " +
-			"format('%" + strconv.Itoa(db.ClipSizeDigits) + "s', octet_length(" + sql + "))::bytea ELSE " + sql + " END"), true
-	case family != familyText && family != familyArray && family != familyOther:
-		return x, false
+			"format('%" + strconv.Itoa(db.ClipSizeDigits) + "s', octet_length(" + sql + "))::bytea ELSE " + sql + " END")
 	}
 	sql = asText(x)
 	size := "octet_length(" + sql + ")"
@@ -91,7 +92,7 @@ func (d *dialect) Clip(x db.Operand, n int) (db.Operand, bool) {
 		size = "octet_length(convert_to(" + sql + ", 'UTF8'))"
 	}
 	return x.Over("CASE WHEN " + size + " > " + most + " THEN format('%s%s%" + strconv.Itoa(db.ClipSizeDigits) + "s', substr(" + sql + ", 1, " + most + "), " +
-		"right(" + sql + ", 4), " + size + ") ELSE " + sql + " END"), true
+		"right(" + sql + ", 4), " + size + ") ELSE " + sql + " END")
 }
 
 func (*dialect) Losses(t *catalog.Table, alias string) []db.Loss {

@@ -29,10 +29,13 @@ func (*dialect) Bucket(x db.Operand, length int) string {
 	return "substr(postern_time(" + x.Expr + "), 1, " + strconv.Itoa(length) + ")"
 }
 
-// Clip ignores a declared length, as SQLite does. Its test leaves room for a file in UTF-16.
-func (*dialect) Clip(x db.Operand, n int) (db.Operand, bool) {
+// Clips ignores a declared length, as SQLite does.
+func (*dialect) Clips(*catalog.Column, int) bool { return true }
+
+// Clip leaves room in its test for a file in UTF-16.
+func (*dialect) Clip(x db.Operand, n int) db.Operand {
 	return x.Over("CASE WHEN octet_length(" + x.Expr + ") > " + strconv.Itoa(n/2) +
-		" THEN postern_clip(" + x.Expr + ", " + strconv.Itoa(n) + ") ELSE " + x.Expr + " END"), true
+		" THEN postern_clip(" + x.Expr + ", " + strconv.Itoa(n) + ") ELSE " + x.Expr + " END")
 }
 
 // Cell casts a value to its own class, since a bare parameter would cost the UNION's column its affinity.

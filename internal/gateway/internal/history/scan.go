@@ -107,7 +107,7 @@ func (s *scan) plan() (walks []journal.Walk, err error) {
 		return []journal.Walk{{Others: matches}}, nil
 	}
 	for _, t := range s.Schema.Tables {
-		if s.view(db.Clip(t.Name)) != nil {
+		if s.view(db.ShortText(t.Name)) != nil {
 			walks = append(walks, journal.Walk{Index: []journal.Match{{Column: journal.ByTable, Text: t.Name}}, Others: matches})
 		}
 	}

@@ -55,7 +55,7 @@ func (j *Journal) Append(ch *Change, strict bool) (string, error) {
 // AppendAction records work that is no change to rows, and returns its id. image is a JSON object.
 func (j *Journal) AppendAction(op Op, table string, image []byte) (string, error) {
 	ch := &Change{ID: serial.New(), Op: op}
-	row := []value.Value{value.String(db.Clip(table)), value.String(""), value.String("{}"), value.String("null"), value.String(string(image))}
+	row := []value.Value{value.String(db.ShortText(table)), value.String(""), value.String("{}"), value.String("null"), value.String(string(image))}
 	return j.attempt(ch.ID, false, func() error { return j.insertEntry(ch, row) })
 }
 
@@ -91,7 +91,7 @@ func (j *Journal) insertEntry(ch *Change, row []value.Value) error {
 	}
 	entry := append(make([]value.Value, 0, len(changeTable.Columns)), value.String(ch.ID), value.Int(format))
 	for _, text := range []string{serial.Now(), j.c.Caller.Login, j.client, j.c.ToolName, string(ch.Op), ch.Undoes} {
-		entry = append(entry, value.String(db.Clip(text)))
+		entry = append(entry, value.String(db.ShortText(text)))
 	}
 	return j.insert(changeTable, append(append(entry, value.Int(int64(len(ch.Rows)))), row...))
 }
@@ -168,7 +168,7 @@ func (r *Row) encode() []value.Value {
 	}
 	text, _ := json.Marshal(notes) // values always marshal
 	return []value.Value{
-		value.String(db.Clip(t.Name)), value.String(KeyText(schema.Pick(r.Latest(), t.Identity))), value.String(string(text)),
+		value.String(db.ShortText(t.Name)), value.String(KeyText(schema.Pick(r.Latest(), t.Identity))), value.String(string(text)),
 		value.String(string(old)), value.String(string(next)),
 	}
 }

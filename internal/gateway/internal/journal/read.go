@@ -53,7 +53,7 @@ func (j *Journal) briefs(s *db.SQL) (records []*Record, err error) {
 
 // Entry returns the entry with an id, or nil.
 func (j *Journal) Entry(id string, d Detail) (found *Record, err error) {
-	if !j.Exists() || db.Clip(id) != id {
+	if !j.Exists() || db.ShortText(id) != id {
 		return nil, nil
 	}
 	err = j.each(j.sql(d.firstRows(), " WHERE r.id = ").BindText(id), func(r *Record) error {
@@ -81,7 +81,7 @@ type Later struct {
 // Later returns Brief records, oldest first.
 func (j *Journal) Later(l Later) ([]*Record, error) {
 	read := func(start, idColumn string) ([]*Record, error) {
-		s := bindList(j.sql(start, " WHERE r.table_name = ").BindText(db.Clip(l.Table.Name)).Add(" AND r.row_key IN "), l.Keys)
+		s := bindList(j.sql(start, " WHERE r.table_name = ").BindText(db.ShortText(l.Table.Name)).Add(" AND r.row_key IN "), l.Keys)
 		s.Add(" AND r.", idColumn, " > ").BindText(l.After)
 		if l.OnlyDeletes {
 			s.Add(" AND r.new_values = 'null'")

@@ -88,7 +88,7 @@ func (r *Record) decodeRow(notes string, oldValues, newValues []byte) (ok bool) 
 
 // IsBy reports whether a caller made the change.
 func (r *Record) IsBy(caller *policy.Caller) bool {
-	return caller.Login != "" && r.User == db.Clip(caller.Login)
+	return caller.Login != "" && r.User == db.ShortText(caller.Login)
 }
 
 // Sides returns the row before the change and after it, where there was one.

@@ -64,7 +64,7 @@ func (w Walk) within(s *db.SQL, span Span) *db.SQL {
 
 func matching(s *db.SQL, alias string, matches []Match) *db.SQL {
 	for _, m := range matches {
-		s.Add(" AND ", alias, ".", string(m.Column), " = ").BindText(db.Clip(m.Text))
+		s.Add(" AND ", alias, ".", string(m.Column), " = ").BindText(db.ShortText(m.Text))
 	}
 	return s
 }

@@ -4,7 +4,6 @@ import (
 	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/expr"
-	"github.com/postern/postern/internal/gateway/internal/render"
 	"github.com/postern/postern/internal/gateway/internal/scope"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/value"
@@ -77,7 +76,7 @@ func (cl *clipping) apply(p Projection) Projection {
 
 // clip returns x, whose values are a column's, shortened to bytes; or else x itself, and 0.
 func clip(a *scope.Access, x expr.Expr, column *catalog.Column, bytes int) (expr.Expr, int) {
-	if kind := x.Type().Kind; (kind == value.Text || !kind.IsOrdered()) && render.Clips(a.Dialect, column, bytes) {
+	if kind := x.Type().Kind; (kind == value.Text || !kind.IsOrdered()) && a.Dialect.Clips(column, bytes) {
 		return expr.Clip{X: x, Bytes: bytes}, bytes
 	}
 	return x, 0

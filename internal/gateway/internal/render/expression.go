@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/postern/postern/internal/db"
-	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/value"
 )
@@ -103,8 +102,7 @@ func (r *renderer) operand(x expr.Expr) db.Operand {
 	case expr.Bucket:
 		return db.Computed(r.d.Bucket(r.operand(x.X), x.Length), value.Text)
 	case expr.Clip:
-		clipped, _ := r.d.Clip(r.operand(x.X), x.Bytes)
-		return clipped
+		return r.d.Clip(r.operand(x.X), x.Bytes)
 	case expr.Aggregate:
 		return r.aggregate(x)
 	case expr.RowNumber:
@@ -130,10 +128,4 @@ func (r *renderer) aggregate(a expr.Aggregate) db.Operand {
 	default:
 		return x.Over(string(a.Fn) + "(" + r.d.Sortable(x) + ")")
 	}
-}
-
-// Clips reports whether an engine shortens a column's values in an expr.Clip. If not, it leaves them as they are.
-func Clips(d db.Dialect, column *catalog.Column, bytes int) bool {
-	_, ok := d.Clip(db.Operand{Column: column, Type: column.Type}, bytes)
-	return ok
 }

@@ -15,8 +15,9 @@ import (
 type renderer struct {
 	d db.Dialect
 	s *db.SQL
-	// ranges are those met so far. Each is named after its place.
-	ranges []*expr.Range
+	// ranges are those met so far, and aliases their names.
+	ranges  []*expr.Range
+	aliases []string
 	// target is the table of an INSERT, an UPDATE or a DELETE, which has no alias.
 	target *expr.Range
 }
@@ -53,9 +54,10 @@ func (r *renderer) alias(rows *expr.Range) string {
 	}
 	at := slices.Index(r.ranges, rows)
 	if at < 0 {
-		at, r.ranges = len(r.ranges), append(r.ranges, rows)
+		at = len(r.ranges)
+		r.ranges, r.aliases = append(r.ranges, rows), append(r.aliases, "t"+strconv.Itoa(at+1))
 	}
-	return "t" + strconv.Itoa(at+1)
+	return r.aliases[at]
 }
 
 func outputName(index int) string { return "postern_" + strconv.Itoa(index) }

@@ -10,6 +10,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
+// These tune `postern serve` on stdio. A program that embeds Postern gets neither.
+
 // slowCall is how long a call runs before it is worth more than one core.
 const slowCall = 100 * time.Millisecond
 
@@ -26,5 +28,30 @@ func oneCoreUntilSlow(next mcp.MethodHandler) mcp.MethodHandler {
 			defer time.AfterFunc(slowCall, useAll).Stop()
 		}
 		return next(ctx, method, req)
+	}
+}
+
+// onWorker hands a request to one long-lived goroutine, if that is idle. The SDK starts a goroutine for each request,
+// and growing its stack on the way down takes over a tenth of a quick call.
+func onWorker(next mcp.MethodHandler) mcp.MethodHandler {
+	idle := make(chan func())
+	go func() {
+		for work := range idle {
+			work()
+		}
+	}()
+	return func(ctx context.Context, method string, req mcp.Request) (result mcp.Result, err error) {
+		done := make(chan struct{})
+		work := func() {
+			defer close(done)
+			result, err = next(ctx, method, req)
+		}
+		select {
+		case idle <- work:
+		default:
+			work()
+		}
+		<-done
+		return result, err
 	}
 }
