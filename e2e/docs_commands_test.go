@@ -93,6 +93,7 @@ type docsReader struct {
 
 func docsFollow(t *testing.T, name string, installed bool) *docsReader {
 	r := &docsReader{t: t, p: testkit.NewProject(t), installed: installed, ids: map[string]string{}}
+	installOnPath(t, r.p)
 	for _, block := range docsRead(t, name).blocks {
 		switch block.language {
 		case "sh":
@@ -205,8 +206,11 @@ func (r *docsReader) patch(block docsBlock) {
 func (r *docsReader) startInstalled(name string) *testkit.Session {
 	entry := testkit.JSON(r.p.Read(".cursor/mcp.json")).Get("mcpServers." + name)
 	args := installedArgs(entry)
-	r.p.Dir, r.p.Program = r.t.TempDir(), entry.Get("command").Str()
-	if r.p.Program == "" || len(args) == 0 || args[0] != "serve" {
+	if at := slices.Index(args, "${workspaceFolder}"); at >= 0 {
+		args[at] = r.p.Dir
+	}
+	r.p.Dir = r.t.TempDir()
+	if entry.Get("command").Str() != "postern" || len(args) == 0 || args[0] != "serve" {
 		r.t.Fatalf("install wrote %s", entry)
 	}
 	return r.p.Serve(testkit.Args(args[1:]...))

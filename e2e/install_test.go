@@ -84,14 +84,14 @@ func TestInstallEveryClient(t *testing.T) {
 		"cursor":         {".cursor/mcp.json", "mcpServers", `"stdio"`},
 		"vscode":         {".vscode/mcp.json", "servers", `"stdio"`},
 		"zed":            {zed + "settings.json", "context_servers", ""},
-		"windsurf":       {"home/.codeium/windsurf/mcp_config.json", "mcpServers", ""},
+		"windsurf":       {"home/.config/devin/mcp_config.json", "mcpServers", ""},
 		"gemini":         {".gemini/settings.json", "mcpServers", ""},
 		"codex":          {"home/.codex/config.toml", "mcp_servers", ""},
 	} {
 		t.Run(client, func(t *testing.T) {
 			t.Parallel()
 			p := installProject(t, "missing.db")
-			args := []string{"install", client, "--db", "app.db?mode=ro", "--user", "ben"}
+			args := []string{"install", client, "--db", "app.db?mode=ro", "--user", "ben", "--absolute"}
 			printed := p.MustRun(append(args, "--print")...)
 			if _, err := os.Stat(p.Path(c.file)); err == nil {
 				t.Fatal("--print wrote the file")
@@ -161,10 +161,10 @@ command = "x"
 			if err := os.Chmod(p.Path(c.file), 0o660); err != nil {
 				t.Fatal(err)
 			}
-			if out := p.MustRun("install", client); !strings.Contains(out, `no longer runs as "ben"`) {
+			if out := p.MustRun("install", client, "--absolute"); !strings.Contains(out, `no longer runs as "ben"`) {
 				t.Errorf("got %s", out)
 			}
-			server := testkit.JSON(p.MustRun("install", "cursor", "--print")).Get("mcpServers.postern")
+			server := testkit.JSON(p.MustRun("install", "cursor", "--print", "--absolute")).Get("mcpServers.postern")
 			first := saved(string(server.Get("command")), `["serve", "--manifest", `+string(server.Get("args.2"))+`]`)
 			if got := p.Read(c.file); got != first {
 				t.Errorf("got %q\nwant %q", got, first)
@@ -203,7 +203,7 @@ func TestInstallIntoBlankFiles(t *testing.T) {
 func TestInstallLeavesABadConfigAlone(t *testing.T) {
 	t.Parallel()
 	p := installProject(t, "app.db")
-	files := map[string]string{"claude-code": ".mcp.json", "codex": "home/.codex/config.toml"}
+	files := map[string]string{"claude-code": ".mcp.json", "codex": "home/.codex/config.toml", "opencode": "opencode.json"}
 	for _, c := range []struct{ client, text, want string }{
 		{"claude-code", "{\n\"a\": hunter2}", "line 2"},
 		{"claude-code", `[]`, "left alone"},
@@ -212,6 +212,8 @@ func TestInstallLeavesABadConfigAlone(t *testing.T) {
 		{"claude-code", `{"mcpServers": {"postern": {"url": "hunter2"}}}`, "--name"},
 		{"claude-code", `{"mcpServers": {"postern": {"command": "npx"}}}`, "--name"},
 		{"claude-code", "\xff\xfe{\x00}\x00", "UTF-"},
+		{"opencode", `{"mcp": {"postern": {"type": "remote", "url": "hunter2"}}}`, "--name"},
+		{"opencode", `{"mcp": {"postern": {"command": "hunter2"}}}`, "mcp.postern is not a server"},
 		{"codex", "a = 1\nb = hunter2", "line 2"},
 		{"codex", "[a]\n[a]\n", "left alone"},
 		{"codex", "mcp_servers = 3", "not a table"},
@@ -237,6 +239,8 @@ func TestInstallWritesNothingWhenRefused(t *testing.T) {
 	installRefused(t, p, 2, "hyphens", "cursor", "--name", "my_shop")
 	installRefused(t, p, 2, "no --db", "cursor", "--demo", "--db", "app.db")
 	installRefused(t, p, 1, "for a variable", "cursor", "--db", "${x}.db")
+	installRefused(t, p, 1, "for a variable", "opencode", "--db", "{env:x}.db")
+	installRefused(t, p, 1, "no --project", "zed", "--project")
 	installRefused(t, p, 1, "gone.db of the connection", "cursor", "--db", "gone.db")
 	installRefused(t, p, 1, "there is no user", "cursor", "--user", "eve")
 	if _, err := os.Stat(p.Path(".cursor")); err == nil {
@@ -312,11 +316,11 @@ func TestInstallWithNoManifestPinsTheFolder(t *testing.T) {
 	if err := os.Remove(p.Path("mcp.config.json")); err != nil {
 		t.Fatal(err)
 	}
-	p.MustRun("install", "cursor")
-	args := installedArgs(testkit.JSON(p.Read(".cursor/mcp.json")).Get("mcpServers.postern"))
+	args := installedArgs(testkit.JSON(p.MustRun("install", "claude-desktop", "--print")).Get("mcpServers.postern"))
 	if !slices.Equal(args, []string{"serve", "--dir", p.Dir}) {
 		t.Fatalf("got %q", args)
 	}
+	wireHas(t, p.MustRun("install", "codex", "--print"), `args = ["serve"]`) // it starts servers in the session's folder
 	p.Write("mcp.config.json", manifest)
 	testkit.NewProject(t).Serve(testkit.Args(args[1:]...)).OK("list_note", "{}")
 }

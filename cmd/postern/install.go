@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,8 +17,9 @@ func newInstall(s *globalFlags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "install CLIENT",
 		Short: "Add this server to an MCP client's configuration",
-		Long: `Install merges this server into a client's configuration, with absolute paths and a backup, once it
-has seen the command answer. It carries over --manifest, --user, and a --db that holds no password.
+		Long: `Install merges this server into a client's configuration, with a backup, once it has seen the command
+answer. It carries over --manifest, --user, and a --db that holds no password. A project's own file
+gets paths that hold in every clone and worktree; a user's file gets absolute ones.
 
 Clients: ` + clients + `.`,
 		Example: `  postern install cursor
@@ -59,6 +61,23 @@ Clients: ` + clients + `.`,
 	}
 	cmd.Flags().BoolVar(&printOnly, "print", false, "print the entry, and change nothing")
 	cmd.Flags().BoolVar(&o.Demo, "demo", false, "install the sample shop, named postern-demo")
+	cmd.Flags().BoolVar(&o.InProject, "project", false, "for codex, write the project's file in place of the user's")
+	cmd.Flags().BoolVar(&o.Absolute, "absolute", false, "write this machine's paths, even in a project's file")
 	cmd.Flags().StringVar(&o.Name, "name", "postern", "the server's `name` in the client")
 	return cmd
+}
+
+// enterDirWith applies serve's --dir-with, by which an entry in a project's file finds the checkout that it is in.
+func enterDirWith(cmd *cobra.Command, file string) error {
+	if !cmd.Flags().Changed("dir-with") {
+		return nil
+	}
+	if !filepath.IsLocal(file) {
+		return usageError("--dir-with takes a file's path from the project's root, such as .mcp.json")
+	}
+	dir, err := install.DirWith(file)
+	if err != nil {
+		return err
+	}
+	return os.Chdir(dir)
 }

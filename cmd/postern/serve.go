@@ -16,7 +16,7 @@ import (
 
 func newServe(s *globalFlags) *cobra.Command {
 	var sample bool
-	var dir, addr string
+	var dir, marker, addr string
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve the manifest's tools over MCP",
@@ -31,6 +31,9 @@ With --http it serves every user of the manifest, each of whom sends a bearer to
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			s.queueStderr()
+			if err := enterDirWith(cmd, marker); err != nil {
+				return err
+			}
 			path, err := s.manifestToServe(cmd, sample, dir)
 			if err != nil {
 				return err
@@ -62,8 +65,9 @@ With --http it serves every user of the manifest, each of whom sends a bearer to
 	}
 	cmd.Flags().BoolVar(&sample, "demo", false, "serve the sample shop, and ignore POSTERN_* variables")
 	cmd.Flags().StringVar(&dir, "dir", "", "start in this `folder`, for a client that starts servers elsewhere")
+	cmd.Flags().StringVar(&marker, "dir-with", "", "start in the nearest folder that has this `file`, from here up to the top of the git checkout")
 	cmd.Flags().StringVar(&addr, "http", "", "serve HTTP on this `address`: host:port, or a bare port on 127.0.0.1")
-	cmd.MarkFlagsMutuallyExclusive("demo", "dir")
+	cmd.MarkFlagsMutuallyExclusive("demo", "dir", "dir-with")
 	return cmd
 }
 

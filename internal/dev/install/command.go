@@ -12,6 +12,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/postern/postern/internal/db/dsn"
 	"github.com/postern/postern/internal/dev/scaffold"
 	"github.com/postern/postern/internal/lazy"
 	"github.com/postern/postern/internal/manifest"
@@ -27,23 +28,27 @@ func IsTemporary(executable string) bool {
 	return goRunPath().MatchString(filepath.ToSlash(executable))
 }
 
-// A command starts the server from any folder.
+// A command starts the server as a client will.
 type command struct {
 	entry
+	dir       string            // where the client starts it; "" is anywhere
+	project   string            // the folder from which its paths start; "" if they are absolute
 	variables map[string]string // those that it needs, with the values that prove it
 	dropped   []string          // the POSTERN_* variables set here that it will not get
+	notes     []string          // what its user should know of its paths
 }
 
 // newCommand works out the command. A variable's value comes from old, which may be nil, else from this process.
-func newCommand(o Options, old *entry) (*command, error) {
+func newCommand(o Options, t target, old *entry) (*command, error) {
 	if IsTemporary(o.Executable) {
 		return nil, errors.New("this binary is a temporary one from `go run`, so a client would soon not find it; " +
 			"run `go install ./cmd/postern`, then `postern install` again")
 	}
-	c := &command{entry: entry{Command: o.Executable, Args: []string{"serve"}}, variables: map[string]string{}}
-	if o.Client.typed {
-		c.Type = "stdio"
+	c := &command{entry: entry{Type: o.Client.kind, Args: []string{"serve"}}, variables: map[string]string{}}
+	if !o.Absolute {
+		c.dir, c.project = o.Client.startDir(t), t.project
 	}
+	c.setProgram(o.Executable)
 	if o.Demo {
 		c.Args = append(c.Args, "--demo")
 	} else if err := c.addProject(o, old); err != nil {
@@ -60,10 +65,62 @@ func newCommand(o Options, old *entry) (*command, error) {
 			return nil, fmt.Errorf("%s would take %s in %s for a variable; rename it", o.Client.Name, expands().FindString(word), word)
 		}
 	}
+	switch {
+	case o.Demo || c.project == "":
+	case o.Client.workspace != "":
+		c.Args = slices.Insert(c.Args, 1, "--dir", o.Client.workspace)
+	default: // the session may start in a folder below
+		c.Args = slices.Insert(c.Args, 1, "--dir-with", t.file)
+	}
 	return c, nil
 }
 
-// addProject adds the manifest, or else the working directory, and the database.
+func (c *command) setProgram(executable string) {
+	c.Command = executable
+	switch {
+	case isInNpxCache(executable):
+		c.note("This program is in npx's cache, which npm may clear. For an entry that lasts, install the package with --global, and run this again.")
+	case c.project == "":
+	case isOnPath(executable):
+		c.Command = programName
+	default:
+		c.note("This program is not on PATH as %s, so the entry has its full path. Before you share the file, put it there and run this again.", programName)
+	}
+}
+
+func (c *command) note(format string, args ...any) {
+	c.notes = append(c.notes, fmt.Sprintf(format, args...))
+}
+
+// path returns an absolute path as the entry holds it.
+func (c *command) path(absolute string) string {
+	if c.project == "" {
+		return absolute
+	}
+	relative, inside := fromProject(c.project, absolute)
+	if !inside {
+		c.note("%s is outside the project, so the entry has its full path, and every clone uses that one file.", absolute)
+		return absolute
+	}
+	return relative
+}
+
+// addManifest adds the manifest or, to an entry that nothing else ties to a folder, the working directory.
+func (c *command) addManifest(m *manifest.Manifest) {
+	switch {
+	case m.Path != "":
+		c.Args = append(c.Args, "--manifest", c.path(m.Path))
+	case c.project == "" && c.dir == "":
+		c.Args = append(c.Args, "--dir", m.Dir)
+	}
+	if m.Path == "" {
+		c.note("There is no manifest here, so it serves the developer tools alone until `postern init` writes one.")
+	} else if c.project == "" && c.dir != "" {
+		c.note("Wherever a session starts, this entry serves and tests %s. With --project, each clone and worktree gets its own.", m.Dir)
+	}
+}
+
+// addProject adds the manifest and the database.
 func (c *command) addProject(o Options, old *entry) error {
 	lookup := func(name string) (string, bool) {
 		if value, ok := old.variable(name); ok {
@@ -77,11 +134,7 @@ func (c *command) addProject(o Options, old *entry) error {
 	if err != nil {
 		return err
 	}
-	if m.Path == "" {
-		c.Args = append(c.Args, "--dir", m.Dir)
-	} else {
-		c.Args = append(c.Args, "--manifest", m.Path)
-	}
+	c.addManifest(m)
 	for _, name := range m.Variables() {
 		c.variables[name], _ = lookup(name)
 	}
@@ -92,7 +145,11 @@ func (c *command) addProject(o Options, old *entry) error {
 	case secret, o.DB == "" && inEntry != "":
 		c.variables[dbVariable] = db
 	case db != "":
-		c.Args = append(c.Args, "--db", m.DSNs[m.Database])
+		address := m.DSNs[m.Database]
+		if file := dsn.SQLitePath(address); file != "" {
+			address = c.path(file) + strings.TrimPrefix(address, file)
+		}
+		c.Args = append(c.Args, "--db", address)
 	}
 	c.sortSettings(old)
 	return nil
@@ -130,4 +187,13 @@ func load(flag string, opts manifest.Options) (*manifest.Manifest, error) {
 		return nil, err
 	}
 	return manifest.Load(path, opts)
+}
+
+// forProbe returns the command as it can be tried now, when the client's file may not exist yet.
+func (c *command) forProbe() *command {
+	tried := *c
+	if c.project != "" && !slices.Contains(c.Args, "--demo") {
+		tried.Args = slices.Concat([]string{"serve", "--dir", c.project}, c.Args[3:])
+	}
+	return &tried
 }

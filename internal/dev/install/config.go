@@ -63,7 +63,7 @@ func (c *config) refuse(cause error) error {
 
 // merged returns the content with e in it, or nil if it has e already.
 func (c *config) merged(e entry) ([]byte, error) {
-	keys := e.changes(c.old)
+	keys := changes(c.format, e, c.old)
 	if len(keys) == 0 {
 		return nil, nil
 	}

@@ -22,8 +22,12 @@ type entry struct {
 
 // A format reads and edits one kind of configuration file. Its errors never quote a value.
 type format interface {
+	// names returns the name of every server, sorted.
+	names(content []byte) ([]string, error)
 	// get returns the server with that name, or nil.
 	get(content []byte, name string) (*entry, error)
+	// keys returns what an entry is written as.
+	keys(e entry) []key
 	// set sets keys of that server, which it adds if need be, and keeps every other byte.
 	set(content []byte, name string, keys []key) ([]byte, error)
 }
@@ -31,26 +35,29 @@ type format interface {
 // A key is one key of an entry, with its value as text that is both JSON and TOML.
 type key struct{ name, value string }
 
-// changes returns the keys in which old, which may be nil, differs from e.
-func (e entry) changes(old *entry) []key {
-	if old == nil {
-		old = &entry{}
-	}
+// keys returns the keys that most clients take.
+func (e entry) keys() []key {
 	var keys []key
-	if e.Type != "" && e.Type != old.Type {
+	if e.Type != "" {
 		keys = append(keys, key{"type", quote(e.Type)})
 	}
-	if e.Command != old.Command {
-		keys = append(keys, key{"command", quote(e.Command)})
+	return append(keys, key{"command", quote(e.Command)}, key{"args", quoteList(e.Args)})
+}
+
+// changes returns the keys in which old, which may be nil, differs from e.
+func changes(f format, e entry, old *entry) []key {
+	if old == nil {
+		return f.keys(e)
 	}
-	if !slices.Equal(e.Args, old.Args) {
-		var quoted []string
-		for _, arg := range e.Args {
-			quoted = append(quoted, quote(arg))
-		}
-		keys = append(keys, key{"args", "[" + strings.Join(quoted, ", ") + "]"})
+	return slices.DeleteFunc(f.keys(e), func(k key) bool { return slices.Contains(f.keys(*old), k) })
+}
+
+func quoteList(texts []string) string {
+	quoted := make([]string, len(texts))
+	for i, text := range texts {
+		quoted[i] = quote(text)
 	}
-	return keys
+	return "[" + strings.Join(quoted, ", ") + "]"
 }
 
 // isForeign reports whether e is a remote server, or starts something other than Postern.
@@ -67,13 +74,16 @@ func (e *entry) variable(name string) (string, bool) {
 		return "", false
 	}
 	value, ok := e.Env[name].(string)
-	return value, ok && !strings.HasPrefix(value, "$") && !braced().MatchString(value)
+	return value, ok && !strings.HasPrefix(value, "$") && !braced().MatchString(value) && !tagged().MatchString(value)
 }
 
 // user returns the login after --user, or "".
-func (e *entry) user() string {
+func (e *entry) user() string { return e.after("--user") }
+
+// after returns the value of a flag, or "".
+func (e *entry) after(flag string) string {
 	if e != nil {
-		if i := slices.Index(e.Args, "--user"); i >= 0 && i+1 < len(e.Args) {
+		if i := slices.Index(e.Args, flag); i >= 0 && i+1 < len(e.Args) {
 			return e.Args[i+1]
 		}
 	}
@@ -89,7 +99,7 @@ func quote(text string) string {
 }
 
 func badEntry(table, name string) error {
-	return fmt.Errorf("%s.%s is not a server with a text for its command and a list of texts for its args", table, name)
+	return fmt.Errorf("%s.%s is not a server whose command and arguments are texts, in the form that this client takes", table, name)
 }
 
 // sets reports whether e, which may be nil, has that variable in its env.

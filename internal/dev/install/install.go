@@ -21,6 +21,8 @@ type Options struct {
 	Manifest   string // "" looks in the usual places
 	DB         string // from the flag alone; POSTERN_DB may hold a password, and is read apart
 	User       string
+	InProject  bool // use the project's file, though the client also has one of the user's own
+	Absolute   bool // write this machine's paths, even in a project's file
 }
 
 // maxName leaves room in Cursor for the 45 characters that a generated tool's name may have.
@@ -44,84 +46,98 @@ func CheckName(name string) error {
 // Print writes a configuration that holds only this server to out, and advice to notes.
 // It reads no configuration and starts nothing.
 func Print(out, notes io.Writer, o Options) error {
-	c, err := newCommand(o, nil)
+	t, err := o.Client.target(o.InProject)
+	if err != nil && o.InProject { // an entry for the user's own file is the same wherever that is
+		return err
+	}
+	c, err := newCommand(o, t, nil)
 	if err != nil {
 		return err
 	}
-	content, err := o.Client.format.set(nil, o.Name, c.changes(nil))
+	content, err := o.Client.format.set(nil, o.Name, o.Client.format.keys(c.entry))
 	if err != nil {
 		return err
 	}
 	for line := range strings.Lines(string(content)) {
 		printLine(out, "%s", strings.TrimSuffix(line, "\n"))
 	}
-	if path, err := o.Client.locate(); err == nil {
-		printLine(notes, "This belongs in %s", path)
+	if t.path != "" {
+		printLine(notes, "This belongs in %s", t.path)
 	}
-	c.printAdvice(notes, nil)
+	c.printAdvice(notes, o.Client, nil)
 	return nil
 }
 
 // Run merges the server into the client's configuration, and reports to w. A command that does not
 // answer is not written, so it never replaces one that does.
 func Run(ctx context.Context, w io.Writer, o Options) error {
-	path, err := o.Client.locate()
+	t, err := o.Client.target(o.InProject)
 	if err != nil {
 		return err
 	}
-	file, err := readConfig(path, o.Client.format, o.Name)
+	file, err := readConfig(t.path, o.Client.format, o.Name)
 	if err != nil {
 		return err
 	}
-	c, err := newCommand(o, file.old)
+	c, err := newCommand(o, t, file.old)
 	if err != nil {
 		return err
 	}
-	tools, err := c.probe(ctx, proofLimit)
+	tools, err := c.forProbe().probe(ctx, proofLimit)
 	if err != nil {
-		return fmt.Errorf("%s is left alone: %w", path, err)
+		return fmt.Errorf("%s is left alone: %w", t.path, err)
 	}
 	// The client may have saved its settings meanwhile.
-	file, err = readConfig(path, o.Client.format, o.Name)
+	file, err = readConfig(t.path, o.Client.format, o.Name)
 	if err != nil {
 		return err
 	}
 	if err := file.save(w, c.entry); err != nil {
 		return err
 	}
-	c.printAdvice(w, file.old)
-	o.Client.warn(w, o.Name, tools)
-	printLine(w, "Started from the root folder with a bare environment, it answers with %d tool(s). Restart %s to use it.", len(tools), o.Client.Name)
+	c.printAdvice(w, o.Client, file.old)
+	for _, warning := range o.Client.limitWarnings(o.Name, tools) {
+		printLine(w, "Warning: %s", warning)
+	}
+	printLine(w, "Started with a bare environment, it answers with %d tool(s). Restart %s to use it.", len(tools), o.Client.Name)
 	return nil
 }
 
 // printAdvice says what the entry cannot carry.
-func (c *command) printAdvice(w io.Writer, old *entry) {
-	if slices.Contains(c.Args, "--dir") {
-		printLine(w, "There is no manifest here, so it serves the developer tools alone until `postern init` writes one.")
+func (c *command) printAdvice(w io.Writer, client Client, old *entry) {
+	for _, note := range c.notes {
+		printLine(w, "%s", note)
+	}
+	env := `"env"`
+	if _, is := client.format.(opencodeFormat); is {
+		env = `"environment"`
 	}
 	needed := slices.Sorted(maps.Keys(c.variables))
 	if missing := slices.DeleteFunc(slices.Clone(needed), old.sets); len(missing) > 0 {
-		printLine(w, `The server needs %s. No value was written, and a client may not see your shell's: add each to the entry's "env".`,
-			strings.Join(missing, ", "))
+		printLine(w, "The server needs %s. No value was written, and a client may not see your shell's: add each to the entry's %s.",
+			strings.Join(missing, ", "), env)
 	} else if len(needed) > 0 {
-		printLine(w, `The server needs %s, which the entry's "env" sets.`, strings.Join(needed, ", "))
+		printLine(w, "The server needs %s, which the entry's %s sets.", strings.Join(needed, ", "), env)
 	}
 	if len(c.dropped) > 0 {
-		printLine(w, `Set here, but not carried over: %s. Add to the entry's "env" any that should apply.`, strings.Join(c.dropped, ", "))
+		printLine(w, "Set here, but not carried over: %s. Add to the entry's %s any that should apply.", strings.Join(c.dropped, ", "), env)
+	}
+	if client.note != "" {
+		printLine(w, "%s", client.note)
 	}
 }
 
-// warn says where the tools pass the client's limits.
-func (c Client) warn(w io.Writer, server string, tools []string) {
+// limitWarnings says where the tools pass the client's limits.
+func (c Client) limitWarnings(server string, tools []string) (warnings []string) {
 	if c.maxTools > 0 && len(tools) > c.maxTools {
-		printLine(w, "Warning: %s takes at most %d tools.", c.Name, c.maxTools)
+		warnings = append(warnings, fmt.Sprintf("%s takes at most %d tools.", c.Name, c.maxTools))
 	}
 	for _, tool := range tools {
 		if c.maxNames > 0 && len(server)+len(tool) > c.maxNames {
-			printLine(w, "Warning: %s may drop %s, whose name and the server's together pass %d characters.", c.Name, tool, c.maxNames)
+			warnings = append(warnings, fmt.Sprintf("%s may drop %s, whose name and the server's together pass %d characters.", c.Name, tool, c.maxNames))
 		}
 	}
+	return warnings
 }
 
 func printLine(w io.Writer, format string, args ...any) {

@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,8 +29,11 @@ func (c *command) probe(ctx context.Context, limit time.Duration) ([]string, err
 	defer cancel()
 	var stderr prefixWriter
 	cmd := exec.CommandContext(ctx, c.Command, c.Args...)
-	cmd.Dir = filepath.VolumeName(c.Command) + string(filepath.Separator)
+	cmd.Dir = cmp.Or(c.dir, filepath.VolumeName(c.Command)+string(filepath.Separator))
 	cmd.Env, cmd.Stderr, cmd.WaitDelay = bareEnvironment(), &stderr, time.Second
+	if c.Command == programName { // the client then has a PATH, on which npm's launcher finds node
+		cmd.Env = append(cmd.Env, "PATH="+os.Getenv("PATH"))
+	}
 	for name, value := range c.variables {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}

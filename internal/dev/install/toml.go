@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"unicode/utf8"
 
@@ -32,7 +33,7 @@ func parseTOML(content []byte) (table, error) {
 	return doc, err
 }
 
-func (f tomlFormat) get(content []byte, name string) (*entry, error) {
+func (f tomlFormat) servers(content []byte) (table, error) {
 	doc, err := parseTOML(content)
 	if err != nil {
 		return nil, err
@@ -41,8 +42,20 @@ func (f tomlFormat) get(content []byte, name string) (*entry, error) {
 	if !ok && doc[string(f)] != nil {
 		return nil, fmt.Errorf("%s is not a table", f)
 	}
+	return servers, nil
+}
+
+func (f tomlFormat) names(content []byte) ([]string, error) {
+	servers, err := f.servers(content)
+	return slices.Sorted(maps.Keys(servers)), err
+}
+
+func (tomlFormat) keys(e entry) []key { return e.keys() }
+
+func (f tomlFormat) get(content []byte, name string) (*entry, error) {
+	servers, err := f.servers(content)
 	if servers[name] == nil {
-		return nil, nil
+		return nil, err
 	}
 	var e entry
 	own, isTable := servers[name].(table)

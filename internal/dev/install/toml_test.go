@@ -32,7 +32,7 @@ func TestTOMLEditsOnlyItsOwnLines(t *testing.T) {
 			if !strings.Contains(before, "\r") {
 				want = strings.ReplaceAll(want, "\r", "")
 			}
-			keys := entry{Command: `C:\p`, Args: []string{"serve"}}.changes(nil)
+			keys := entry{Command: `C:\p`, Args: []string{"serve"}}.keys()
 			if got, err := tomlFormat("mcp_servers").set([]byte(before), "postern", keys); err != nil || string(got) != want {
 				t.Errorf("%s: got %q, %v\nwant %q", name, got, err, want)
 			}
