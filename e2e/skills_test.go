@@ -158,7 +158,7 @@ func TestSkillsWithFaultsAreSettledAndReported(t *testing.T) {
 		"skills/api-2":    "third",
 		"skills/b":        "---\nname: postern-query\n---\nimpostor",
 		"skills/c":        "---\nname: Café Rules\n---\nx",
-		"skills/d":        "---\nname: other\ndescription: Use when: asked\n---\nx",
+		"skills/d":        "---\nname: other\ntags: [a\n---\nx",
 		"skills/e":        "---\nname: other\nx",
 		"skills/empty":    "\n",
 		"skills/huge":     strings.Repeat("x", 256<<10+1),
@@ -174,7 +174,7 @@ func TestSkillsWithFaultsAreSettledAndReported(t *testing.T) {
 	}
 	wireLacks(t, skillsRead(t, s, "skill://postern-query"), "impostor")
 	s.Close()
-	wireHas(t, s.Stderr(), "api-3", "a built-in skill has the name", "cafe-rules", "line 3", "a line of ---", "it is empty", "over the limit", "UTF-8", "give it a name")
+	wireHas(t, s.Stderr(), "api-3", "a built-in skill has the name", "cafe-rules", "front matter is ignored: yaml: line", "a line of ---", "it is empty", "over the limit", "UTF-8", "give it a name")
 	wireEqual(t, "warnings of one clash", strings.Count(s.Stderr(), "api-3"), 1)
 }
 

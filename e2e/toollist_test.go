@@ -168,3 +168,29 @@ func TestToolListArgumentsAsModelsSendThem(t *testing.T) {
 	}
 	s.OK("list_resources", `{"wait_for_previous":false}`)
 }
+
+func TestToolListOfAWideTableStaysUnderWhatCodexStrips(t *testing.T) {
+	t.Parallel()
+	columns := func(n int) string {
+		var list strings.Builder
+		for i := range n {
+			fmt.Fprintf(&list, ", measured_on_%d DATETIME", i)
+		}
+		return list.String()
+	}
+	p := testkit.NewProject(t)
+	p.SQL("app.db", "CREATE TABLE wide (id INTEGER PRIMARY KEY"+columns(110)+"); CREATE TABLE narrow (id INTEGER PRIMARY KEY"+columns(1)+")")
+	p.MustRun("init", "--db", "app.db", "--tables", "*", "--write", "*")
+	s := p.Serve()
+	schemas := map[string]testkit.JSON{}
+	for _, tool := range s.Request("tools/list", "").Result.Get("tools").Each() {
+		name, schema := tool.Get("name").Str(), tool.Get("inputSchema")
+		schemas[name] = schema
+		wireEqual(t, name+" is under 5,000 bytes", len(schema) < 5000, true)
+		toolListCheckSchema(t, name, schema)
+	}
+	wireHas(t, string(schemas["create_wide"]), `"measured_on_109"`, "keep nothing")
+	wireHas(t, string(schemas["list_wide"]), "Always quoted")
+	wireHas(t, string(schemas["list_narrow"]), "YYYY-MM-DD")
+	s.OK("list_wide", `{"filters":{"measured_on_109":"2026-01-02 03:04:05"}}`)
+}

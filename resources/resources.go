@@ -80,11 +80,7 @@ func (s *Set) Templates() []*mcp.ResourceTemplate {
 // Read returns a resource. One that the caller may not see gets the same error as a missing one.
 func (s *Set) Read(ctx context.Context, uri string) (*mcp.ResourceContents, error) {
 	if name, ok := strings.CutPrefix(strings.TrimPrefix(uri, aliasPrefix), skillPrefix); ok && s.known() {
-		skill, err := s.skills().Get(name)
-		if err != nil {
-			return nil, err
-		}
-		return &mcp.ResourceContents{URI: uri, MIMEType: markdownType, Text: skill.Text}, nil
+		return s.readSkill(uri, name)
 	}
 	if slug, ok := strings.CutPrefix(uri, schemaPrefix); ok && s.known() {
 		schema, err := tools.For(s.app, s.session).Describe(ctx, slug)

@@ -22,7 +22,7 @@ const (
 	maxBytes = 256 << 10
 )
 
-var defaultGlobs = []string{"packages/*/SKILL.md", "skills/*/SKILL.md", ".claude/skills/*/SKILL.md"}
+var defaultGlobs = []string{"packages/*/SKILL.md", "skills/*/SKILL.md", ".claude/skills/*/SKILL.md", ".agents/skills/*/SKILL.md"}
 
 // discovery is one look at a project.
 type discovery struct {
@@ -118,7 +118,7 @@ func (d *discovery) read(p *project.Project, file string) {
 		fallback = filepath.Base(filepath.Join(p.Root, path.Dir(file)))
 	}
 	skill, warnings := parse(text, fallback)
-	skill.path = file
+	skill.root, skill.path = p.Root, file
 	switch {
 	case strings.TrimSpace(text) == "":
 		warnings = []string{"it is left out, since it is empty"}

@@ -1,6 +1,7 @@
 package skills
 
 import (
+	"reflect"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -32,6 +33,14 @@ func FuzzFrontMatter(f *testing.F) {
 				t.Error("lost characters gave no warning")
 			}
 			return
+		}
+		if !strings.ContainsAny(text, "\r\x00\ufeff") { // which no text that is read has
+			front, standard := skill.Standard()
+			skill.Text = standard
+			again, same := skill.Standard()
+			if same != standard || !reflect.DeepEqual(again["name"], front["name"]) {
+				t.Errorf("%q is not in the standard form: it became %q", standard, same)
+			}
 		}
 		text = strings.TrimLeft(text, "\u00a0") // after a key, it is read as the space that was meant
 		front, err := yaml.Marshal(map[string]string{"name": "given", "description": text})

@@ -22,6 +22,7 @@ type Skill struct {
 	Name        string // matches [a-z0-9-]+
 	Description string
 	Text        string // the whole file, with its front matter
+	root        string // of the project
 	path        string // from the project's root; "" if built in
 }
 
@@ -53,10 +54,11 @@ func (s Set) Get(name string) (Skill, error) {
 	if at := slices.Index(s.Names(), name); at >= 0 {
 		return s[at], nil
 	}
-	return Skill{}, &jsonrpc.Error{
-		Code:    jsonrpc.CodeInvalidParams,
-		Message: fmt.Sprintf("Unknown skill %s.%s Call read_skill with no name to list them.", names.Quote(name), names.Hint(name, s.Names())),
-	}
+	return Skill{}, invalidParams("Unknown skill %s.%s Call read_skill with no name to list them.", names.Quote(name), names.Hint(name, s.Names()))
+}
+
+func invalidParams(format string, args ...any) error {
+	return &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: fmt.Sprintf(format, args...)}
 }
 
 //go:embed builtin/*/SKILL.md

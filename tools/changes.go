@@ -33,7 +33,7 @@ func defineListChanges(s *Set) definition {
 		description: "List anyone's changes to rows that you can read, newest first. It refuses a masked key.",
 		input: []property{
 			text("resource", "A slug from list_resources."),
-			text("key", "One row of the resource: its key's value, or a JSON object if the key has several fields."),
+			text("key", `A row's key in quotes, "1", or JSON for several fields.`),
 			text("user", "The login of who made the change."),
 			text("client", "The assistant that it was made through."),
 			text("since", "An ISO date or time, or an age such as 7d."),

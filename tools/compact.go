@@ -20,14 +20,14 @@ type fold struct {
 }
 
 var (
-	keyObject    = object("key", "").needed()
+	keyObject    = object("key", `Like {"id":1}.`).needed()
 	valuesObject = object("values", "")
 )
 
 var folds = []fold{
 	{"list_records", manifest.VerbList, func(s *Set) definition {
 		return definition{
-			description: "List rows. resource is a slug from list_resources; call describe_resource first. It refuses a masked field in conditions and order.",
+			description: "List rows of a slug from list_resources; call describe_resource first. It refuses a masked field in conditions and order.",
 			input:       s.listProperties(s.anyFilters()),
 		}
 	}},
@@ -74,10 +74,10 @@ func (s *Set) listedAs(tool *manifest.Tool) string {
 
 // explained are the arguments of a fold whose names do not say enough. The rest go without a description,
 // and results without a schema, to keep the list small.
-var explained = []string{"where", "any", "order", "ordenacao", "metrics", "group_by", "clear"}
+var explained = []string{"where", "any", "order", "ordenacao", "metrics", "group_by", "clear", "key"}
 
 // selfEvident are the arguments of any tool that go without a description on the compact surface.
-var selfEvident = []string{"dry_run", "idempotency_key", "cursor", "limit", "resource", "key", "user", "client", "until"}
+var selfEvident = []string{"dry_run", "idempotency_key", "cursor", "limit", "resource", "user", "client", "until", "name", "file", "offset", "slug", "search"}
 
 // tersely returns a definition as the compact surface lists it.
 func (d definition) tersely() definition {

@@ -33,7 +33,7 @@ const (
 // items on an array, properties on an object, and no references or alternatives.
 type property struct {
 	name, kind, description string
-	required                bool
+	required, isField       bool
 	enum                    []string // JSON values
 	maxLength               int
 	items                   *property
@@ -111,7 +111,8 @@ var annotations = [...]string{
 }
 
 func (d definition) json(name string, outputSchema bool) []byte {
-	o := value.NewObject(1024).Text("name", name).Text("description", d.description).Raw("inputSchema", object("", "", d.input...).json())
+	description, input := d.fitted()
+	o := value.NewObject(1024).Text("name", name).Text("description", description).Raw("inputSchema", input)
 	if outputSchema && !d.terse {
 		o.Raw("outputSchema", object("", "", d.output...).json())
 	}

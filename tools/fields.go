@@ -15,7 +15,7 @@ import (
 var wireTypes = [...]struct{ kind, form string }{
 	value.Text:     {"string", ""},
 	value.Integer:  {"integer", ""},
-	value.Decimal:  {"string", "A decimal."},
+	value.Decimal:  {"string", "A decimal in quotes."},
 	value.Float:    {"number", ""},
 	value.Boolean:  {"boolean", ""},
 	value.UUID:     {"string", "A UUID."},
@@ -34,7 +34,7 @@ func typed(name string, t value.Type) property {
 	case t.Kind == value.Array:
 		p.items = &property{kind: wireTypes[t.Elem].kind}
 	case t.Kind == value.Decimal && t.Precision > 0:
-		p.description = "A decimal with up to " + strconv.Itoa(t.Scale) + " places."
+		p.description = "A decimal in quotes, with up to " + strconv.Itoa(t.Scale) + " places."
 	}
 	return p
 }
@@ -42,7 +42,7 @@ func typed(name string, t value.Type) property {
 // fieldProperty returns a field as an argument.
 func fieldProperty(f *manifest.Field) property {
 	p := typed(f.Wire, f.Type)
-	p.description = sentences(f.Desc, p.description)
+	p.description, p.isField = sentences(f.Desc, p.description), true
 	for _, choice := range f.Enum {
 		if v, err := f.Type.Parse(string(choice)); err == nil {
 			encoded, _ := f.Type.Append(nil, v) // what Parse returns always encodes

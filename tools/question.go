@@ -29,13 +29,14 @@ func (s *Set) anyFilters() property {
 }
 
 func criteriaProperties(filters property) []property {
-	condition := func(op property) property {
-		return object("", "", text("field", "").needed(), op.needed(), text("value", ""), texts("values", ""))
+	// A property has one type, and some clients send nothing that breaks it.
+	condition := func(op property, quoted string) property {
+		return object("", "", text("field", "").needed(), op.needed(), text("value", quoted), texts("values", ""))
 	}
 	return []property{
 		filters,
-		array("where", "Conditions that must all hold. A field may be a path, relation.field. in, not_in and between take values.", condition(text("op", "").oneOf(operators...))),
-		array("any", "Conditions as in where, of which one must hold.", condition(text("op", ""))),
+		array("where", "Conditions that must all hold. A field may be a path, relation.field. in, not_in and between take values.", condition(text("op", "").oneOf(operators...), `Always quoted: "10".`)),
+		array("any", "Conditions as in where, of which one must hold.", condition(text("op", ""), "")),
 	}
 }
 

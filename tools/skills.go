@@ -12,25 +12,30 @@ import (
 
 func defineReadSkill(*Set) definition {
 	return definition{
-		description: "Read a skill: a short guide to querying, the manifest, testing or a part of this project. With no name, list the skills. It refuses an unknown name.",
+		description: "Read a guide to querying, the manifest, tests or this project. With no name, list them. It refuses an unknown name.",
 		input: []property{
 			text("name", "The skill to read."),
+			text("file", "One of the skill's files, to read in its place."),
 			integer("offset", "The next_offset of the last result, to go on from there."),
 		},
 		output: []property{
 			text("name", ""), text("text", "Markdown."), array("skills", "", object("", "")),
+			texts("files", "The skill's supporting files."), boolean("more_files", "It has files that are not listed."),
 			integer("next_offset", "Present if there is more."),
 		},
 	}
 }
 
 func runReadSkill(_ context.Context, s *Set, a *arguments) ([]byte, error) {
-	name, offset := a.text("name"), a.scalar("offset", value.Integer).Int()
+	name, file, offset := a.text("name"), a.text("file"), a.scalar("offset", value.Integer).Int()
 	if err := a.doneStrictly(); err != nil {
 		return nil, err
 	}
 	all, limit := skills.For(s.app, s.session), s.m.Settings.MaxResultBytes
 	const badOffset = `"offset" must be the next_offset of an earlier result. Leave it out to start again.`
+	if name == "" && file != "" {
+		return nil, invalidParams(`"file" needs the "name" of its skill.`)
+	}
 	if name == "" {
 		if offset < 0 || offset >= int64(len(all)) {
 			return nil, invalidParams(badOffset)
@@ -41,19 +46,47 @@ func runReadSkill(_ context.Context, s *Set, a *arguments) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if offset < 0 || offset >= int64(len(skill.Text)) || !utf8.RuneStart(skill.Text[offset]) {
+	content := skill.Text
+	if file != "" {
+		content, err = skill.FileText(file)
+		if err != nil {
+			return nil, err
+		}
+	}
+	if offset < 0 || offset > 0 && (offset >= int64(len(content)) || !utf8.RuneStart(content[offset])) {
 		return nil, invalidParams(badOffset)
 	}
-	return skillText(skill, int(offset), limit), nil
-}
-
-func skillText(skill skills.Skill, from, limit int) []byte {
-	return skillPage(from, len(skill.Text), limit, func(to int) (*value.Object, int) {
-		for to < len(skill.Text) && !utf8.RuneStart(skill.Text[to]) {
+	var listed []string
+	var more bool
+	if file == "" && offset == 0 {
+		listed, more = skillFiles(skill, limit/4)
+	}
+	return skillPage(int(offset), len(content), limit, func(to int) (*value.Object, int) {
+		for to < len(content) && !utf8.RuneStart(content[to]) {
 			to--
 		}
-		return value.NewObject(to-from+128).Text("name", skill.Name).Text("text", skill.Text[from:to]), to
-	})
+		page := value.NewObject(to-int(offset)+128).Text("name", skill.Name).Text("text", content[offset:to])
+		if len(listed) > 0 {
+			page.Texts("files", listed)
+		}
+		if more {
+			page.Raw("more_files", []byte("true"))
+		}
+		return page, to
+	}), nil
+}
+
+// skillFiles returns the names of as many of a skill's files as fit in room.
+func skillFiles(skill skills.Skill, room int) (listed []string, more bool) {
+	files, more := skill.Files()
+	for _, file := range files {
+		room -= len(value.AppendString(nil, file.Name)) + len(",")
+		if room < 0 {
+			return listed, true
+		}
+		listed = append(listed, file.Name)
+	}
+	return listed, more
 }
 
 func skillList(all skills.Set, from, limit int) []byte {

@@ -16,6 +16,7 @@ import (
 	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/version"
+	"github.com/postern/postern/resources"
 	"github.com/postern/postern/skills"
 	"github.com/postern/postern/tools"
 )
@@ -49,6 +50,7 @@ func New(a *app.App, opts Options) *Handler {
 			Resources:   &mcp.ResourceCapabilities{ListChanged: true},
 			Prompts:     &mcp.PromptCapabilities{ListChanged: true},
 			Completions: &mcp.CompletionCapabilities{},
+			Extensions:  map[string]any{resources.SkillsExtension: struct{}{}},
 		},
 		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { *c = private },
 	})
@@ -65,6 +67,7 @@ func New(a *app.App, opts Options) *Handler {
 			return h.serve(ctx, method, req, next)
 		}
 	})
+	h.acceptSkills()
 	h.skills = skills.NewWatcher(a, h.announceResources)
 	a.OnReload(h.Announce)
 	a.OnCallerChange(h.Announce)
@@ -108,6 +111,8 @@ func (h *Handler) serve(ctx context.Context, method string, req mcp.Request, nex
 	case *mcp.ListResourcesRequest, *mcp.ListResourceTemplatesRequest, *mcp.ReadResourceRequest,
 		*mcp.ListPromptsRequest, *mcp.GetPromptRequest, *mcp.CompleteRequest:
 		return h.serveContent(ctx, req)
+	case *mcp.ServerRequest[*skillsParams]:
+		return h.serveSkills(ctx, method, req)
 	}
 	result, err := next(ctx, method, req)
 	if err != nil {

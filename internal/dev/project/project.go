@@ -85,33 +85,61 @@ func (p *Project) Check(name string) (string, error) {
 	return clean, nil
 }
 
-// ReadText returns a regular file of at most limit bytes, decoded by its BOM, with "\n" line ends.
-func (p *Project) ReadText(name string, limit int) (string, error) {
+// open opens a regular file.
+func (p *Project) open(name string) (*os.File, error) {
 	clean, err := p.Check(name)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	root, err := os.OpenRoot(p.Root)
 	if err != nil {
-		return "", refuse("The project's folder cannot be opened.")
+		return nil, refuse("The project's folder cannot be opened.")
 	}
 	defer root.Close()
 	// Before the open, which would wait for ever on a named pipe.
 	if info, err := root.Stat(clean); err != nil || !info.Mode().IsRegular() {
-		return "", refuse("The project has no file %s.", names.Quote(name))
+		return nil, refuse("The project has no file %s.", names.Quote(name))
 	}
 	file, err := root.Open(clean)
 	if err != nil {
-		return "", refuse("The file %s cannot be read.", names.Quote(name))
+		return nil, refuse("The file %s cannot be read.", names.Quote(name))
+	}
+	return file, nil
+}
+
+func readAtMost(r io.Reader, name string, limit int) ([]byte, error) {
+	content, err := io.ReadAll(io.LimitReader(r, int64(limit)+1))
+	switch {
+	case err != nil:
+		return nil, refuse("The file %s cannot be read.", names.Quote(name))
+	case len(content) > limit:
+		return nil, refuse("The file %s is over the limit of %d bytes.", names.Quote(name), limit)
+	}
+	return content, nil
+}
+
+// ReadBytes returns a regular file of at most limit bytes, as it is.
+func (p *Project) ReadBytes(name string, limit int) ([]byte, error) {
+	file, err := p.open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return readAtMost(file, name, limit)
+}
+
+// ReadText returns a regular file of at most limit bytes, decoded by its BOM, with "\n" line ends.
+func (p *Project) ReadText(name string, limit int) (string, error) {
+	file, err := p.open(name)
+	if err != nil {
+		return "", err
 	}
 	defer file.Close()
 	decoded := transform.NewReader(file, textunicode.BOMOverride(textunicode.UTF8.NewDecoder()))
-	text, err := io.ReadAll(io.LimitReader(decoded, int64(limit)+1))
+	text, err := readAtMost(decoded, name, limit)
 	switch {
 	case err != nil:
-		return "", refuse("The file %s cannot be read.", names.Quote(name))
-	case len(text) > limit:
-		return "", refuse("The file %s is over the limit of %d bytes.", names.Quote(name), limit)
+		return "", err
 	case slices.Contains(text, 0):
 		return "", refuse("The file %s is not text.", names.Quote(name))
 	}
