@@ -97,11 +97,50 @@ func TestPromptsMigrationInlinesSiblingClasses(t *testing.T) {
 	s := p.Serve(testkit.Args("--manifest", "app/mcp.config.json"))
 	text := promptsText(t, s, "migrate_filament_resource", "filament_file", "Filament/Resources/Customers/CustomerResource.php")
 	wireHas(t, text, "```php\nCustomerForm::", "```php\nthe form\n```", "```php\nthe infolist\n```", "```php\nthe table\n",
-		`ArchiveForm.php" would take`, "follows a link out", "owner_column")
+		`ArchiveForm.php" would take`, "follows a link out", "owner_column", `App\Models\Customer was not found`)
 	wireLacks(t, text, "one too many", "a helper", "a page", "Outside knowledge")
 	page := promptsText(t, s, "migrate_filament_resource", "filament_file", "Filament/Resources/Customers/Pages/ListCustomers.php")
 	wireHas(t, page, "```php\na page\n```")
 	wireLacks(t, page, "Left out")
+}
+
+func TestPromptsMigrationFindsTheModelAndItsKin(t *testing.T) {
+	t.Parallel()
+	const resource = `<?php namespace App\Filament\Resources;
+use App\Filament\Resources\PostResource\RelationManagers;
+use App\Enums\{Status, Tone as Voice};
+use App\Support\Helper;
+IMPORT
+class PostResource { MODEL
+  Voice::class; Helper::x(); RelationManagers\TagsRelationManager::class; \App\Shared\NotesRelationManager::class; }`
+	for name, c := range map[string]struct{ imports, property, model, policy, attribute string }{
+		"imported":     {`use App\Models\Post;`, "$model = Post::class;", "app/Models/Post.php", "app/Policies/PostPolicy.php", ""},
+		"by default":   {"", "", "app/Models/Post.php", "app/Models/Policies/PostPolicy.php", ""},
+		"aliased":      {`use App\Models\Blog\Entry as Post;`, "$model=Post::class;", "app/Models/Blog/Entry.php", "app/Policies/Blog/EntryPolicy.php", ""},
+		"as a string":  {"", `$model = 'App\\Post';`, "app/Post.php", "app/Policies/PostPolicy.php", ""},
+		"another root": {"", `$model = \Domain\Post::class;`, "src/Post.php", "app/Gates/Own.php", `#[UsePolicy(\App\Gates\Own::class)]`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := testkit.NewProject(t)
+			for file, text := range map[string]string{
+				"composer.json": `{"autoload": {"psr-4": {"Domain\\": ["lib/", "src/"], "Out\\": "../../"}}}`,
+				"app/Filament/Resources/PostResource.php":                                      strings.NewReplacer("IMPORT", c.imports, "MODEL", c.property).Replace(resource),
+				"app/Filament/Resources/PostResource/RelationManagers/TagsRelationManager.php": "the tags",
+				"app/Shared/NotesRelationManager.php":                                          "the notes",
+				c.model:                                                                        `the model \App\Enums\Cast::class ` + c.attribute, c.policy: "the policy",
+				"app/Enums/Status.php": "enum Status: string {}", "app/Enums/Tone.php": "<?php enum Tone {}", "app/Enums/Cast.php": "enum Cast implements HasLabel {}",
+				"app/Enums/Unused.php": "enum Unused {}", "app/Support/Helper.php": "a helper",
+			} {
+				p.Write("api/"+file, "\ufeff"+strings.ReplaceAll(text, "\n", "\r\n"))
+			}
+			text := promptsText(t, p.Serve(), "migrate_filament_resource", "filament_file", "api/app/Filament/Resources/PostResource.php")
+			for _, part := range []string{"php\nthe model", "php\nthe policy", "the tags", "the notes", "enum Status", "enum Tone", "enum Cast"} {
+				wireEqual(t, part, strings.Count(text, part), 1)
+			}
+			wireLacks(t, text, "Unused", "a helper", "Left out", "found in")
+		})
+	}
 }
 
 func TestPromptsCompleteFiles(t *testing.T) {

@@ -38,7 +38,7 @@ var table = []prompt{
 		allowed: readsFiles, render: renderReview, complete: filesEnding(""),
 	},
 	{
-		name: "migrate_filament_resource", description: "Turn a Filament resource, with its form and table classes, into manifest entries.",
+		name: "migrate_filament_resource", description: "Turn a Filament resource, with its model, policy and related classes, into manifest entries.",
 		argument: "filament_file", about: "The PHP file's path, from the project's root.",
 		allowed: readsFiles, render: renderMigration, complete: filesEnding(".php"),
 	},

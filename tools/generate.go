@@ -18,7 +18,7 @@ func defineGenerateResource(*Set) definition {
 			"Call it again after a migration: it adds new columns as hidden, and changes nothing else. " +
 			"For a table outside the manifest's dev.generate it only returns a proposal, with written: false. It never alters or drops a table.",
 		input: []property{
-			text("model", "The table, or its model's class name, such as order_items or OrderItem.").needed(),
+			text("model", "The table, or its model's class name, such as order_items, OrderItem or catalog.Book.").needed(),
 			boolean("fromModel", "True by default: read the table that exists. False creates it from fields, on SQLite only."),
 			boolean("withPolicy", "True by default: write programs, a row scope and policy tests. With false, the tools stay closed until a person writes them."),
 			array("fields", "The columns of a new table. An integer key named id is added unless there is a key.", object("", "",
@@ -26,6 +26,8 @@ func defineGenerateResource(*Set) definition {
 				boolean("required", ""), boolean("unique", ""), boolean("pk", ""),
 				text("references", "The table whose key this column holds."))),
 			boolean("shared", "Every user may see every row. Without it, a table with no owner column such as user_id stays closed."),
+			boolean("read_only", "Give it no tool that writes."),
+			boolean("dry_run", "Check and show what would be written, and keep nothing."),
 		},
 		output: []property{
 			boolean("success", "").needed(), boolean("written", "Whether the manifest changed.").needed(), text("model", "The table.").needed(),
@@ -39,6 +41,7 @@ func runGenerateResource(ctx context.Context, s *Set, a *arguments) ([]byte, err
 	request := generate.Request{Model: strings.TrimSpace(a.required("model"))}
 	fromModel := a.flagOr("fromModel", true)
 	request.WithPolicy, request.Shared = a.flagOr("withPolicy", true), a.flag("shared")
+	request.ReadOnly, request.DryRun = a.flag("read_only"), a.flag("dry_run")
 	before := len(a.faults)
 	request.Fields = a.newFields("fields")
 	switch {
@@ -62,6 +65,9 @@ func runGenerateResource(ctx context.Context, s *Set, a *arguments) ([]byte, err
 			Text("model", result.Table).Texts("tools", result.Tools).Text("output", output).JSON()
 	}
 	output := strings.Join(result.Output, "\n")
+	if result.Written {
+		output = strings.TrimSpace(output + "\n" + s.staleListNote(ctx))
+	}
 	encoded := encode(output)
 	for len(encoded) > s.m.Settings.MaxResultBytes && output != "" {
 		output = strings.ToValidUTF8(output[:len(output)*7/8], "")

@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -13,6 +14,11 @@ import (
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/policytest"
 	"github.com/postern/postern/internal/refusal"
+)
+
+const (
+	nothingWritten = "Nothing was written"
+	nothingCreated = "The table was not created and nothing was written"
 )
 
 // generation carries out generate's plan: it creates the table, has lint check the draft, writes the
@@ -54,11 +60,14 @@ func (g *generation) add(ctx context.Context, t *catalog.Table) (generate.Result
 	case p.IsEmpty():
 		return p.Unchanged(caller), nil
 	case !p.Allowed:
-		return p.Proposal("Nothing was written"), nil
+		return p.Proposal(nothingWritten), nil
 	}
 	d, err := g.lintedDraft(ctx, p, g.Catalog)
 	if err := cmp.Or(err, ctx.Err()); err != nil {
 		return generate.Result{}, err
+	}
+	if g.DryRun {
+		return p.Preview(nothingWritten, d, caller), nil
 	}
 	if err := g.edit.Commit(d.Text); err != nil {
 		return generate.Result{}, err
@@ -90,11 +99,15 @@ func (g *generation) create(ctx context.Context) (generate.Result, error) {
 		return generate.Result{}, err
 	}
 	if !p.Allowed {
-		return p.Proposal("The table was not created and nothing was written"), nil
+		return p.Proposal(nothingCreated), nil
 	}
 	// What can be found without the table is found now, so that a refusal leaves no table behind.
-	if _, err := g.lintedDraft(ctx, p, nil); err != nil {
+	d, err := g.lintedDraft(ctx, p, nil)
+	if err != nil {
 		return generate.Result{}, err
+	}
+	if g.DryRun {
+		return p.Preview(nothingCreated, d, g.edit.Session.Caller()), nil
 	}
 	notes, err := g.edit.Session.CreateTable(ctx, generateTool, t, unique)
 	if err != nil {
@@ -121,4 +134,13 @@ func (g *generation) addCreated(ctx context.Context, name string) (generate.Resu
 		return generate.Result{}, &refusal.Error{Code: refusal.Invalid, Message: "Something else has dropped it again."}
 	}
 	return g.add(ctx, t)
+}
+
+// staleListNote says what a client must do if the caller's tools are no longer those of s, or "".
+func (s *Set) staleListNote(ctx context.Context) string {
+	session, err := s.app.Session(ctx, s.session.Client())
+	if err == nil && bytes.Equal(For(s.app, session).List(false), s.List(false)) { // as on the compact surface
+		return ""
+	}
+	return cmp.Or(s.restartNote(), "If the client does not show the new tools, tell the user to restart it.")
 }

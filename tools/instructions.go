@@ -22,6 +22,9 @@ func (s *Set) Instructions() string {
 	if s.session.Caller().Login == "" {
 		return out.String() + "\nThere is no known user, so there are no tools. Tell the person to start Postern with --user, or to set auth.local_user.\n"
 	}
+	if note := s.restartNote(); note != "" {
+		out.WriteString("- " + note + "\n")
+	}
 	system := s.m.System
 	var about []string
 	for _, line := range [][2]string{

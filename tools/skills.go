@@ -1,9 +1,7 @@
 package tools
 
 import (
-	"bytes"
 	"context"
-	"sort"
 	"unicode/utf8"
 
 	"github.com/postern/postern/internal/value"
@@ -16,7 +14,7 @@ func defineReadSkill(*Set) definition {
 		input: []property{
 			text("name", "The skill to read."),
 			text("file", "One of the skill's files, to read in its place."),
-			integer("offset", "The next_offset of the last result, to go on from there."),
+			offsetProperty,
 		},
 		output: []property{
 			text("name", ""), text("text", "Markdown."), array("skills", "", object("", "")),
@@ -32,15 +30,11 @@ func runReadSkill(_ context.Context, s *Set, a *arguments) ([]byte, error) {
 		return nil, err
 	}
 	all, limit := skills.For(s.app, s.session), s.m.Settings.MaxResultBytes
-	const badOffset = `"offset" must be the next_offset of an earlier result. Leave it out to start again.`
 	if name == "" && file != "" {
 		return nil, invalidParams(`"file" needs the "name" of its skill.`)
 	}
 	if name == "" {
-		if offset < 0 || offset >= int64(len(all)) {
-			return nil, invalidParams(badOffset)
-		}
-		return skillList(all, int(offset), limit), nil
+		return skillList(all, offset, limit)
 	}
 	skill, err := all.Get(name)
 	if err != nil {
@@ -61,7 +55,7 @@ func runReadSkill(_ context.Context, s *Set, a *arguments) ([]byte, error) {
 	if file == "" && offset == 0 {
 		listed, more = skillFiles(skill, limit/4)
 	}
-	return skillPage(int(offset), len(content), limit, func(to int) (*value.Object, int) {
+	return longestPage(int(offset), len(content), limit, func(to int) (*value.Object, int) {
 		for to < len(content) && !utf8.RuneStart(content[to]) {
 			to--
 		}
@@ -89,7 +83,7 @@ func skillFiles(skill skills.Skill, room int) (listed []string, more bool) {
 	return listed, more
 }
 
-func skillList(all skills.Set, from, limit int) []byte {
+func skillList(all skills.Set, offset int64, limit int) ([]byte, error) {
 	const envelope = len(`{"skills":[],"next_offset":1000}`)
 	entries := make([][]byte, len(all))
 	for i, skill := range all {
@@ -98,24 +92,5 @@ func skillList(all skills.Set, from, limit int) []byte {
 			entries[i] = value.NewObject(256).Text("name", skill.Name).Text("description", string(description)).JSON()
 		}
 	}
-	return skillPage(from, len(all), limit, func(to int) (*value.Object, int) {
-		list := append(append([]byte{'['}, bytes.Join(entries[from:to], []byte{','})...), ']')
-		return value.NewObject(len(list)+envelope).Raw("skills", list), to
-	})
-}
-
-// skillPage returns the longest page from an offset that fits in limit bytes. part renders one up to
-// an offset, or to an earlier one that it returns.
-func skillPage(from, end, limit int, part func(to int) (*value.Object, int)) []byte {
-	page := func(to int) []byte {
-		o, next := part(to)
-		if next < end {
-			o.Int("next_offset", next)
-		}
-		return o.JSON()
-	}
-	if whole := page(end); len(whole) <= limit {
-		return whole
-	}
-	return page(from + sort.Search(end-from, func(n int) bool { return len(page(from+n+1)) > limit }))
+	return listPage("skills", entries, offset, limit, func(*value.Object) {})
 }

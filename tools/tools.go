@@ -108,6 +108,8 @@ func builtins() []builtin {
 		{name: "run_test", deny: denyDev, define: defineRunTest, run: runRunTest},
 		{name: "read_skill", define: defineReadSkill, run: runReadSkill},
 		{name: "generate_resource", deny: denyDev, define: defineGenerateResource, run: runGenerateResource},
+		{name: "list_unexposed_tables", deny: denyManifestTools, define: defineListUnexposed, run: runListUnexposed},
+		{name: "lint_manifest", deny: denyManifestTools, define: defineLintManifest, run: runLintManifest},
 	}
 }
 
@@ -117,6 +119,8 @@ func (s *Set) deny(b builtin) *policy.Denial {
 	switch {
 	case s.session.Caller().Login == "":
 		return &policy.Denial{Reason: policy.Unauthenticated, Detail: "there is no caller"}
+	case s.m.Tool(b.name) != nil && !manifest.IsBuiltin(b.name):
+		return &policy.Denial{Reason: policy.Closed, Detail: "the manifest has a tool of that name"}
 	case b.deny == nil:
 		return nil
 	}

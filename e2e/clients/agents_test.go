@@ -9,18 +9,19 @@ import (
 // An agent is a real client. Its setup writes the user's own settings into home: the scripted model, trust in the
 // checkout, and no telemetry or update check. Postern's entry is never among them: that is the committed one.
 type agent struct {
-	install  []string // what follows `postern install`
-	npm      string   // its package
-	program  string   // under node_modules
-	api      api
-	subdir   string // where a session can start and still find the project's file
-	setup    func(home *testkit.Project, checkout, url string) (args, env []string)
-	validate bool // it checks arguments against the schema before it sends them
+	install   []string // what follows `postern install`
+	npm       string   // its package
+	program   string   // under node_modules
+	api       api
+	subdir    string // where a session can start and still find the project's file
+	setup     func(home *testkit.Project, checkout, url string) (args, env []string)
+	validate  bool // it checks arguments against the schema before it sends them
+	refreshes bool // it lists its tools again when told that they changed
 }
 
 var agents = []agent{
 	{
-		install: []string{"gemini"}, npm: "@google/gemini-cli", program: ".bin/gemini", api: geminiAPI, validate: true,
+		install: []string{"gemini"}, npm: "@google/gemini-cli", program: ".bin/gemini", api: geminiAPI, validate: true, refreshes: true,
 		setup: func(home *testkit.Project, checkout, url string) (args, env []string) {
 			home.Write(".gemini/trustedFolders.json", fmt.Sprintf(`{%q: "TRUST_FOLDER"}`, checkout))
 			home.Write(".gemini/settings.json", `{
@@ -50,7 +51,7 @@ projects.%q.trust_level = "trusted"
 	},
 	{
 		// The package opencode-ai needs an install script, which only puts this one's program in place.
-		install: []string{"opencode"}, npm: "opencode-linux-x64", program: "opencode-linux-x64/bin/opencode", api: chatAPI, subdir: "calc",
+		install: []string{"opencode"}, npm: "opencode-linux-x64", program: "opencode-linux-x64/bin/opencode", api: chatAPI, refreshes: true, subdir: "calc",
 		setup: func(home *testkit.Project, _, url string) (args, env []string) {
 			home.Write(".config/opencode/opencode.json", fmt.Sprintf(`{
 				"autoupdate": false, "share": "disabled", "enabled_providers": ["scripted"], "model": "scripted/scripted",

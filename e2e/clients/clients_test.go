@@ -63,6 +63,7 @@ func worktree(t *testing.T, a agent, env []string) *testkit.Project {
 	main.SQL("shop.db", `CREATE TABLE orders (id INTEGER PRIMARY KEY, item TEXT, quantity INTEGER);
 		INSERT INTO orders VALUES (1, 'pencil', 2), (2, 'ledger', 30); CREATE TABLE wide (id INTEGER PRIMARY KEY`+wide.String()+`)`)
 	main.MustRun("init", "--db", "shop.db", "--tables", "*", "--write", "wide", "--dev")
+	main.SQL("shop.db", "CREATE TABLE suppliers (id INTEGER PRIMARY KEY)")
 	main.Write("go.mod", "module shop\n\ngo 1.26\n")
 	main.Write("calc/calc_test.go", fmt.Sprintf(calcTest, ""))
 	main.MustRun(append([]string{"install"}, a.install...)...)
@@ -86,12 +87,14 @@ func TestClients(t *testing.T) {
 				{"list_orders", `{"where":[{"field":"quantity","op":">","value":"10"}]}`},
 				{"run_test", `{}`},
 				{"list_orders", `{"where":[{"field":"quantity","op":">","value":10}]}`},
+				{"generate_resource", `{"model":"Supplier","shared":true}`},
+				{"lint_manifest", `{}`},
 			})
 			args, own := a.setup(home, tree.Dir, m.url)
 			out := execute(t, tree.Path(a.subdir), append(env, own...), append([]string{filepath.Join(packages, a.program)}, args...)...)
 
 			last := m.lastTurn()
-			if len(last.results) != 3 {
+			if len(last.results) != 5 {
 				t.Fatalf("the model got the results %q, and %d tools. The client said:\n%s", last.results, len(last.tools), out)
 			}
 			has(t, "the list", last.results[0], "ledger", "stapler")
@@ -101,6 +104,10 @@ func TestClients(t *testing.T) {
 			has(t, "the test run", last.results[1], "TestSum", "red in the worktree")
 			if sent := strings.Contains(last.results[2], "stapler"); sent == a.validate {
 				t.Errorf("with a number for a value: %s", last.results[2])
+			}
+			_, refreshed := last.find("list_suppliers")
+			if told := strings.Contains(last.results[3], "Codex lists tools only"); refreshed != a.refreshes || told == refreshed {
+				t.Errorf("it has the new tool: %v. The model was told: %s", refreshed, last.results[3])
 			}
 			list, _ := last.find("list_wide")
 			has(t, "the hint at a wide table's conditions", text(list.schema, "properties.where.items.properties.value.description"), `"10"`)

@@ -54,6 +54,11 @@ func (a *App) Edit(ctx context.Context, client string, work func(*Edit) error) e
 	return work(e)
 }
 
+// ReadManifest loads the file as it is now, and applies nothing.
+func (a *App) ReadManifest() (*manifest.Manifest, error) {
+	return manifest.Load(a.opts.Path, a.opts.Manifest)
+}
+
 func (a *App) hasLoaded(text []byte) bool {
 	a.reloading.Lock()
 	defer a.reloading.Unlock()

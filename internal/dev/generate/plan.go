@@ -50,7 +50,7 @@ func (j *Job) Plan(t *catalog.Table) (*Plan, error) {
 		}
 	}
 	context := scaffold.Context{
-		Write: true, Private: !j.Shared,
+		Write: !j.ReadOnly, Private: !j.Shared,
 		Exposed: func(parent *catalog.Table) bool { return parent == t || bound.Of(parent).Listed },
 		Taken:   func(id string) bool { return m.Tool(id) != nil },
 	}
@@ -69,6 +69,10 @@ func (j *Job) Plan(t *catalog.Table) (*Plan, error) {
 	if e != nil {
 		for _, tool := range e.Tools {
 			p.tools = append(p.tools, tool.ID)
+		}
+		if j.ReadOnly && slices.ContainsFunc(e.Tools, (*manifest.Tool).Writes) {
+			return nil, refuse("The table %s has tools that write, and generate_resource never removes one. Nothing was written. A person can take them out of the manifest.",
+				names.Quote(t.Name))
 		}
 		if _, listed := m.Fields[e.Table]; listed {
 			p.addColumns(e)
@@ -110,6 +114,9 @@ func (p *Plan) addColumns(e *manifest.Entity) {
 			p.steps = append(p.steps, step{[]string{"fields", e.Table}, scaffold.FieldJSON(hidden), true})
 			added = append(added, names.Quote(f.Name))
 		}
+	}
+	if !p.job.ReadOnly && p.resource.Table.Unwritable == "" && !slices.ContainsFunc(e.Tools, (*manifest.Tool).Writes) {
+		p.notes = append(p.notes, "It has no tool that writes, and only a person can add one to a table that the manifest has.")
 	}
 	p.summary = "Added new columns to " + names.Quote(e.Table) + ", hidden until a person sets \"expose\": true: " + strings.Join(added, ", ") + ". Nothing else changed."
 }

@@ -28,7 +28,18 @@ func (p *Plan) Written(d *Draft, caller *policy.Caller) Result {
 // Proposal returns the plan as lines for a person to paste.
 func (p *Plan) Proposal(outcome string) Result {
 	table := names.Quote(p.resource.Table.Name)
-	lines := []string{fmt.Sprintf(`%s, because dev.generate does not cover %s. A person can allow it with "dev": { "generate": [%s] }, or add this proposal to the manifest.`, outcome, table, table)}
+	why := fmt.Sprintf(`%s, because dev.generate does not cover %s. A person can allow it with "dev": { "generate": [%s] }, or add this proposal to the manifest.`, outcome, table, table)
+	return p.result(false, []string{why}, p.additions(), p.notes)
+}
+
+// Preview is the result of a dry run: what the manifest would gain, and what the caller would then have.
+func (p *Plan) Preview(outcome string, d *Draft, caller *policy.Caller) Result {
+	return p.result(false, []string{outcome + ", since this is a dry run. The manifest would gain:"}, p.additions(),
+		[]string{"The real call would then say:"}, p.notes, d.notes, p.access(d.Manifest, d.Entity, caller))
+}
+
+// additions returns the plan's steps, each under the place where it goes.
+func (p *Plan) additions() (lines []string) {
 	heading := ""
 	for _, s := range p.steps {
 		path, text := s.path, s.value
@@ -42,7 +53,7 @@ func (p *Plan) Proposal(outcome string) Result {
 		}
 		lines = append(lines, text)
 	}
-	return p.result(false, lines, p.notes)
+	return lines
 }
 
 // access says which of the table's tools the caller has under m, and which lines open the others.
@@ -68,7 +79,7 @@ func (p *Plan) access(m *manifest.Manifest, e *manifest.Entity, caller *policy.C
 		}
 	}
 	if len(open) > 0 {
-		lines = append(lines, "You have "+strings.Join(open, ", ")+". A client that does not show them needs to list its tools again.")
+		lines = append(lines, "You have "+strings.Join(open, ", ")+".")
 	}
 	return lines
 }
