@@ -139,7 +139,7 @@ func changeJSON(e gateway.Entry) []byte {
 // UndoInPerson is undo_change for a person who has typed the command, which both confirms and approves it.
 // Nothing that an agent can call may lead here.
 func (s *Set) UndoInPerson(ctx context.Context, id string, dryRun bool) ([]byte, error) {
-	u := gateway.UndoRequest{Tool: "undo_change", ID: id, Control: gateway.Control{Confirm: true, DryRun: dryRun}}
+	u := gateway.UndoRequest{Tool: "undo_change", ID: id, InPerson: true, Control: gateway.Control{Confirm: true, DryRun: dryRun}}
 	if s.permit(ctx, u.Tool) == nil {
 		return nil, &refusal.Error{Code: refusal.Denied, Message: "this user has no tool that writes, and so may undo nothing"}
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/postern/postern/internal/expr"
+	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/value"
@@ -97,15 +98,37 @@ func (s *Set) maskNote(e *manifest.Entity, consequence string) string {
 func (s *Set) scopeNote(e *manifest.Entity) string {
 	caller := s.session.Caller()
 	if rule := policy.RuleOf(s.m, caller, e, nil); rule.Filters() || rule.HasParent() && policy.LevelOf(s.m, caller) != policy.LevelAll {
-		return "It reaches only this user's rows."
+		return sentences("It reaches only this user's rows.", s.readNote(e))
 	}
 	return ""
 }
 
-// isFixed reports whether the manifest shows that no argument can set a field.
-func isFixed(e *manifest.Entity, rule policy.Rule, f *manifest.Field) bool {
+// readNote returns the messages of a table's read_if, unless the caller's level lifts it.
+func (s *Set) readNote(e *manifest.Entity) string {
+	if !policy.RuleOf(s.m, s.session.Caller(), e, nil).HasReadIf() {
+		return ""
+	}
+	return sentences(policy.Messages(s.session.Caller(), e.Scope.ReadIf)...)
+}
+
+// isFixed reports whether the manifest shows that no argument of the caller's can set a field.
+func (s *Set) isFixed(e *manifest.Entity, rule policy.Rule, f *manifest.Field) bool {
 	deleted, _ := e.SoftDeleteColumn()
-	return f.ReadOnly || e.Field(deleted) == f || slices.ContainsFunc(rule.Stamps, func(stamp expr.Member) bool { return e.Field(stamp.Column) == f })
+	isStamped := func(stamp expr.Member) bool { return e.Field(stamp.Column) == f && !policy.IsArgument(e, stamp) }
+	return f.ReadOnly || f.IsServerSet() || e.Field(deleted) == f || slices.ContainsFunc(rule.Stamps, isStamped) || policy.IsForbidden(s.session.Caller(), f.WriteIf)
+}
+
+// isRequired reports whether a create must give a field that is not fixed.
+func isRequired(e *manifest.Entity, rule policy.Rule, f *manifest.Field) bool {
+	return f.Required && f.Default == nil && !slices.ContainsFunc(rule.Stamps, func(stamp expr.Member) bool { return e.Field(stamp.Column) == f })
+}
+
+// ruleNote returns the messages of one of a table's rules, for the clauses that can fail for the caller.
+func (s *Set) ruleNote(e *manifest.Entity, op gateway.Op) string {
+	if e.Scope == nil {
+		return ""
+	}
+	return sentences(policy.Messages(s.session.Caller(), gateway.RuleFor(e.Scope, op))...)
 }
 
 // valueProperties returns the fields that a new row, or else an update, can be given.
@@ -113,7 +136,7 @@ func (s *Set) valueProperties(e *manifest.Entity, isNew bool) []property {
 	var list []property
 	rule := policy.RuleOf(s.m, s.session.Caller(), e, nil)
 	for _, f := range e.Fields {
-		if !s.session.Sight(f).Visible || isFixed(e, rule, f) || f.PK && !isNew {
+		if !s.session.Sight(f).Visible || s.isFixed(e, rule, f) || f.PK && !isNew {
 			continue
 		}
 		p := fieldProperty(f)
@@ -123,7 +146,8 @@ func (s *Set) valueProperties(e *manifest.Entity, isNew bool) []property {
 		if f.PK && !f.Required && len(e.Key) == 1 && f.Type.Kind == value.Integer {
 			p.description = sentences(p.description, "Leave it out for the database to choose.")
 		}
-		p.required = isNew && f.Required
+		p.description = sentences(append([]string{p.description}, policy.Messages(s.session.Caller(), f.WriteIf)...)...)
+		p.required = isNew && isRequired(e, rule, f)
 		list = append(list, p)
 	}
 	return list

@@ -73,6 +73,9 @@ func defineSaved(s *Set, tool *manifest.Tool) definition {
 		output:      pageOutput,
 	}
 	for _, param := range tool.Params {
+		if !s.session.Sight(param.Field).Visible {
+			continue
+		}
 		p := fieldProperty(param.Field)
 		p.required = !param.Optional
 		d.input = append(d.input, p)

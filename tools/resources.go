@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -32,6 +33,8 @@ type resourceDetail struct {
 	Fields         []fieldDetail      `json:"fields"`
 	Relations      []gateway.Relation `json:"relations"`
 	Tools          []string           `json:"tools"`
+	// Rules holds the messages of the table's rules, by read, create, update and delete.
+	Rules map[string]string `json:"rules,omitempty"`
 	// Usage holds, on the compact surface, what each tool's own description would have said.
 	Usage map[string]string `json:"usage,omitempty"`
 }
@@ -47,6 +50,9 @@ type fieldDetail struct {
 	Enum     []manifest.Scalar `json:"enum,omitempty"`
 	Timezone string            `json:"timezone,omitempty"`
 	Desc     string            `json:"desc,omitempty"`
+	// Withheld marks a field that is null in the rows where the caller may not read it.
+	Withheld bool   `json:"may_be_withheld,omitempty"`
+	Rule     string `json:"rule,omitempty"`
 }
 
 // Slugs returns the slugs of the entities that the caller's tools reach.
@@ -182,13 +188,19 @@ func (s *Set) Describe(ctx context.Context, slug string) ([]byte, error) {
 	for _, f := range e.Fields {
 		sight := s.session.Sight(f)
 		if sight.Visible && slices.ContainsFunc(tools, func(t *manifest.Tool) bool { return reaches(t, f) }) {
-			fixed := isFixed(e, rule, f)
+			fixed := s.isFixed(e, rule, f)
 			detail.Fields = append(detail.Fields, fieldDetail{
-				Name: f.Wire, Type: cmp.Or(f.Declared, "text"), PK: f.PK, Required: f.Required && !fixed, ReadOnly: fixed,
+				Name: f.Wire, Type: cmp.Or(f.Declared, "text"), PK: f.PK, Required: isRequired(e, rule, f) && !fixed, ReadOnly: fixed,
 				Masked: !sight.Clear, Lookup: !sight.Clear && sight.Lookup, Enum: f.Enum, Timezone: f.Timezone, Desc: f.Desc,
+				Withheld: sight.Withheld, Rule: sentences(policy.Messages(s.session.Caller(), slices.Concat(f.ReadIf, f.WriteIf))...),
 			})
 		}
 	}
+	detail.Rules = map[string]string{"read": s.readNote(e)}
+	for _, op := range []gateway.Op{gateway.OpCreate, gateway.OpUpdate, gateway.OpDelete} {
+		detail.Rules[string(op)] = s.ruleNote(e, op)
+	}
+	maps.DeleteFunc(detail.Rules, func(_, messages string) bool { return messages == "" })
 	return json.Marshal(detail)
 }
 

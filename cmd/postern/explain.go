@@ -12,7 +12,7 @@ import (
 
 func newExplain(s *globalFlags) *cobra.Command {
 	var asJSON bool
-	var old string
+	var old, table, row, team string
 	cmd := &cobra.Command{
 		Use:   "explain",
 		Short: "Show who may use each tool, on which rows, and by which rule",
@@ -20,8 +20,12 @@ func newExplain(s *globalFlags) *cobra.Command {
 filter, and the masked and hidden fields. Without --user, show every user.
 
 With --diff, show who gained or lost what since an older manifest, or since a
-saved explain --json.`,
+saved explain --json.
+
+With --user, --table and --row, show whether that user may read, update and
+delete one row, and which rule decides.`,
 		Example: `  postern explain --user ana
+  postern explain --user ana --table issue --row 42
   postern explain --json > access.json
   git show HEAD:mcp.config.json > /tmp/old.json && postern explain --diff /tmp/old.json`,
 		Args: cobra.NoArgs,
@@ -29,11 +33,18 @@ saved explain --json.`,
 			if cmd.Flag("diff").Changed && old == "" {
 				return usageError("--diff is empty")
 			}
+			oneRow := cmd.Flag("table").Changed || cmd.Flag("row").Changed || cmd.Flag("team").Changed
+			if oneRow && (table == "" || row == "" || old != "") {
+				return usageError("--table and --row go together, and not with --diff")
+			}
 			return s.withApp(func(a *app.App) (err error) {
 				var answer fmt.Stringer
-				if x := tools.Explainer(a); old != "" {
+				switch x := tools.Explainer(a); {
+				case oneRow:
+					answer, err = x.Row(cmd.Context(), s.user, team, table, row)
+				case old != "":
 					answer, err = x.Since(cmd.Context(), old, s.user)
-				} else {
+				default:
 					answer, err = x.Report(cmd.Context(), s.user)
 				}
 				if err != nil {
@@ -45,6 +56,9 @@ saved explain --json.`,
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON, which --diff can read later")
 	cmd.Flags().StringVar(&old, "diff", "", "compare with the older manifest or saved explain --json at `path`")
+	cmd.Flags().StringVar(&table, "table", "", "the `name` of the table that has --row")
+	cmd.Flags().StringVar(&row, "row", "", "explain the row with this `key`: its value, or a JSON object of its columns")
+	cmd.Flags().StringVar(&team, "team", "", "with --row, the `slug` of the team that a call would name; by default the row's own")
 	return cmd
 }
 

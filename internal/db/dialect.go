@@ -6,6 +6,7 @@ import (
 
 	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/expr"
+	"github.com/postern/postern/internal/expr/function"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -27,6 +28,9 @@ func Computed(sql string, kind value.Kind) Operand {
 	t := value.Type{Kind: kind}
 	return Operand{Expr: sql, Column: &catalog.Column{Type: t, Known: true}, Type: t}
 }
+
+// IsComputed reports whether x is no column's value, and so is Plain already.
+func (x Operand) IsComputed() bool { return x.Column.Name == "" }
 
 // Dialect is how one kind of database spells SQL. It needs no connection. A "decoded" value comes from value.Type; a "stored" one is what
 // the database gives and takes back unchanged.
@@ -61,6 +65,15 @@ type Dialect interface {
 	// Bucket returns the expression for the first length characters of x, a date or a time, as
 	// YYYY-MM-DD. A time with a zone is taken in UTC.
 	Bucket(x Operand, length int) string
+	// Plain returns x in the one form in which the engine computes with values of its kind.
+	Plain(x Operand) string
+	// Literal binds a decoded value, or NULL, in that form.
+	Literal(s *SQL, kind value.Kind, decoded value.Value)
+	// Comparable returns what to compare of two values of one kind. They are equal if each pair is, and for an
+	// order there is one pair.
+	Comparable(left, right Operand, equality bool) (lefts, rights []string)
+	// Function returns a function's SQL, with $1, $2… for its Plain arguments. Its result is Plain too.
+	Function(fn *function.Function) string
 	// Traits returns the differences that are plain facts.
 	Traits() *Traits
 }
@@ -80,6 +93,10 @@ type Traits struct {
 	LooseTypes bool
 	// NullsLast is set where NULL sorts after every value unless ORDER BY says NULLS FIRST.
 	NullsLast bool
+	// OneRow, unless "", is an aggregate that gives its one value, and fails on a second, where a subquery would not.
+	OneRow string
+	// TypelessCase is set where CASE drops the type of the column that it gives, which a subquery keeps.
+	TypelessCase bool
 	// NoDefault is set where a list of VALUES cannot say DEFAULT.
 	NoDefault bool
 	// OnDuplicateKey is set where an upsert says ON DUPLICATE KEY UPDATE, and not ON CONFLICT.

@@ -30,6 +30,7 @@ const (
 	Uncertain    // the connection or the disk failed during a commit
 	WriteRefused // a write inside DB.ReadOnly
 	BadStatement // an Authored statement that the database cannot run
+	Incomputable // a subquery with several rows where one is meant, or a function that cannot take its values
 	Yielded      // a long read, stopped so that a writer can commit
 )
 

@@ -14,6 +14,9 @@ type SQL struct {
 	text     []byte
 	args     []value.Value
 	numbered bool
+
+	capturing int
+	held      []value.Value // the values in the texts that Capture has returned
 }
 
 // NewSQL starts a statement.
@@ -22,12 +25,34 @@ func NewSQL(d Dialect, parts ...string) *SQL {
 	return s.Add(parts...)
 }
 
-// Add appends SQL text: keywords, and identifiers that are quoted already.
+// Add appends SQL text: keywords, identifiers that are quoted already, and what Capture returned.
 func (s *SQL) Add(parts ...string) *SQL {
 	for _, part := range parts {
+		for s.capturing == 0 && len(s.held) > 0 && strings.Contains(part, heldMark) {
+			before, rest, _ := strings.Cut(part, heldMark)
+			place, after, _ := strings.Cut(rest, heldMark)
+			at, _ := strconv.Atoi(place)
+			s.text, part = append(s.text, before...), after
+			s.Bind(s.held[at])
+		}
 		s.text = append(s.text, part...)
 	}
 	return s
+}
+
+// heldMark stands on both sides of a captured value's place. No identifier has it.
+const heldMark = "\x00"
+
+// Capture returns, in place of appending it, what write appends. Its values are bound wherever, and as often as,
+// that text is added to s.
+func (s *SQL) Capture(write func()) string {
+	start := len(s.text)
+	s.capturing++
+	write()
+	s.capturing--
+	text := string(s.text[start:])
+	s.text = s.text[:start]
+	return text
 }
 
 // Join appends separator before every item of a list but the first, whose index is 0.
@@ -43,6 +68,11 @@ func (s *SQL) Bind(values ...value.Value) *SQL {
 	s.args = slices.Grow(s.args, max(len(values), 4))
 	for i, v := range values {
 		s.Join(i, ", ")
+		if s.capturing > 0 {
+			s.Add(heldMark, strconv.Itoa(len(s.held)), heldMark)
+			s.held = append(s.held, v)
+			continue
+		}
 		s.args = append(s.args, v)
 		if s.numbered {
 			s.text = strconv.AppendInt(append(s.text, '$'), int64(len(s.args)), 10)
@@ -104,6 +134,16 @@ func Compare(s *SQL, sql string, op expr.Op, values []value.Value, bind func(val
 	default:
 		s.Add(" ", string(op), " ")
 		bind(values[0])
+	}
+}
+
+// Never appends a test of sql that no value passes, or with negated that every value does. Like any comparison, it
+// is NULL for NULL.
+func Never(s *SQL, sql string, negated bool) {
+	if negated {
+		s.Add("(", sql, " IS NOT NULL OR NULL)")
+	} else {
+		s.Add("(", sql, " IS NULL AND NULL)")
 	}
 }
 

@@ -19,7 +19,7 @@ type Change struct {
 	User      string    `json:"user"`
 	Direction Direction `json:"direction"`
 	Subject   Subject   `json:"subject"`
-	Name      string    `json:"name"` // a tool, a table, or table.field
+	Name      string    `json:"name"` // a tool, a table, table.field or table.KEY
 	Team      string    `json:"team,omitempty"`
 	Was       string    `json:"was"`
 	Now       string    `json:"now"`
@@ -39,6 +39,7 @@ const (
 	OfTool  Subject = "tool"
 	OfRows  Subject = "rows"
 	OfField Subject = "field"
+	OfRule  Subject = "rule"
 )
 
 // Compare returns the changes from old to now, for the users that both speak of. A report of every user
@@ -111,6 +112,16 @@ func (d *Diff) user(login string, old, now User) {
 			is, _ := find(after.Fields, fieldName, name)
 			d.add(Change{User: login, Subject: OfField, Name: slug + "." + cmp.Or(is.Name, was.Name), Was: was.words(), Now: is.words()},
 				is.exceeds(was), was.exceeds(is))
+		}
+		if before.Slug == "" || after.Slug == "" { // then the table itself is the change
+			continue
+		}
+		for _, name := range union(after.Rules, before.Rules, Rule.name) {
+			was, _ := find(before.Rules, Rule.name, name)
+			is, _ := find(after.Rules, Rule.name, name)
+			was.Key, is.Key = cmp.Or(was.Key, is.Key), cmp.Or(is.Key, was.Key)
+			d.add(Change{User: login, Subject: OfRule, Name: slug + "." + is.Key, Team: cmp.Or(is.Team, was.Team), Was: was.words(), Now: is.words()},
+				!is.implies(was), !was.implies(is))
 		}
 	}
 }

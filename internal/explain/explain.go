@@ -91,7 +91,7 @@ func (b *builder) user(ctx context.Context, s *gateway.Session, surface Surface)
 		if len(permitted) == 0 {
 			continue
 		}
-		table := Table{Slug: e.Slug, Fields: fieldsOf(s, e)}
+		table := Table{Slug: e.Slug, Fields: fieldsOf(s, e), Rules: rulesOf(c, e)}
 		if scoped := slices.DeleteFunc(permitted, isCustom); len(scoped) > 0 {
 			hops, err := b.hops(ctx, s, e)
 			if err != nil {

@@ -69,6 +69,18 @@ type Table struct {
 	// Rows is nil if only custom tools reach the table.
 	Rows   *Rows   `json:"rows,omitempty"`
 	Fields []Field `json:"fields"`
+	// Rules are its write rules, and those of its fields, that can fail for the user. read_if is part of Rows.
+	Rules []Rule `json:"rules,omitempty"`
+}
+
+// Rule is a rule or a value as it stands for one user, with what is known of them folded in.
+type Rule struct {
+	// Key is the manifest's, after the field's name and a dot if it is a field's.
+	Key string `json:"key"`
+	// Team is set if the rule depends on the team that a call names.
+	Team string `json:"team,omitempty"`
+	// SQL holds the clauses, which must all hold.
+	SQL []string `json:"sql"`
 }
 
 // Rows is a row filter: the rows for which all of the conditions hold.
@@ -92,6 +104,7 @@ type Test struct {
 	Kind   TestKind `json:"kind"`
 	Column string   `json:"column"`
 	Value  string   `json:"value,omitempty"`
+	Team   string   `json:"team,omitempty"`
 }
 
 // TestKind says what a Test demands.
@@ -101,6 +114,7 @@ type TestKind string
 const (
 	Equals      TestKind = "equals"
 	NotDeleted  TestKind = "not_deleted"
+	Holds       TestKind = "holds"        // the SQL in Value, for a call in the Team if there is one
 	ParentShown TestKind = "parent_shown" // of a parent that only the database can name
 )
 

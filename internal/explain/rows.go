@@ -39,7 +39,7 @@ func (b *builder) hops(ctx context.Context, s *gateway.Session, e *manifest.Enti
 	}
 	m := s.Manifest()
 	for _, each := range append([]*manifest.Entity{e}, m.Parents(e)...) {
-		h := hop{Hop: gateway.Hop{Table: each.Table, Rule: policy.RuleOf(m, s.Caller(), each, nil)}}
+		h := hop{Hop: gateway.Hop{Table: each.Table, ReadIf: cmp.Or(each.Scope, &manifest.Scope{}).ReadIf, Rule: policy.RuleOf(m, s.Caller(), each, nil)}}
 		h.SoftDelete, h.assumed = each.SoftDeleteColumn()
 		hops = append(hops, h)
 	}
@@ -59,9 +59,16 @@ func rowsOf(m *manifest.Manifest, c *policy.Caller, tools []*manifest.Tool, hops
 		var toParent string
 		for _, test := range expr.Conjuncts(h.Rule.Where) {
 			readable, isVia := test.(expr.Readable)
+			_, isReadIf := test.(expr.ReadIf)
 			switch members := expr.Members(test); {
 			case isVia:
 				toParent = readable.Via
+			case isReadIf:
+				for _, clause := range h.ReadIf {
+					if words, condition := holds(c, clause); words != "" {
+						add(words, condition)
+					}
+				}
 			case len(members) == 0:
 				add("nothing is in reach, since "+h.Rule.Closed, Condition{})
 			case members[0].Of == expr.CallerTeams:
@@ -94,7 +101,7 @@ func rowsOf(m *manifest.Manifest, c *policy.Caller, tools []*manifest.Tool, hops
 	rows.Words = cmp.Or(strings.Join(parts, "; "), "every row")
 	switch scope := tools[0].Entity.Scope; {
 	case rows.Bypass:
-		rows.Words += "; owner and unit are bypassed: " + ProgramSource(m, c, m.Settings.RowScopeBypassProgram)
+		rows.Words += "; " + bypassed(hops) + " bypassed: " + ProgramSource(m, c, m.Settings.RowScopeBypassProgram)
 	case !m.Settings.RowScopeEnabled:
 		rows.Words += "; row scope is off"
 	case scope != nil && scope.Exempt:
@@ -112,7 +119,7 @@ func anyOf(members []expr.Member) (string, Condition) {
 			whose = "unit"
 		}
 		for _, id := range match.Values {
-			condition.AnyOf = append(condition.AnyOf, Test{Equals, match.Column, id})
+			condition.AnyOf = append(condition.AnyOf, Test{Kind: Equals, Column: match.Column, Value: id})
 		}
 		words = append(words, fmt.Sprintf("%s is %s (%s)", match.Column, cmp.Or(strings.Join(match.Values, " or "), "an id that the user lacks, so no row"), whose))
 	}
@@ -127,7 +134,7 @@ func teamOf(c *policy.Caller, tools []*manifest.Tool, column string) (string, Co
 	var condition Condition
 	for _, team := range c.Teams {
 		if slices.ContainsFunc(tools, func(t *manifest.Tool) bool { return c.Admit(&team, t) == nil }) {
-			slugs, condition.AnyOf = append(slugs, team.Slug+" = "+team.ID), append(condition.AnyOf, Test{Equals, column, team.ID})
+			slugs, condition.AnyOf = append(slugs, team.Slug+" = "+team.ID), append(condition.AnyOf, Test{Kind: Equals, Column: column, Value: team.ID})
 		}
 	}
 	return fmt.Sprintf("%s is the call's team (%s)", column, cmp.Or(strings.Join(slugs, ", "), "no team admits the user, so no row")), condition
@@ -147,7 +154,14 @@ func (r *Rows) within(other *Rows) bool {
 func (c Condition) followsFrom(given Condition) bool {
 	return slices.EqualFunc(c.Via, given.Via, strings.EqualFold) && !slices.ContainsFunc(given.AnyOf, func(t Test) bool {
 		return !slices.ContainsFunc(c.AnyOf, func(u Test) bool {
-			return t.Kind == u.Kind && t.Value == u.Value && strings.EqualFold(t.Column, u.Column)
+			return t.Kind == u.Kind && t.Value == u.Value && (t.Team == u.Team || u.Team == "") && strings.EqualFold(t.Column, u.Column)
 		})
 	})
+}
+
+func bypassed(hops []hop) string {
+	if slices.ContainsFunc(hops, func(h hop) bool { return len(h.ReadIf) > 0 }) {
+		return "owner, unit and read_if are"
+	}
+	return "owner and unit are"
 }

@@ -112,13 +112,16 @@ func (t Table) write(p *page) {
 		case f.Sight == Masked:
 			lists["masked"] = append(lists["masked"], f.Name+" ("+f.mask()+")")
 		case f.Mask != manifest.MaskNone:
-			lists["clear"] = append(lists["clear"], f.Name+" (by pii_program)")
+			lists["clear"] = append(lists["clear"], f.Name+" (by "+t.unmaskedBy(f)+")")
 		}
 	}
 	for _, label := range []string{"clear", "masked", "hidden"} {
 		if lists[label] != nil {
 			p.line("    %-7s  %s", label, strings.Join(lists[label], ", "))
 		}
+	}
+	for _, r := range t.Rules {
+		p.line("    rule     %s: %s", r.name(), r.words())
 	}
 }
 
@@ -144,4 +147,11 @@ func (d *Diff) String() string {
 	}
 	p.notes(d.Notes)
 	return p.String()
+}
+
+func (t Table) unmaskedBy(f Field) string {
+	if slices.ContainsFunc(t.Rules, func(r Rule) bool { return r.Key == f.Name+".unmask_if" && r.words() == always }) {
+		return "unmask_if"
+	}
+	return "pii_program"
 }

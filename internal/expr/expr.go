@@ -27,6 +27,8 @@ type (
 	}
 	// Readable holds if the caller reaches the parent row that a column names.
 	Readable struct{ Via string }
+	// ReadIf holds if the read_if of the row's table does. SQL is that rule's, to tell it from another.
+	ReadIf struct{ SQL string }
 )
 
 // Attribute is what a caller has values of.
@@ -86,6 +88,10 @@ type (
 		Range  *Range
 		Column *catalog.Column
 		As     value.Type // the manifest's type, which may be more exact than the column's
+		// New is set for one of the New columns of Values.
+		New bool
+		// ShownIf, unless nil, is a test without which the cell is NULL.
+		ShownIf Expr
 	}
 	// Output is a column of a Range over a Select, or the place of a row among Values.
 	Output struct {

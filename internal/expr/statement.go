@@ -26,9 +26,10 @@ type Table struct{ *catalog.Table }
 
 // Values are rows of stored values that compare as they would in some columns of a table.
 type Values struct {
-	Like    *catalog.Table
-	Columns []*catalog.Column
-	Rows    [][]value.Value
+	Like *catalog.Table
+	// New are columns as an update leaves them. A row has their cells after those of Columns.
+	Columns, New []*catalog.Column
+	Rows         [][]value.Value
 }
 
 // Select is a query. With no Columns it selects a constant, and a nil Where keeps every row.
@@ -38,9 +39,13 @@ type Select struct {
 	Joins         []Join
 	Where         Expr
 	GroupBy       []Expr
+	Having        Expr
 	OrderBy       []Term
 	Limit, Offset int // 0 for none
 	Lock          Lock
+	Distinct      bool
+	// Aggregated is set if it makes one row of all, where that is known.
+	Aggregated bool
 }
 
 // Join adds a Range to a Select. An Outer one keeps the rows for which it has none.

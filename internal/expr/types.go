@@ -42,3 +42,16 @@ func (x Aggregate) Type() value.Type {
 	}
 	return x.X.Type()
 }
+
+func (ReadIf) Type() value.Type     { return boolean }
+func (Comparison) Type() value.Type { return boolean }
+func (IsTrue) Type() value.Type     { return boolean }
+func (InQuery) Type() value.Type    { return boolean }
+func (x Const) Type() value.Type    { return x.As }
+func (x Subquery) Type() value.Type { return plain(x.Query.Columns[0]) }
+func (x Case) Type() value.Type     { return plain(x.Else) }
+func (x Coalesce) Type() value.Type { return plain(x[0]) }
+func (x Call) Type() value.Type     { return value.Type{Kind: x.Fn.Result} }
+func (x Plain) Type() value.Type    { return plain(x.X) }
+
+func plain(x Expr) value.Type { return value.Type{Kind: x.Type().Kind} }

@@ -71,4 +71,5 @@ var (
 	Functions   = query.Functions
 	Ops         = journal.Ops
 	ParseMoment = history.ParseMoment
+	RuleFor     = write.RuleFor
 )

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/db/dsn"
 	"github.com/postern/postern/internal/gateway/internal/custom"
 	"github.com/postern/postern/internal/gateway/internal/journal"
@@ -60,6 +61,9 @@ func (s *Session) fingerprintOf(tool string, covered ...[]byte) string {
 		{caller.Login, caller.ID, role, tool}, slices.Sorted(slices.Values(caller.Groups)),
 		slices.Sorted(slices.Values(caller.Programs)), slices.Sorted(slices.Values(caller.Units)),
 	}))
+	if len(caller.Attributes) > 0 {
+		sum.Write(fmt.Appendf(nil, "%q\n", caller.Attributes))
+	}
 	for _, part := range covered {
 		sum.Write(append(part, '\n'))
 	}
@@ -73,7 +77,8 @@ func (c *call) fingerprint(request string, ch *write.Change) string {
 	for _, row := range ch.Rows {
 		text = journal.AppendImage(append(text[:0], row.View.Name...), row.View.Table, row.Before, nil)
 		if row.Op != journal.OpSoftDelete {
-			text = append(text, value.ExactText(schema.Pick(row.After, row.Assigned))...)
+			settled := slices.DeleteFunc(slices.Clone(row.Assigned), func(column *catalog.Column) bool { return slices.Contains(row.Volatile, column) })
+			text = append(text, value.ExactText(schema.Pick(row.After, settled))...)
 		}
 		rows.Write(text)
 	}

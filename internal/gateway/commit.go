@@ -79,7 +79,7 @@ func (c *call) commit(t task) ([]byte, error) {
 	if awaited {
 		return nil, c.unapproved(ch, fingerprint)
 	}
-	result, err := ch.Result(t.DryRun)
+	result, err := ch.Result(c.Call, t.DryRun)
 	switch {
 	case err != nil:
 		return nil, err
@@ -125,7 +125,7 @@ func (s *Session) Undo(ctx context.Context, r UndoRequest) (result []byte, err e
 			if err == nil {
 				result, err = c.commit(task{
 					Control: r.Control, view: view, guarded: true, digest: func() string { return entry.ID },
-					apply: func(tx *write.Tx) (*write.Change, error) { return undo.Apply(tx, view, entry) },
+					apply: func(tx *write.Tx) (*write.Change, error) { return r.Apply(tx, view, entry) },
 				})
 			}
 			return err

@@ -3,8 +3,10 @@ package gateway
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
+	"github.com/postern/postern/internal/binder"
 	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/gateway/internal/journal"
@@ -97,6 +99,7 @@ func (s *Session) connect(ctx context.Context, connection string, tool *manifest
 		}
 		c.Schema = s.schemaOf(connection, live)
 		if mode == writing {
+			c.Writing = true
 			return c.transact(work)
 		}
 		return work(c)
@@ -121,6 +124,9 @@ func (g *Gateway) schemaOf(connection string, live *catalog.Catalog) *schema.Sch
 		return known.(*schema.Schema)
 	}
 	bound := schema.Bind(g.m, connection, live)
+	for _, t := range bound.Tables {
+		t.Unbound = slices.ContainsFunc(binder.Check(bound, t), func(c binder.Checked) bool { return c.Err != nil })
+	}
 	g.schemas.Store(connection, bound)
 	return bound
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/gateway/internal/query"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/refusal"
@@ -40,7 +41,12 @@ func (s *Session) explain(err error, connection string, tool *manifest.Tool) err
 			return refusal.Conflict.Errorf("The values break the database's rule %s. Nothing was written; change them and try again.", names.Quote(fault.Constraint))
 		}
 		return refusal.Conflict.Errorf("The values break the database's rule on %s. Nothing was written; change them and try again.", subject)
+	case db.Incomputable:
+		return query.ErrIncomputable
 	case db.BadValue:
+		if tool != nil && tool.Kind != manifest.KindCustom && !tool.Writes() && tool.Entity.HasRules() && fault.Hint == "" {
+			return query.ErrIncomputable
+		}
 		if fault.Hint != "" {
 			return refusal.Invalid.Errorf("The value of %s was refused: %s. Nothing was written.", subject, fault.Hint)
 		}

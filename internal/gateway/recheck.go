@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/postern/postern/internal/binder"
 	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/db/dsn"
 	"github.com/postern/postern/internal/manifest"
@@ -133,7 +134,25 @@ func (s *Session) keepsTool(now *Session, was *manifest.Tool) bool {
 	}
 	kept := now.caller.TeamsFor(tool)
 	lostTeam := slices.ContainsFunc(teams, func(id string) bool { return !slices.Contains(kept, id) })
-	return !lostTeam && reflect.DeepEqual(s.rowRules(was.Entity), now.rowRules(tool.Entity))
+	return !lostTeam && reflect.DeepEqual(s.rowRules(was.Entity), now.rowRules(tool.Entity)) && slices.Equal(s.foldedRules(teams), now.foldedRules(teams))
+}
+
+// foldedRules returns all of the manifest's SQL as it stands for the caller, outside any team and in each of some.
+func (s *Session) foldedRules(teams []string) (folded []string) {
+	callers := []binder.Caller{s.caller.In(nil)}
+	for i, team := range s.caller.Teams {
+		if slices.Contains(teams, team.ID) {
+			callers = append(callers, s.caller.In(&s.caller.Teams[i]))
+		}
+	}
+	for _, e := range s.m.Entities {
+		for clause := range e.Clauses() {
+			for _, caller := range callers {
+				folded = append(folded, clause.Path+": "+binder.Folded(clause, caller))
+			}
+		}
+	}
+	return folded
 }
 
 // rowRules returns the caller's reach in an entity, which may be nil, and in its parents.

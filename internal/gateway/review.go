@@ -54,12 +54,12 @@ func (c *call) unapproved(ch *write.Change, fingerprint string) (err error) {
 	shown := c
 	if reviewer := c.session.reviewer(); reviewer != nil {
 		shown = reviewer.newCall(c.Ctx, c.Tool)
-		shown.ToolName, shown.Conn, shown.Dialect, shown.Schema = c.ToolName, c.Conn, c.Dialect, c.Schema
+		shown.ToolName, shown.Conn, shown.Dialect, shown.Schema, shown.Writing = c.ToolName, c.Conn, c.Dialect, c.Schema, true
 		ch, err = shown.adopt(ch)
 	}
 	var result *write.Result
 	if err == nil {
-		result, err = ch.Result(true)
+		result, err = ch.Result(shown.Call, true)
 	}
 	switch {
 	case refusal.Of(err) != nil && shown != c:
@@ -69,9 +69,15 @@ func (c *call) unapproved(ch *write.Change, fingerprint string) (err error) {
 	}
 	view := ch.Rows[0].View
 	u := &Unapproved{Tool: c.ToolName, Resource: view.Entity.Slug, Op: ch.Op, Team: c.Team, Preview: result.JSON(""), Fingerprint: fingerprint}
-	for i := 0; ch.Op == journal.OpImport && i < min(len(ch.Rows), sampleRows); i++ {
-		if row, err := query.WholeRow(view).Encode(ch.Rows[i].After, shown.Budget()/(2*sampleRows)); err == nil {
-			u.Sample = append(u.Sample, row)
+	if ch.Op == journal.OpImport {
+		sample, err := shown.Show(view, journal.Pick(ch.Rows[:min(len(ch.Rows), sampleRows)], (*journal.Row).Latest)...)
+		if err != nil {
+			return err
+		}
+		for _, row := range sample {
+			if encoded, err := query.WholeRow(view).Encode(row, shown.Budget()/(2*sampleRows)); err == nil {
+				u.Sample = append(u.Sample, encoded)
+			}
 		}
 	}
 	if c.session.review != nil {
@@ -98,7 +104,7 @@ func (c *call) adopt(theirs *write.Change) (*write.Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	if outside, err := ours.FirstOutside(c.judge()); outside != nil {
+	if inSight, err := ours.IsInSight(c.judge()); !inSight {
 		return nil, cmp.Or(err, ErrOutOfSight)
 	}
 	return ours, nil

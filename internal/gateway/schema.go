@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -36,7 +37,8 @@ func (s *Session) Describe(ctx context.Context, e *manifest.Entity, relations bo
 type Hop struct {
 	Table      string
 	Rule       policy.Rule
-	SoftDelete string // the column, or ""
+	ReadIf     manifest.Rule // the table's, which Rule may not have
+	SoftDelete string        // the column, or ""
 }
 
 // Hops returns the rule that a call would put on an entity: its own part, and then that of each parent
@@ -44,7 +46,7 @@ type Hop struct {
 func (s *Session) Hops(ctx context.Context, e *manifest.Entity) (hops []Hop, err error) {
 	err = s.withView(ctx, e, func(v *scope.View) {
 		for ; v != nil; v = v.Parent {
-			hop := Hop{Table: v.Entity.Table, Rule: v.Rule}
+			hop := Hop{Table: v.Entity.Table, Rule: v.Rule, ReadIf: cmp.Or(v.Entity.Scope, &manifest.Scope{}).ReadIf}
 			if v.SoftDelete != nil {
 				hop.SoftDelete = v.SoftDelete.Name
 			}

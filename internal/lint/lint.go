@@ -63,6 +63,7 @@ func checkManifest(ctx context.Context, m *manifest.Manifest, read func(string) 
 			l.checkScopeColumns(e, t)
 			l.checkVia(e, t)
 			l.checkWrites(e, t)
+			l.checkRules(e, t)
 		}
 	}
 	l.checkCustomTools()

@@ -12,7 +12,7 @@ import (
 
 // isScoped reports whether an entity's rows belong to someone. e may be nil.
 func isScoped(e *manifest.Entity) bool {
-	return e != nil && e.Scope != nil && cmp.Or(e.Scope.OwnerColumn, e.Scope.UnitColumn, e.Scope.TeamColumn, e.Scope.Via) != ""
+	return e != nil && e.Scope.Narrows()
 }
 
 func isExempt(e *manifest.Entity) bool { return e.Scope != nil && e.Scope.Exempt && !isScoped(e) }

@@ -44,7 +44,7 @@ func (l *linter) checkWrites(e *manifest.Entity, t *schema.Table) {
 
 // settable returns the field through which a caller writes a column, or nil.
 func (l *linter) settable(e *manifest.Entity, t *schema.Table, c *catalog.Column) *manifest.Field {
-	if f := e.Column(c.Name); f != nil && f.Expose && !f.ReadOnly && !c.Generated && !l.isScopeColumn(e, t, c) && c != t.SoftDelete {
+	if f := e.Column(c.Name); f != nil && f.Expose && !f.ReadOnly && !f.IsServerSet() && !c.Generated && (!l.isScopeColumn(e, t, c) || len(f.WriteIf) > 0) && c != t.SoftDelete {
 		return f
 	}
 	return nil
@@ -53,12 +53,15 @@ func (l *linter) settable(e *manifest.Entity, t *schema.Table, c *catalog.Column
 func (l *linter) checkInsert(tool *manifest.Tool, t *schema.Table) {
 	var missing []string
 	for _, c := range t.Columns {
+		if f := tool.Entity.Column(c.Name); f != nil && (f.OnCreate != nil || f.Default != nil) {
+			continue
+		}
 		if c.NotNull && !c.HasDefault && !c.Auto && !c.Generated && !l.isScopeColumn(tool.Entity, t, c) && l.settable(tool.Entity, t, c) == nil {
 			missing = append(missing, c.Name)
 		}
 	}
 	if len(missing) > 0 {
-		l.fail(tool.Path(), `List each as a field with "expose": true and no "read_only", give it a default in the database, or remove the tool.`,
+		l.fail(tool.Path(), `List each as a field with "expose": true and no "read_only", give it "on_create" or a default in the database, or remove the tool.`,
 			"Tool %s can never succeed: a new row needs %s, which no caller can set.", names.Quote(tool.ID), quoteAll(missing))
 	}
 }

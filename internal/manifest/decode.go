@@ -215,6 +215,10 @@ func (d *decoder) special(v hujson.ValueTrimmed, out reflect.Value) bool {
 		default:
 			d.mismatch(v, "a column's name or false")
 		}
+	case *Rule:
+		*target = d.rule(v)
+	case *Formula:
+		*target = d.formula(v)
 	case *Filter:
 		*target = d.filter(v)
 	default:

@@ -34,6 +34,8 @@ func (l *loader) entities() {
 		scopeKeyOf[fold(key)] = key
 		if s := m.Scope[key]; s != nil && s.Exempt && cmp.Or(s.OwnerColumn, s.UnitColumn, s.Via) != "" {
 			l.fail(JSONPath("scope", key), "An exempt table shows every row, so it cannot also have owner_column, unit_column or via.")
+		} else if s != nil && s.Exempt && s.ReadIf != nil {
+			l.fail(JSONPath("scope", key), "An exempt table shows every row, so it cannot also have read_if.")
 		}
 	}
 

@@ -33,6 +33,12 @@ type Field struct {
 	Desc       string   `json:"desc"`
 	References string   `json:"references"` // "table.column"
 	Timezone   string   `json:"timezone"`
+	ReadIf     Rule     `json:"read_if"`
+	WriteIf    Rule     `json:"write_if"`
+	UnmaskIf   Rule     `json:"unmask_if"`
+	OnCreate   *Formula `json:"on_create"`
+	OnUpdate   *Formula `json:"on_update"`
+	Default    *Formula `json:"default"`
 
 	// Wire is the field's name in arguments and results: safe for clients, unique in its entity,
 	// and no control argument's name.
@@ -43,6 +49,9 @@ type Field struct {
 
 	index int // in the file's list
 }
+
+// IsServerSet reports whether only Postern gives the field a value.
+func (f *Field) IsServerSet() bool { return f.OnCreate != nil || f.OnUpdate != nil }
 
 // Mask is how a personal value is shown.
 type Mask string
@@ -64,6 +73,17 @@ type Scope struct {
 	Exempt       bool       `json:"exempt"`
 	AllowCoarsen bool       `json:"allow_coarsen"`
 	SoftDelete   SoftDelete `json:"soft_delete"`
+
+	ReadIf        Rule `json:"read_if"`
+	CreateIf      Rule `json:"create_if"`
+	UpdateIf      Rule `json:"update_if"`
+	DeleteIf      Rule `json:"delete_if"`
+	AllowTransfer bool `json:"allow_transfer"`
+}
+
+// Narrows reports whether the scope, which may be nil, says whose the rows are.
+func (s *Scope) Narrows() bool {
+	return s != nil && (s.OwnerColumn != "" || s.UnitColumn != "" || s.TeamColumn != "" || s.Via != "" || len(s.ReadIf) > 0)
 }
 
 // SoftDelete is a column's name or false. The zero value means deleted_at, if the table has one.

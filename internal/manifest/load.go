@@ -137,6 +137,7 @@ func load(m *Manifest, tree *tree, opts Options) (*Manifest, error) {
 		l.checkTool(t)
 	}
 	l.checkAccess()
+	l.checkRules()
 	if len(l.faults) > 0 {
 		sortByLine(l.faults)
 		return nil, &Error{Findings: l.faults}

@@ -21,6 +21,14 @@ func (m *Manifest) Entity(connection, table string) *Entity {
 	return nil
 }
 
+// EntityNamed is Entity for a name that may also be a slug.
+func (m *Manifest) EntityNamed(connection, name string) *Entity {
+	if e := m.slugs[name]; e != nil && e.Connection == connection && m.Entity(connection, name) == nil {
+		return e
+	}
+	return m.Entity(connection, name)
+}
+
 // HasUsers reports whether the manifest says who its callers are: it has a users key, even an empty
 // one, or an identity.
 func (m *Manifest) HasUsers() bool { return m.Users != nil || m.hasIdentity() }

@@ -94,6 +94,8 @@ type User struct {
 	Groups []Scalar          `json:"groups"`
 	Units  []Scalar          `json:"units"`
 	Teams  map[string]string `json:"teams"` // team slug to role
+	// Attributes are what rules know as caller.NAME.
+	Attributes map[string]Scalar `json:"attributes"`
 }
 
 // Group grants programs; "*" is every program.

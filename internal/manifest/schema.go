@@ -41,6 +41,13 @@ func schemaOf(t reflect.Type) *jsonschema.Schema {
 		return &jsonschema.Schema{Types: []string{"string", "array"}, Items: &jsonschema.Schema{Type: "string"}}
 	case reflect.TypeFor[SoftDelete]():
 		return &jsonschema.Schema{Types: []string{"string", "boolean"}}
+	case reflect.TypeFor[Formula]():
+		return schemaOf(reflect.TypeFor[Scalar]())
+	case reflect.TypeFor[Rule]():
+		rule, clause := schemaOf(reflect.TypeFor[Clause]()), schemaOf(reflect.TypeFor[Clause]())
+		clause.Type, clause.Types = "", []string{"string", "boolean", "object"}
+		rule.Type, rule.Types, rule.Items = "", []string{"string", "boolean", "object", "array"}, clause
+		return rule
 	case reflect.TypeFor[Filter]():
 		return &jsonschema.Schema{Type: "array", MinItems: new(2), MaxItems: new(3)}
 	}

@@ -4,6 +4,7 @@ package policy
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/postern/postern/internal/manifest"
 )
@@ -19,6 +20,8 @@ type Caller struct {
 	Programs []string
 	Units    []string
 	Teams    []Team
+	// Attributes are by their names in lower case. One that is NULL is absent.
+	Attributes map[string]string
 	// Local marks whoever launched a manifest that declares no users.
 	Local bool
 }
@@ -46,7 +49,18 @@ func Static(m *manifest.Manifest, login string) *Caller {
 	for _, unit := range user.Units {
 		c.Units = append(c.Units, string(unit))
 	}
+	for name, v := range user.Attributes {
+		c.SetAttribute(name, string(v))
+	}
 	return c
+}
+
+// SetAttribute gives the caller a value for caller.NAME.
+func (c *Caller) SetAttribute(name, text string) {
+	if c.Attributes == nil {
+		c.Attributes = map[string]string{}
+	}
+	c.Attributes[strings.ToLower(name)] = text
 }
 
 // Holds reports whether the caller has a program. Nobody holds the empty one.

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/postern/postern/internal/binder"
 	"github.com/postern/postern/internal/manifest"
 )
 
@@ -15,18 +16,41 @@ type Sight struct {
 	Mask    manifest.Mask
 	// Lookup allows a test for equality, and Clear every other use: sorting, grouping and comparing.
 	Lookup, Clear bool
+	// Withheld is set if the field's read_if makes it NULL in some rows, and Unmasks if its unmask_if lifts the mask
+	// in some.
+	Withheld, Unmasks bool
 }
 
-// SightOf returns how the caller sees a field. A nil field is a column that the manifest does not list.
-func SightOf(m *manifest.Manifest, c *Caller, f *manifest.Field) Sight {
-	switch {
-	case f == nil || !f.Expose:
+// SightOf returns how the caller sees a field in any team. A nil field is a column that the manifest does not list.
+func SightOf(m *manifest.Manifest, c *Caller, f *manifest.Field) Sight { return SightIn(m, c, nil, f) }
+
+// SightIn is SightOf for a call in a team, unless that is nil.
+func SightIn(m *manifest.Manifest, c *Caller, team *Team, f *manifest.Field) Sight {
+	if f == nil || !f.Expose {
 		return Sight{}
-	case f.Mask == manifest.MaskNone || c.Holds(m.Settings.PIIProgram):
-		return Sight{Visible: true, Lookup: true, Clear: true}
 	}
-	return Sight{Visible: true, Mask: f.Mask, Lookup: f.Lookup}
+	decide := func(rule manifest.Rule, absent bool) (truth, decided bool) {
+		switch {
+		case len(rule) == 0:
+			return absent, true
+		case team == nil:
+			return binder.Decided(rule, c.InAnyTeam())
+		}
+		return binder.Decided(rule, c.In(team))
+	}
+	shows, showsAlike := decide(f.ReadIf, true)
+	unmasks, unmasksAlike := decide(f.UnmaskIf, false)
+	switch {
+	case showsAlike && !shows:
+		return Sight{}
+	case f.Mask == manifest.MaskNone || c.Holds(m.Settings.PIIProgram) || unmasks:
+		return Sight{Visible: true, Lookup: true, Clear: true, Withheld: !showsAlike}
+	}
+	return Sight{Visible: true, Mask: f.Mask, Lookup: f.Lookup, Withheld: !showsAlike, Unmasks: !unmasksAlike}
 }
+
+// IsPlain reports whether the caller sees the field's value in every row that they see.
+func (s Sight) IsPlain() bool { return s.Clear && !s.Withheld }
 
 // Masked returns what is shown in place of text.
 func Masked(mask manifest.Mask, text string) string {

@@ -85,11 +85,28 @@ func levelRule(m *manifest.Manifest, c *Caller, e *manifest.Entity) Rule {
 		return closed("there is no caller")
 	case !m.Settings.RowScopeEnabled || scope != nil && scope.Exempt:
 		return rule
-	case scope == nil || scope.OwnerColumn+scope.UnitColumn+scope.Via+scope.TeamColumn == "":
+	case !scope.Narrows():
 		return closed("the table %q has no scope entry that says whose its rows are", e.Table)
-	case scope.OwnerColumn+scope.UnitColumn == "":
-		return rule
+	case scope.OwnerColumn != "" || scope.UnitColumn != "":
+		rule = ownerRule(m, c, e)
 	}
+	switch {
+	case len(scope.ReadIf) == 0 || rule.Closed != "":
+	case LevelOf(m, c) == LevelAll:
+		rule.Bypass = true
+	default:
+		var readIf expr.ReadIf
+		for _, clause := range scope.ReadIf {
+			readIf.SQL += "(" + clause.SQL + ")"
+		}
+		rule.Where = expr.All(rule.Where, readIf)
+	}
+	return rule
+}
+
+// ownerRule returns the part of a rule that the owner and unit columns decide.
+func ownerRule(m *manifest.Manifest, c *Caller, e *manifest.Entity) Rule {
+	scope, rule := e.Scope, Rule{Where: expr.Bool(true)}
 	owner := expr.Member{Column: scope.OwnerColumn, Of: expr.CallerID}
 	unit := expr.Member{Column: scope.UnitColumn, Of: expr.CallerUnits, Values: c.Units}
 	if c.ID != "" {
@@ -116,6 +133,20 @@ func levelRule(m *manifest.Manifest, c *Caller, e *manifest.Entity) Rule {
 // HasParent reports whether the rule needs a row's parent to be in reach.
 func (r Rule) HasParent() bool {
 	return slices.ContainsFunc(expr.Conjuncts(r.Where), isReadable)
+}
+
+// HasReadIf reports whether the table's read_if is part of the rule.
+func (r Rule) HasReadIf() bool {
+	return slices.ContainsFunc(expr.Conjuncts(r.Where), func(test expr.Expr) bool {
+		_, ok := test.(expr.ReadIf)
+		return ok
+	})
+}
+
+// IsArgument reports whether the caller may choose a column that is otherwise stamped, which its write_if says.
+func IsArgument(e *manifest.Entity, stamp expr.Member) bool {
+	f := e.Field(stamp.Column)
+	return f != nil && len(f.WriteIf) > 0
 }
 
 // InTeam reports whether the rows' own columns say which team they belong to.

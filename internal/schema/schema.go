@@ -75,6 +75,14 @@ func (s *Schema) Entity(name string) *manifest.Entity {
 	return nil
 }
 
+// Listed returns the table that the manifest calls by a name or a slug, or nil.
+func (s *Schema) Listed(name string) *Table {
+	if e := s.manifest.EntityNamed(s.connection, name); e != nil {
+		return s.Table(e.Table)
+	}
+	return nil
+}
+
 // Usable returns an entity's table, or a refusal that says why no tool can use it.
 func (s *Schema) Usable(e *manifest.Entity) (*Table, error) {
 	t := s.Table(e.Table)

@@ -31,6 +31,8 @@ type Table struct {
 	// ViaColumn is the column that "via" names, or nil. ViaKeys are the keys that it may mean, which should be one.
 	ViaColumn *catalog.Column
 	ViaKeys   []*ForeignKey
+	// Unbound is set, by whoever binds the Schema, if one of its rules or values does not bind.
+	Unbound bool
 
 	types []value.Type // by column
 }
@@ -97,12 +99,20 @@ func (t *Table) Check() error {
 	if t.Twin != nil {
 		return refusal.Setup.Errorf("The manifest has %q and %q, which are one table, so it could have two policies. Tell the user to run `postern lint`.", t.Entity.Table, t.Twin.Table)
 	}
+	if t.Unbound {
+		return t.ErrUnbound()
+	}
 	name, assumed := t.Entity.SoftDeleteColumn()
 	if name == "" || assumed || t.SoftDelete != nil {
 		return nil
 	}
 	_, err := t.Require(name)
 	return err
+}
+
+// ErrUnbound returns the refusal for a rule that does not fit the schema. It quotes none of the rule.
+func (t *Table) ErrUnbound() error {
+	return refusal.Setup.Errorf("A rule or a value of %q does not fit the database, so its tools are closed. Tell the user to run `postern lint`.", t.Entity.Table)
 }
 
 // TypeOf returns a column's type: the manifest's, which may be more exact, if it declares one.

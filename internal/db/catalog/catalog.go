@@ -67,6 +67,7 @@ type Column struct {
 	NotNull    bool
 	HasDefault bool
 	Unique     bool // an index on it alone keeps any two rows from sharing a value
+	Indexed    bool // an index starts with it
 	Auto       bool // the database numbers new rows
 	AutoOnly   bool // and takes no other number, unless an INSERT has Traits.OverrideAuto
 	Generated  bool // computed, so never written

@@ -23,6 +23,7 @@ func Catalog(d db.Dialect, tables ...string) *catalog.Catalog {
 			words := strings.Fields(definition)
 			has := func(word string) bool { return slices.Contains(words[2:], word) }
 			column := &catalog.Column{Name: words[0], Declared: words[1], NotNull: has("key") || has("required"), Auto: has("auto"), Unique: has("unique")}
+			column.Indexed = has("indexed") || has("unique") || has("key") && t.Key == nil
 			db.AddColumn(d, t, column)
 			if has("key") {
 				t.Key = append(t.Key, column)

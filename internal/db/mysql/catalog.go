@@ -117,7 +117,7 @@ const brokenView = "its definition needs a table, column or function that is mis
 func (r *catalogReader) columns(ctx context.Context) error {
 	err := r.each(ctx, `SELECT TABLE_NAME, COLUMN_NAME, DATA_TYPE, COLUMN_TYPE, IS_NULLABLE, COLUMN_DEFAULT, EXTRA, COLUMN_COMMENT,
 		NUMERIC_PRECISION, COALESCE(NUMERIC_SCALE, DATETIME_PRECISION, -1), CHARACTER_MAXIMUM_LENGTH, CHARACTER_OCTET_LENGTH,
-		CHARACTER_SET_NAME FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = DATABASE() ORDER BY ORDINAL_POSITION`, func(t *catalog.Table, row []value.Value) {
+		CHARACTER_SET_NAME, COLLATION_NAME FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = DATABASE() ORDER BY ORDINAL_POSITION`, func(t *catalog.Table, row []value.Value) {
 		extra := strings.ToLower(row[5].String())
 		column := &catalog.Column{
 			Name: row[0].String(), Comment: row[6].String(), NotNull: row[3].String() == "NO",
@@ -128,7 +128,7 @@ func (r *catalogReader) columns(ctx context.Context) error {
 			Maintained: strings.Contains(extra, "on update "),
 			Native: &columnType{
 				name: row[1].String(), scale: int(row[8].Int()), chars: int(row[9].Int()), bytes: int(row[10].Int()),
-				charset: row[11].String(),
+				charset: row[11].String(), collation: row[12].String(),
 			},
 		}
 		column.Declared = typeOf(column).declare(row[2].String(), int(row[7].Int()))
@@ -173,13 +173,16 @@ func (r *catalogReader) checks(ctx context.Context) error {
 
 func (r *catalogReader) keys(ctx context.Context) error {
 	unique := map[[2]string][]string{}
-	err := r.each(ctx, `SELECT TABLE_NAME, INDEX_NAME, COLUMN_NAME FROM information_schema.STATISTICS
-		WHERE TABLE_SCHEMA = DATABASE() AND NON_UNIQUE = 0 ORDER BY SEQ_IN_INDEX`, func(t *catalog.Table, row []value.Value) {
+	err := r.each(ctx, `SELECT TABLE_NAME, INDEX_NAME, COLUMN_NAME, SEQ_IN_INDEX, NON_UNIQUE FROM information_schema.STATISTICS
+		WHERE TABLE_SCHEMA = DATABASE() ORDER BY SEQ_IN_INDEX`, func(t *catalog.Table, row []value.Value) {
 		column, index := t.Column(row[1].String()), [2]string{t.Name, row[0].String()}
 		if column == nil { // an expression, or the end of a system-versioned row's life
 			return
 		}
-		unique[index] = append(unique[index], column.Name)
+		column.Indexed = column.Indexed || row[2].Int() == 1
+		if row[3].Int() == 0 {
+			unique[index] = append(unique[index], column.Name)
+		}
 		if index[1] == "PRIMARY" {
 			t.Key = append(t.Key, column)
 		}

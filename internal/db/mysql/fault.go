@@ -20,10 +20,11 @@ import (
 var faults = func() map[uint16]db.FaultKind {
 	kinds := map[uint16]db.FaultKind{}
 	for kind, numbers := range map[db.FaultKind][]uint16{
-		db.Duplicate: {1022, 1062, 1169, 1586, 1859},
-		db.Reference: {1216, 1217, 1451, 1452, 1761, 1762},
-		db.NotNull:   {1048, 1263, 1364},
-		db.Check:     {3819, 4025},
+		db.Duplicate:    {1022, 1062, 1169, 1586, 1859},
+		db.Reference:    {1216, 1217, 1451, 1452, 1761, 1762},
+		db.NotNull:      {1048, 1263, 1364},
+		db.Check:        {3819, 4025},
+		db.Incomputable: {1242},
 		// Out of range, too long, not of the type, not in the character set, or in no partition.
 		db.BadValue:      {1118, 1264, 1265, 1267, 1270, 1271, 1292, 1300, 1365, 1366, 1367, 1406, 1411, 1416, 1525, 1526, 1690, 3140, 3157, 3854, 3988},
 		db.Rejected:      {1369, 1442, 1643, 1644},

@@ -33,10 +33,10 @@ type columnType struct {
 	class typeClass
 	name  string // without arguments
 	// scale is the digits that it keeps after the point, of a number or of seconds; -1 if that is not fixed.
-	scale        int
-	chars, bytes int // the most that it holds, or 0
-	charset      string
-	members      []string // of an ENUM or a SET
+	scale              int
+	chars, bytes       int // the most that it holds, or 0
+	charset, collation string
+	members            []string // of an ENUM or a SET
 }
 
 // maxIntegerBits is the widest BIT that is a number. A wider one may pass 2^63, and is 8 bytes.

@@ -92,11 +92,8 @@ func (d *dialect) whereAmong(s *db.SQL, x db.Operand, among bool, decoded []valu
 	}
 	op := expr.In
 	switch {
-	case len(stored) == 0 && among:
-		s.Add("1 = 0")
-		return
 	case len(stored) == 0:
-		db.Compare(s, x.Expr, expr.NotNull, nil, nil)
+		db.Never(s, x.Expr, !among)
 		return
 	case !among:
 		op = expr.NotIn

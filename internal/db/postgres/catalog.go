@@ -41,7 +41,7 @@ func (d *dialect) ReadCatalog(ctx context.Context, c *db.Conn) (*catalog.Catalog
 		read  func([]value.Value)
 	}{
 		{localeQuery, r.readLocale}, {typesQuery, r.readType}, {labelsQuery, r.readLabel}, {tablesQuery, r.readTable},
-		{columnsQuery, r.readColumn}, {keysQuery, r.readKey}, {uniqueQuery, r.readUnique}, {triggersQuery, r.readTrigger},
+		{columnsQuery, r.readColumn}, {keysQuery, r.readKey}, {indexesQuery, r.readIndex}, {triggersQuery, r.readTrigger},
 		{deferrableQuery, r.readDeferrable},
 	} {
 		err := c.Query(ctx, db.NewSQL(d, step.query), func(row []value.Value) error {
@@ -63,6 +63,7 @@ func (r *catalogReader) readLocale(row []value.Value) {
 	r.types.moneyScale = int(row[0].Int())
 	if !row[1].IsNull() {
 		r.types.foldCase = " COLLATE pg_catalog." + r.d.Quote(row[1].String())
+		r.d.foldCase.Store(r.types.foldCase)
 	}
 }
 
@@ -200,9 +201,10 @@ func (r *catalogReader) rootOf(t *relation) *relation {
 	return t
 }
 
-func (r *catalogReader) readUnique(row []value.Value) {
+func (r *catalogReader) readIndex(row []value.Value) {
 	if t := r.tables[row[0].Int()]; t != nil && t.Column(row[1].String()) != nil {
-		t.Column(row[1].String()).Unique = true
+		column := t.Column(row[1].String())
+		column.Indexed, column.Unique = true, column.Unique || row[2].Int() == 1
 	}
 }
 

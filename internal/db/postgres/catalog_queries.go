@@ -76,8 +76,9 @@ const (
 		FROM pg_constraint k, generate_series(1, cardinality(k.conkey)) i
 		WHERE k.oid >= 16384 AND (k.contype = 'p' OR k.contype = 'f' AND k.conparentid = 0) ORDER BY k.oid, i`
 
-	uniqueQuery = `SELECT indrelid, attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0]
-		WHERE indexrelid >= 16384 AND indisunique AND indisvalid AND indnkeyatts = 1 AND indpred IS NULL`
+	indexesQuery = `SELECT indrelid, attname, indisunique AND indnkeyatts = 1 AND indpred IS NULL
+		FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0]
+		WHERE indexrelid >= 16384 AND indisvalid`
 
 	triggersQuery = `SELECT tgrelid, tgname, false FROM pg_trigger WHERE NOT tgisinternal AND tgenabled <> 'D'
 		UNION ALL SELECT ev_class, rulename, is_instead FROM pg_rewrite WHERE ev_type <> '1' AND ev_enabled <> 'D' ORDER BY 2`

@@ -20,6 +20,7 @@ func (e lostError) Unwrap() error { return e.error }
 // faults holds SQLSTATEs, and classes of them by their first two characters.
 var faults = map[string]db.Fault{
 	"08":    {Kind: db.Unavailable},
+	"21000": {Kind: db.Incomputable},
 	"22":    {Kind: db.BadValue},
 	"22P05": {Kind: db.BadValue, Hint: "it holds a character that the database cannot store"},
 	"23":    {Kind: db.Check},

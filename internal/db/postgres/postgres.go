@@ -42,6 +42,8 @@ type dialect struct {
 	lostAt atomic.Int64
 	// inUTF8 is set once the database is known to keep its text in UTF-8.
 	inUTF8 atomic.Bool
+	// foldCase is the catalog's, once that has been read.
+	foldCase atomic.Value
 }
 
 var traits = db.Traits{

@@ -70,14 +70,11 @@ func (d *dialect) whereAmong(s *db.SQL, x db.Operand, op expr.Op, decoded []valu
 			params = append(params, p)
 		}
 	}
-	switch {
-	case len(params) > 0:
-		compareParams(s, sql, op, params)
-	case op == expr.In:
-		s.Add("1 = 0")
-	default:
-		db.Compare(s, x.Expr, expr.NotNull, nil, nil)
+	if len(params) == 0 {
+		db.Never(s, x.Expr, op == expr.NotIn)
+		return
 	}
+	compareParams(s, sql, op, params)
 }
 
 func (d *dialect) whereOrdered(s *db.SQL, x db.Operand, op expr.Op, decoded []value.Value) {

@@ -48,7 +48,7 @@ func (d *dialect) ReadCatalog(ctx context.Context, c *db.Conn) (*catalog.Catalog
 		}
 		catalog.Add(t)
 	}
-	if err := d.readUnique(ctx, c, catalog); err != nil {
+	if err := d.readIndexes(ctx, c, catalog); err != nil {
 		return nil, err
 	}
 	if err := d.markShadowTables(ctx, c, catalog); err != nil {
@@ -57,12 +57,13 @@ func (d *dialect) ReadCatalog(ctx context.Context, c *db.Conn) (*catalog.Catalog
 	return catalog, d.readForeignKeys(ctx, c, catalog)
 }
 
-func (d *dialect) readUnique(ctx context.Context, c *db.Conn, catalog *catalog.Catalog) error {
-	s := db.NewSQL(d, `SELECT t.name, min(k.name) FROM sqlite_schema t, pragma_index_list(t.name) i, pragma_index_info(i.name) k
-		WHERE t.type = 'table' AND t.rootpage > 0 AND i."unique" AND NOT i.partial GROUP BY t.name, i.name HAVING count(*) = 1`)
+func (d *dialect) readIndexes(ctx context.Context, c *db.Conn, catalog *catalog.Catalog) error {
+	s := db.NewSQL(d, `SELECT t.name, max(CASE k.seqno WHEN 0 THEN k.name END), i."unique" AND NOT i.partial AND count(*) = 1
+		FROM sqlite_schema t, pragma_index_list(t.name) i, pragma_index_info(i.name) k WHERE t.type = 'table' AND t.rootpage > 0 GROUP BY t.name, i.name`)
 	return c.Query(ctx, s, func(row []value.Value) error {
 		if t := catalog.Table(row[0].String()); t != nil && t.Column(row[1].String()) != nil {
-			t.Column(row[1].String()).Unique = true
+			column := t.Column(row[1].String())
+			column.Indexed, column.Unique = true, column.Unique || row[2].Int() == 1
 		}
 		return nil
 	})
@@ -82,6 +83,7 @@ func (d *dialect) readColumns(ctx context.Context, c *db.Conn, t *catalog.Table,
 		if row[4].Int() > 0 {
 			keyPlace[column] = row[4].Int()
 			t.Key = append(t.Key, column)
+			column.Indexed = row[4].Int() == 1
 			column.Auto = hasRowID && strings.EqualFold(row[1].String(), "integer")
 		}
 	}, db.Unknown, db.SchemaChanged)

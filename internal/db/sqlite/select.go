@@ -12,7 +12,7 @@ import (
 func (*dialect) Read(x db.Operand) string { return "+" + x.Expr }
 
 func (*dialect) Sortable(x db.Operand) string {
-	if x.Type.Kind.IsNumber() && affinityOf(x.Column) == affinityText {
+	if x.Type.Kind.IsNumber() && affinityOf(x.Column) == affinityText || x.Type.Kind == value.Decimal && x.IsComputed() {
 		return x.Expr + " COLLATE postern_number"
 	}
 	return x.Expr

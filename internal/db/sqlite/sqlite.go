@@ -52,6 +52,8 @@ var traits = db.Traits{
 	CreatesTables: true,
 	NoAccounts:    true,
 	NoDefault:     true,
+	OneRow:        "postern_one",
+	TypelessCase:  true,
 	OneWriter:     true,
 	ShortText:     "TEXT",
 	LongText:      "TEXT",

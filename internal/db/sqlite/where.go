@@ -51,10 +51,8 @@ func whereAmong(s *db.SQL, sql string, x db.Operand, among bool, decoded []value
 	}
 	bind := func(v value.Value) { s.Bind(v) }
 	switch {
-	case len(stored) == 0 && among:
-		s.Add("1 = 0")
 	case len(stored) == 0:
-		db.Compare(s, sql, expr.NotNull, nil, bind)
+		db.Never(s, sql, !among)
 	case len(stored) == 1 && among:
 		db.Compare(s, sql, expr.Eq, stored, bind)
 	case among:

@@ -70,7 +70,7 @@ func closesOnPurpose(e *manifest.Entity, f manifest.Finding) bool {
 
 func isUnscoped(e *manifest.Entity) bool {
 	s := e.Scope
-	return s == nil || !s.Exempt && s.OwnerColumn+s.UnitColumn+s.TeamColumn+s.Via == ""
+	return s == nil || !s.Exempt && !s.Narrows()
 }
 
 // keepOthersOpen is for the first scope entry, which switches row scope on and so would close every

@@ -42,7 +42,7 @@ func ScopedParents(bound *schema.Schema, t *catalog.Table) Depths {
 		if slices.ContainsFunc(chain, func(step *schema.Table) bool { return step.Table == t }) {
 			continue
 		}
-		if s := chain[len(chain)-1].Entity.Scope; s != nil && s.Via == "" && s.OwnerColumn+s.UnitColumn+s.TeamColumn != "" {
+		if s := chain[len(chain)-1].Entity.Scope; s.Narrows() && s.Via == "" {
 			depths[fk.Parent] = len(chain) - 1
 		}
 	}

@@ -31,6 +31,9 @@ func (d *Directory) Check(ctx context.Context, live bool) (faults, warnings []*E
 			if err == nil && q == &d.teams {
 				err = d.checkTeamColumns(t)
 			}
+			if at := slices.IndexFunc(d.attributes, func(name string) bool { return err == nil && q == &d.user && !t.has(name) }); at >= 0 {
+				err = q.fail("a rule uses caller.%s, but the query returns no such column, so it is NULL for everyone", d.attributes[at])
+			}
 			return err
 		})
 		if err != nil {

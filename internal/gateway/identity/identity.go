@@ -26,9 +26,11 @@ type Directory struct {
 	// Connection names the database that it asks.
 	Connection string
 
-	m      *manifest.Manifest
-	pools  *db.Pools
-	faults []error // found without a database; any one fails every lookup
+	m     *manifest.Manifest
+	pools *db.Pools
+	// attributes are the further columns of the user that rules read.
+	attributes []string
+	faults     []error // found without a database; any one fails every lookup
 
 	user, groups, programs, units, teams, plans, users query
 }
@@ -49,6 +51,8 @@ func New(m *manifest.Manifest, pools *db.Pools) *Directory {
 		plans:    query{key: "plans", text: sql.Plans, params: both, most: maxRows, required: []string{"plan", "feature"}, optional: []string{"upgrade_url"}},
 		users:    query{key: "users", text: sql.Users, most: maxLogins},
 	}
+	d.attributes = m.Attributes()
+	d.user.optional = append(d.user.optional, d.attributes...)
 	address := m.DSNs[d.Connection]
 	if address == "" {
 		d.faults = []error{&Error{Key: "database", Err: fmt.Errorf("the connection %s is not defined", names.Quote(d.Connection))}}
@@ -135,6 +139,11 @@ func (d *Directory) read(ctx context.Context, c *db.Conn, login string) (*policy
 		Login: login, ID: formatID(args["id"]), Groups: groups.list(value.Value.String), Units: units.list(formatID),
 		// "*" lifts scope and masks, and may mean far less to the application, so only the manifest grants it.
 		Programs: slices.DeleteFunc(programs.list(value.Value.String), func(p string) bool { return p == policy.Everything }),
+	}
+	for _, name := range d.attributes {
+		if cell := found.cell(found.rows[0], name); !cell.IsNull() {
+			caller.SetAttribute(name, formatID(cell))
+		}
 	}
 	slices.Sort(caller.Groups)
 	for _, group := range caller.Groups {

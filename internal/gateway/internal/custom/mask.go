@@ -57,6 +57,9 @@ func NewMask(m *manifest.Manifest, caller *policy.Caller, e *manifest.Entity, ta
 	}
 	add := func(name string, f *manifest.Field) {
 		r, name := rule{policy.SightOf(m, caller, f), f}, strings.ToLower(name)
+		if r.Withheld { // with no row to test, it is withheld from all
+			r.Sight = policy.Sight{}
+		}
 		put(mask.folded, name, r)
 		put(mask.squeezed, separators.Replace(name), r)
 	}

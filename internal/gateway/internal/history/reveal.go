@@ -105,8 +105,10 @@ func (s *scan) reveal(e *Entry, r *journal.Record, further, seen bool) (visible 
 	if r.Unreadable != "" {
 		return true, nil
 	}
-	if seen && (!bulk || q.Row != nil) && e.preview(r.On(v), min(maxRowBytes, s.Manifest.Settings.MaxResultBytes/4)) != nil {
-		e.Detail = "A value of this row cannot be shown."
+	if seen && (!bulk || q.Row != nil) {
+		if err := s.preview(e, r.On(v)); err != nil {
+			return false, err
+		}
 	}
 	return true, s.describe(e, r, further, bulk)
 }
@@ -151,7 +153,7 @@ func (s *scan) describe(e *Entry, r *journal.Record, further, bulk bool) (err er
 		}
 	}
 	// The rows of an import have one owner, unless they take theirs from parents.
-	whole := r.RowCount == 1 || s.q.Operator || r.IsBy(s.Caller) || bulk && (v.Parent == nil || !v.Parent.Filtered()) && !s.IsSecured(v)
+	whole := r.RowCount == 1 || s.q.Operator || r.IsBy(s.Caller) || bulk && (v.Parent == nil || !v.Parent.Filtered()) && !s.IsSecured(v) && !v.HasReadIf()
 	if !whole {
 		whole, err = s.seesAll(r)
 	}
@@ -204,22 +206,29 @@ func (s *scan) seesAll(r *journal.Record) (bool, error) {
 
 // preview fills in a change's key, and its row before and after. Of a row that stays, only the fields that were
 // assigned or are seen to have changed are shown.
-func (e *Entry) preview(row *journal.Row, room int) (err error) {
-	e.Key, err = query.EncodeKey(row.View, row.Latest())
+func (s *scan) preview(e *Entry, row *journal.Row) error {
+	before, after, err := row.Show(s.Call)
 	if err != nil {
 		return err
 	}
-	fields, before, after := query.WholeRow(row.View), row.Before, row.After
-	if row.Op == journal.OpSoftDelete {
-		after = nil
-	} else if before != nil && after != nil {
+	fields, room := query.WholeRow(row.View), min(maxRowBytes, s.Manifest.Settings.MaxResultBytes/4)
+	if before.Exists() && after.Exists() {
 		fields = fields.Only(func(f *scope.Field) bool {
-			return slices.Contains(row.Assigned, f.Column) || f.Clear && before[f.Column.Index] != after[f.Column.Index]
+			return row.ShowsAssigned(f, before, after) || f.Clear && before.Cell(f) != after.Cell(f)
 		})
 	}
-	e.Before, err = fields.Encode(before, room)
+	if slices.ContainsFunc(fields.Fields, func(f *scope.Field) bool { return f.Withheld }) {
+		e.Detail = scope.WithheldNote
+	}
+	e.Key, err = query.EncodeKey(row.View, row.Latest())
+	if err == nil {
+		e.Before, err = fields.Encode(before, room)
+	}
 	if err == nil {
 		e.After, err = fields.Encode(after, room)
 	}
-	return err
+	if err != nil {
+		e.Detail = "A value of this row cannot be shown."
+	}
+	return nil
 }

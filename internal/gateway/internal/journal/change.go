@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/postern/postern/internal/db/catalog"
+	"github.com/postern/postern/internal/gateway/internal/query"
 	"github.com/postern/postern/internal/gateway/internal/scope"
 	"github.com/postern/postern/internal/schema"
 	"github.com/postern/postern/internal/value"
@@ -26,6 +27,8 @@ type Row struct {
 	// Before and After are nil where there was no row.
 	Before, After schema.Row
 	Assigned      []*catalog.Column
+	// Volatile are those of Assigned whose values came from the clock or from chance. It is not recorded.
+	Volatile []*catalog.Column
 	// Scope holds the row's lineage before the change and after it, or one if they are the same.
 	Scope []Lineage
 	// Loss, unless "", completes a sentence on why Before is not all that the row held.
@@ -132,4 +135,19 @@ func (im Image) Cells(columns []*catalog.Column) (cells []value.Value, whole boo
 		cells = append(cells, v)
 	}
 	return cells, true
+}
+
+// Show returns the row's two sides as the caller may see them. After a soft delete there is none.
+func (r *Row) Show(c *query.Call) (before, after query.ShownRow, err error) {
+	sides := []schema.Row{r.Before, r.After}
+	if r.Op == OpSoftDelete {
+		sides[1] = nil
+	}
+	shown, err := c.Show(r.View, sides...)
+	return shown[0], shown[1], err
+}
+
+// ShowsAssigned reports whether a field was assigned, and is not withheld on both sides.
+func (r *Row) ShowsAssigned(f *scope.Field, before, after query.ShownRow) bool {
+	return slices.Contains(r.Assigned, f.Column) && (!before.Withholds(f) || !after.Withholds(f))
 }

@@ -135,7 +135,7 @@ func (j *Judge) Verdicts(v *scope.View, lineages []journal.Lineage) ([]Verdict, 
 			rows, places = append(rows, cells), append(places, i)
 		}
 	}
-	if v.Rule.Filters() {
+	if !expr.Is(v.Own(v.Range), true) {
 		own, err := j.test(expr.Values{Like: v.Table.Table, Columns: v.RuleColumns, Rows: rows}, v.Own, j.answers(v))
 		if err != nil {
 			return nil, err
@@ -190,9 +190,6 @@ func (j *Judge) answers(v *scope.View) map[string]Verdict {
 	return j.own[v]
 }
 
-// maxTestedRows keeps a UNION within what every database takes.
-const maxTestedRows = 200
-
 // test has the database say whether each of some rows passes a test. known holds the earlier answers.
 func (j *Judge) test(values expr.Values, test func(*expr.Range) expr.Expr, known map[string]Verdict) ([]Verdict, error) {
 	texts := make([]string, len(values.Rows))
@@ -203,28 +200,15 @@ func (j *Judge) test(values expr.Values, test func(*expr.Range) expr.Expr, known
 			asked, known[texts[i]] = append(asked, row), Unjudged
 		}
 	}
-	var ask func(batch [][]value.Value) error
-	ask = func(batch [][]value.Value) error {
-		rows := &expr.Range{Source: expr.Values{Like: values.Like, Columns: values.Columns, Rows: batch}}
-		err := j.Each(&expr.Select{Columns: []expr.Expr{expr.Output{Range: rows}, expr.Flag{Test: test(rows)}}, From: rows}, func(row []value.Value) error {
-			known[value.ExactText(batch[row[0].Int()])] = verdictOf(row[1])
-			return nil
-		})
-		half := len(batch) / 2
-		switch {
-		case !db.Is(err, db.BadValue):
-			return err
-		case half == 0: // its column has another type by now
-			return nil
-		}
-		if err := ask(batch[:half]); err != nil {
-			return err
-		}
-		return ask(batch[half:])
+	rows := &expr.Range{}
+	values.Rows = asked
+	flags, err := j.OnValues(rows, values, expr.Flag{Test: test(rows)})
+	if err != nil {
+		return nil, err
 	}
-	for batch := range slices.Chunk(asked, maxTestedRows) {
-		if err := ask(batch); err != nil {
-			return nil, err
+	for i, flag := range flags {
+		if flag != nil {
+			known[value.ExactText(asked[i])] = verdictOf(flag[0])
 		}
 	}
 	verdicts := make([]Verdict, len(texts))

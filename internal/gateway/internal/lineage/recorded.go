@@ -23,13 +23,16 @@ func (j *Judge) Sees(v *scope.View, records []*journal.Record) ([]bool, error) {
 	return seen, j.dropDeparted(v, records, seen)
 }
 
-// CouldSee is WasInScope for the rows that the database's own row security would show.
+// CouldSee is WasInScope for the rows that read_if, and the database's own row security, would show.
 func (j *Judge) CouldSee(v *scope.View, records []*journal.Record) ([]bool, error) {
 	security, err := j.rowPolicy(v)
 	if err != nil {
 		return nil, err
 	}
 	seen, err := j.WasInScope(v, records)
+	if err == nil {
+		err = j.DropUnreadable(v, records, seen)
+	}
 	if err != nil || security == nil {
 		return seen, err
 	}
@@ -162,7 +165,7 @@ func (j *Judge) dropDeparted(v *scope.View, records []*journal.Record, seen []bo
 			j.Lookups++
 		}
 	}
-	present, err := j.Find(query.Lookup{View: v, By: v.Identity, Select: []expr.Expr{expr.Flag{Test: v.InScope()}}}, keys)
+	present, err := j.Find(query.Lookup{View: v, By: v.Identity, Select: []expr.Expr{expr.Flag{Test: v.Owned()}}}, keys)
 	if err != nil {
 		return err
 	}

@@ -32,6 +32,8 @@ type Call struct {
 	*scope.Access
 	Ctx  context.Context
 	Conn *db.Conn
+	// Writing is set inside a transaction that may write.
+	Writing bool
 }
 
 // Each calls each for every row of a statement. The slice is reused, and each must not use the connection.

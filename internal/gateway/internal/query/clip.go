@@ -1,6 +1,8 @@
 package query
 
 import (
+	"slices"
+
 	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/expr"
@@ -54,14 +56,17 @@ func (c *Call) fill(projection Projection, limit, room int, read func(*Page) err
 
 // apply returns the projection with its long fields clipped, and readies its includes for a new page.
 func (cl *clipping) apply(p Projection) Projection {
-	p.clipping, p.clipped = cl, make([]clippedField, len(p.Fields))
+	p.clipping, p.clipped, p.unmasks = cl, make([]clippedField, len(p.Fields)), nil
 	for i, f := range p.Fields {
+		if f.UnmaskIf != nil {
+			p.unmasks = append(p.unmasks, i)
+		}
 		bytes := cl.bytes
 		switch {
 		case f.Spec.PK || f.Column == nil:
 			p.clipped[i].x = f.X
 			continue
-		case f.Mask != manifest.MaskNone, f.Column.Type.Kind == value.Blob && !p.blobs && !cl.Dialect.Traits().LooseTypes: // only its ends or its size show
+		case f.Mask != manifest.MaskNone && f.UnmaskIf == nil, f.Column.Type.Kind == value.Blob && !p.blobs && !cl.Dialect.Traits().LooseTypes: // only its ends or its size show
 			bytes = minClip
 		case cl.bytes == cl.most:
 			bytes *= slack(f)
@@ -92,8 +97,11 @@ func slack(f *scope.Field) int {
 
 // appendCell appends the cell of the field at i. Unless it is to be cut, a clipped cell is appended as
 // filler of the least size that the whole would take: the row then does not fit, or the page is read again.
-func (p *Projection) appendCell(dst []byte, i int, v value.Value, limit int) ([]byte, error) {
-	f := p.Fields[i]
+func (p *Projection) appendCell(dst []byte, i int, cells []value.Value, limit int) ([]byte, error) {
+	f, v := p.Fields[i], cells[i]
+	if at := slices.Index(p.unmasks, i); at >= 0 && cells[len(p.Fields)+at].Int() == 1 {
+		f = f.Unmasked()
+	}
 	if p.clipped == nil || p.clipped[i].bytes == 0 {
 		return appendCell(dst, f, v, p.blobs, limit)
 	}

@@ -147,7 +147,7 @@ func (p Projection) statementsAfter(selects ...*expr.Select) (all []expr.Stateme
 
 // parentKeys adds the keys of the target's parents that a row holds, at any depth.
 func (p Projection) parentKeys(target *include, cells []value.Value, keys [][]value.Value) [][]value.Value {
-	cells = cells[len(p.Fields):]
+	cells = cells[p.ownWidth():]
 	for _, n := range p.includes {
 		switch {
 		case n == target && !value.AnyNull(cells[:len(n.ties)]):

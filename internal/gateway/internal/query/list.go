@@ -73,7 +73,12 @@ func (s Saved) Plan(v *scope.View) (Plan, error) {
 	sel.narrow(Criteria{Filters: s.Params})
 	var columns []string
 	for _, name := range saved.Columns {
-		columns = append(columns, v.Entity.Field(name).Wire)
+		if f := v.Entity.Field(name); a.Sight(f).Visible {
+			columns = append(columns, f.Wire)
+		}
+	}
+	if len(columns) == 0 && len(saved.Columns) > 0 {
+		return nil, refusal.Denied.Errorf("Every column of this saved query is hidden from you.")
 	}
 	p := &listPlan{access: a, projection: Projection{Fields: sel.pick(v, columns)}}
 	if err := sel.faults.Err(); err != nil {
@@ -84,7 +89,7 @@ func (s Saved) Plan(v *scope.View) (Plan, error) {
 		if err != nil {
 			return nil, err
 		}
-		test, err := compare(v.Ref(column), "", filter.Op, filter.Values)
+		test, err := compare(v.Shown(column), "", filter.Op, filter.Values)
 		if err != nil {
 			return nil, refusal.Setup.Errorf("Filter %d of this saved query does not suit its column. Tell the user to run `postern lint`.", i+1)
 		}
@@ -96,7 +101,7 @@ func (s Saved) Plan(v *scope.View) (Plan, error) {
 		if err != nil {
 			return nil, err
 		}
-		p.order.add(v.Ref(column), "", sort.Desc, false)
+		p.order.add(v.Shown(column), "", sort.Desc, false)
 	}
 	p.order.breakTies(v)
 	p.order.keyed = false

@@ -26,7 +26,7 @@ func (o *order) add(x expr.Expr, path string, desc, optional bool) {
 		return t.X.(*expr.Column).Range == column.Range && t.X.(*expr.Column).Column == column.Column
 	}
 	if !slices.ContainsFunc(o.terms, repeats) {
-		o.terms, o.paths = append(o.terms, expr.Term{X: x, Desc: desc, Nullable: optional || !column.Column.NotNull}), append(o.paths, path)
+		o.terms, o.paths = append(o.terms, expr.Term{X: x, Desc: desc, Nullable: optional || !column.Column.NotNull || column.ShownIf != nil}), append(o.paths, path)
 	}
 }
 
@@ -53,7 +53,7 @@ func (o *order) breakTies(v *scope.View) {
 	desc, key := len(o.terms) > 0 && o.terms[len(o.terms)-1].Desc, v.Identity
 	o.keyed = len(key) > 0 && !slices.ContainsFunc(key, func(column *catalog.Column) bool {
 		f := v.FieldOf(column)
-		return f == nil || f.Spec.Mask != manifest.MaskNone
+		return f == nil || f.Spec.Mask != manifest.MaskNone || f.Withheld
 	})
 	if len(key) == 0 && v.RowID != nil {
 		key, o.keyed = []*catalog.Column{v.RowID}, !v.Filtered()

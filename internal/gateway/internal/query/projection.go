@@ -22,6 +22,8 @@ type Projection struct {
 
 	clipping *clipping      // nil if every cell is whole
 	clipped  []clippedField // for each field
+	// unmasks are the places of the fields that have an UnmaskIf, in a read. Each has a flag after the fields' cells.
+	unmasks []int
 }
 
 // WholeRow returns the projection of a view's fields that the database still has.
@@ -40,42 +42,25 @@ func (p Projection) Only(keep func(*scope.Field) bool) Projection {
 	return Projection{Fields: slices.DeleteFunc(slices.Clone(p.Fields), func(f *scope.Field) bool { return !keep(f) })}
 }
 
-// Cells picks the fields' cells from a whole row.
-func (p Projection) Cells(row schema.Row) []value.Value {
-	cells := make([]value.Value, len(p.Fields))
-	for i, f := range p.Fields {
-		cells[i] = row[f.Column.Index]
-	}
-	return cells
-}
-
-// Encode returns the JSON of a whole row in at most room bytes. It is nil for no row.
-func (p Projection) Encode(row schema.Row, room int) ([]byte, error) {
-	if row == nil {
-		return nil, nil
-	}
-	out, _, err := p.appendFitted(nil, p.Cells(row), room)
-	return out, err
-}
-
 // EncodeKey returns a whole row's key as the caller may see it: a value, an object, or null if it is hidden.
 func EncodeKey(v *scope.View, row schema.Row) ([]byte, error) {
 	var key Projection
+	var cells []value.Value // a key has no read_if
 	for _, spec := range v.Entity.Key {
 		f, err := v.Field(spec.Wire)
 		if err != nil {
 			return []byte("null"), nil
 		}
 		f.AuditRead()
-		key.Fields = append(key.Fields, f)
+		key.Fields, cells = append(key.Fields, f), append(cells, row[f.Column.Index])
 	}
 	switch len(key.Fields) {
 	case 0:
 		return []byte("null"), nil
 	case 1:
-		return appendCell(nil, key.Fields[0], key.Cells(row)[0], true, 0)
+		return appendCell(nil, key.Fields[0], cells[0], true, 0)
 	}
-	return key.appendRow(nil, key.Cells(row), 0)
+	return key.appendRow(nil, cells, 0)
 }
 
 // columns returns what a statement selects for each row.
@@ -83,6 +68,9 @@ func (p Projection) columns() []expr.Expr {
 	columns := make([]expr.Expr, len(p.Fields), len(p.Fields)+2)
 	for i := range p.Fields {
 		columns[i] = p.clipped[i].x
+	}
+	for _, i := range p.unmasks {
+		columns = append(columns, expr.Flag{Test: p.Fields[i].UnmaskIf})
 	}
 	for _, n := range p.includes {
 		columns = append(columns, n.ties...)
@@ -93,8 +81,11 @@ func (p Projection) columns() []expr.Expr {
 	return columns
 }
 
+// ownWidth returns how many cells come before those of the includes.
+func (p *Projection) ownWidth() int { return len(p.Fields) + len(p.unmasks) }
+
 func (p Projection) width() int {
-	width := len(p.Fields)
+	width := p.ownWidth()
 	for _, n := range p.includes {
 		width += n.width()
 	}
@@ -121,12 +112,12 @@ func (p Projection) names() (list []string) {
 func (p *Projection) appendRow(dst []byte, cells []value.Value, limit int) (_ []byte, err error) {
 	start := len(dst)
 	for i, f := range p.Fields {
-		dst, err = p.appendCell(p.appendName(dst, f.Name), i, cells[i], limit)
+		dst, err = p.appendCell(p.appendName(dst, f.Name), i, cells, limit)
 		if err != nil {
 			return nil, err
 		}
 	}
-	cells = cells[len(p.Fields):]
+	cells = cells[p.ownWidth():]
 	for _, n := range p.includes {
 		var more bool
 		dst, more, err = n.appendValue(p.appendName(dst, n.name), cells, limit)
@@ -195,7 +186,7 @@ func (p *Projection) appendFitted(dst []byte, cells []value.Value, room int) (_ 
 	var sizes []int
 	left := room
 	for i, f := range p.Fields {
-		cell, _ := p.appendCell(out[:len(dst)], i, cells[i], 0)
+		cell, _ := p.appendCell(out[:len(dst)], i, cells, 0)
 		left -= len(f.Name) + len(`,"":`)
 		if f.Spec.PK {
 			left -= len(cell) - len(dst)

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/gateway/internal/scope"
+	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/value"
 )
@@ -36,7 +38,14 @@ func (p *readPlan) Statements() []expr.Statement {
 }
 
 func (p *readPlan) Run(c *Call) ([]byte, error) {
-	page, err := c.fill(p.projection, 1, c.Manifest.Settings.MaxResultBytes, func(page *Page) error {
+	var note []byte // a member of the row itself, so a field's name comes first
+	if len(c.Notes) > 0 {
+		name := names.Unique("note", 64, func(name string) bool {
+			return slices.Contains(p.projection.names(), name) || slices.ContainsFunc(p.key.view.Fields, func(f scope.Field) bool { return f.Name == name })
+		})
+		note = value.AppendString([]byte(`,"`+name+`":`), strings.Join(c.Notes, " "))
+	}
+	page, err := c.fill(p.projection, 1, c.Manifest.Settings.MaxResultBytes-len(note), func(page *Page) error {
 		cells, err := p.key.Find(c, page.projection.columns(), expr.NoLock)
 		if err != nil {
 			return err
@@ -46,7 +55,7 @@ func (p *readPlan) Run(c *Call) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return page.rows[1:], nil
+	return slices.Insert(page.rows[1:], len(page.rows)-2, note...), nil
 }
 
 // Key is an agent's name for one row among those that they see.

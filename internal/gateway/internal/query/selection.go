@@ -43,9 +43,9 @@ type link struct {
 
 func (l *link) on() expr.Expr {
 	if l.ToMany() {
-		return scope.On(l.Key, l.from, l.to)
+		return scope.OnShown(l.Key, l.from, l.to)
 	}
-	return scope.On(l.Key, l.to, l.from)
+	return scope.OnShown(l.Key, l.to, l.from)
 }
 
 // checkKey refuses a join whose parent side is no key.

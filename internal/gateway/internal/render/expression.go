@@ -40,6 +40,16 @@ func (r *renderer) test(test expr.Expr) {
 		r.s.Add(")")
 	case expr.Verbatim:
 		r.s.Add("(", string(test), ")")
+	case expr.Comparison:
+		r.comparison(test)
+	case expr.IsTrue:
+		r.s.Add("((")
+		r.test(test.X)
+		r.s.Add(") IS TRUE)")
+	case expr.InQuery:
+		r.inQuery(test)
+	case expr.Const, expr.Case, expr.Coalesce, expr.Call, expr.Subquery, expr.Plain, *expr.Column:
+		r.s.Add(r.plain(test))
 	default:
 		panic(fmt.Sprintf("render: %T is no bound test", test))
 	}
@@ -86,10 +96,7 @@ func (r *renderer) among(test expr.Among) {
 func (r *renderer) operand(x expr.Expr) db.Operand {
 	switch x := x.(type) {
 	case *expr.Column:
-		if x.Range == r.target {
-			return db.Operand{Expr: x.Column.SQL, Column: x.Column, Type: x.As}
-		}
-		return db.Operand{Expr: r.alias(x.Range) + "." + x.Column.SQL, Column: x.Column, Type: x.As}
+		return db.Operand{Expr: r.column(x), Column: x.Column, Type: x.As}
 	case expr.Output:
 		name := r.alias(x.Range) + "." + outputName(x.Index)
 		if query, ok := x.Range.Source.(*expr.Select); ok {
@@ -108,7 +115,26 @@ func (r *renderer) operand(x expr.Expr) db.Operand {
 	case expr.RowNumber:
 		return db.Computed("ROW_NUMBER() OVER ("+r.list("PARTITION BY ", x.Over.PartitionBy)+r.orderBy(x.Over.OrderBy)+")", value.Integer)
 	}
-	panic(fmt.Sprintf("render: %T is no value", x))
+	return db.Computed(r.s.Capture(func() { r.computed(x) }), x.Type().Kind)
+}
+
+func (r *renderer) column(x *expr.Column) string {
+	if x.Range == r.target {
+		return x.Column.SQL
+	}
+	name := x.Column.SQL
+	if x.New {
+		name = newName(x.Column)
+	}
+	name = r.alias(x.Range) + "." + name
+	if x.ShownIf == nil {
+		return name
+	}
+	shown := r.s.Capture(func() { r.test(x.ShownIf) })
+	if r.d.Traits().TypelessCase {
+		return "(SELECT " + name + " WHERE " + shown + ")"
+	}
+	return "CASE WHEN " + shown + " THEN " + name + " END"
 }
 
 func (r *renderer) aggregate(a expr.Aggregate) db.Operand {

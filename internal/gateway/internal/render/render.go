@@ -62,11 +62,21 @@ func (r *renderer) alias(rows *expr.Range) string {
 
 func outputName(index int) string { return "postern_" + strconv.Itoa(index) }
 
+func newName(column *catalog.Column) string { return "postern_new_" + strconv.Itoa(column.Index) }
+
 // query appends a Select. A derived one names its columns, and leaves them of their own types.
 func (r *renderer) query(q *expr.Select, derived bool) {
 	r.alias(q.From)
 	r.s.Add("SELECT ")
+	if q.Distinct {
+		r.s.Add("DISTINCT ")
+	}
 	r.columns(q.Columns, derived)
+	r.clauses(q)
+}
+
+// clauses appends what follows a Select's columns.
+func (r *renderer) clauses(q *expr.Select) {
 	r.s.Add(" FROM ")
 	r.from(q.From)
 	for _, join := range q.Joins {
@@ -79,7 +89,12 @@ func (r *renderer) query(q *expr.Select, derived bool) {
 		r.test(join.On)
 	}
 	r.where(q.Where)
-	r.s.Add(r.list(" GROUP BY ", q.GroupBy), r.orderBy(q.OrderBy))
+	r.s.Add(r.list(" GROUP BY ", q.GroupBy))
+	if q.Having != nil {
+		r.s.Add(" HAVING ")
+		r.test(q.Having)
+	}
+	r.s.Add(r.orderBy(q.OrderBy))
 	if q.Limit > 0 {
 		r.s.Limit(q.Limit, q.Offset)
 	}
@@ -98,19 +113,10 @@ func (r *renderer) columns(columns []expr.Expr, derived bool) {
 	}
 	for i, x := range columns {
 		r.s.Join(i, ", ")
-		flag, isFlag := x.(expr.Flag)
-		switch {
-		case isFlag:
-			r.s.Add("CASE WHEN ")
-			r.test(flag.Test)
-			r.s.Add(" THEN 1 ELSE 0 END")
-		case derived:
-			r.s.Add(r.operand(x).Expr)
-		default:
-			r.s.Add(r.d.Read(r.operand(x)))
-		}
 		if derived {
-			r.s.Add(" AS ", outputName(i))
+			r.s.Add(r.operand(x).Expr, " AS ", outputName(i))
+		} else {
+			r.s.Add(r.d.Read(r.operand(x)))
 		}
 	}
 }
@@ -135,10 +141,14 @@ func (r *renderer) values(v expr.Values) {
 	for _, column := range v.Columns {
 		r.s.Add(", ", column.SQL)
 	}
+	for _, column := range v.New {
+		r.s.Add(", ", column.SQL, " AS ", newName(column))
+	}
+	columns := slices.Concat(v.Columns, v.New)
 	r.s.Add(" FROM ", v.Like.SQL, " WHERE 1 = 0")
 	for i, row := range v.Rows {
 		r.s.Add(" UNION ALL SELECT ", strconv.Itoa(i))
-		for j, column := range v.Columns {
+		for j, column := range columns {
 			r.d.Cell(r.s.Add(", "), db.Operand{Column: column, Type: column.Type}, row[j])
 		}
 	}

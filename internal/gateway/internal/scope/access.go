@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/manifest"
@@ -34,6 +35,14 @@ type Access struct {
 
 	Events []state.Event // to audit once the connection is free
 	Notes  []string      // for the agent
+
+	now    time.Time // what now() is in all of the call's rules, once one has been bound
+	opened *int      // counts the tables of one view's readable(); nil unless it serves those
+}
+
+// quiet returns an access for rules alone, which audits nothing.
+func (a *Access) quiet(c *policy.Caller, teams []string) *Access {
+	return &Access{Manifest: a.Manifest, Caller: c, Schema: a.Schema, Dialect: a.Dialect, Team: a.Team, Teams: teams, now: a.now}
 }
 
 // Audit queues an event, once.
@@ -65,7 +74,7 @@ func (a *Access) Budget() int {
 
 // Sight returns how the caller sees a field.
 func (a *Access) Sight(f *manifest.Field) policy.Sight {
-	return policy.SightOf(a.Manifest, a.Caller, f)
+	return policy.SightIn(a.Manifest, a.Caller, a.Team, f)
 }
 
 // May reports whether the caller has a tool.

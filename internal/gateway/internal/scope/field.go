@@ -23,8 +23,10 @@ type Field struct {
 	Column *catalog.Column
 	Type   value.Type
 	policy.Sight
-	Spec *manifest.Field
-	View *View
+	// UnmaskIf, unless nil, is the test for the rows in which its mask is lifted.
+	UnmaskIf expr.Expr
+	Spec     *manifest.Field
+	View     *View
 }
 
 var figureSpec = &manifest.Field{}
@@ -34,15 +36,44 @@ func Figure(name string, x expr.Expr, t value.Type) *Field {
 	return &Field{Name: name, X: x, Type: t, Sight: policy.Sight{Visible: true, Clear: true}, Spec: figureSpec}
 }
 
-func (v *View) bindFields() {
+func (v *View) bindFields() error {
 	v.Fields = make([]Field, 0, len(v.Entity.Fields))
-	nodes := make([]expr.Column, len(v.Entity.Fields))
+	nodes, p := make([]expr.Column, len(v.Entity.Fields)), Probe{View: v, Rows: v.Range}
 	for i, spec := range v.Entity.Fields {
-		if sight := v.Access.Sight(spec); sight.Visible {
-			nodes[i] = expr.Column{Range: v.Range, Column: v.FieldColumns[i], As: spec.Type}
-			v.Fields = append(v.Fields, Field{Name: spec.Wire, X: &nodes[i], Column: v.FieldColumns[i], Type: spec.Type, Sight: sight, Spec: spec, View: v})
+		sight := v.Access.Sight(spec)
+		if !sight.Visible {
+			continue
+		}
+		nodes[i] = expr.Column{Range: v.Range, Column: v.FieldColumns[i], As: spec.Type}
+		f := Field{Name: spec.Wire, X: &nodes[i], Column: v.FieldColumns[i], Type: spec.Type, Sight: sight, Spec: spec, View: v}
+		if sight.Withheld {
+			nodes[i].ShownIf = p.Test(spec.ReadIf...)
+		}
+		if sight.Unmasks {
+			f.UnmaskIf = p.Test(spec.UnmaskIf...)
+		}
+		v.Fields = append(v.Fields, f)
+	}
+	return p.Err
+}
+
+// Shown is Ref for a use whose outcome the caller learns. The column is NULL where its field's read_if fails.
+func (v *View) Shown(column *catalog.Column) expr.Expr {
+	x := &expr.Column{Range: v.Range, Column: column, As: v.TypeOf(column)}
+	if spec := v.Entity.Column(column.Name); spec != nil && len(spec.ReadIf) > 0 {
+		if test := v.ownProbe().Test(spec.ReadIf...); !expr.Is(test, true) {
+			x.ShownIf = test
 		}
 	}
+	return x
+}
+
+// Unmasked returns the field as it is in a row where UnmaskIf holds, and audits that.
+func (f *Field) Unmasked() *Field {
+	unmasked := *f
+	unmasked.Mask, unmasked.Clear = manifest.MaskNone, true
+	unmasked.AuditRead()
+	return &unmasked
 }
 
 // Field returns the field that an agent names. A hidden field is as unknown as one that does not exist.
@@ -105,10 +136,17 @@ func (f *Field) Allow(use string, equality bool) error {
 	return nil
 }
 
-// AuditRead notes that the caller is learning the field's values, if others see them masked.
+// WithheldNote is the note of a result in which a field's read_if may have made a cell NULL.
+const WithheldNote = "A null may be a value that is withheld from you."
+
+// AuditRead notes that the caller is learning the field's values: for the audit trail if others see them masked,
+// and for the agent if some are withheld.
 func (f *Field) AuditRead() {
 	if f.Clear && f.Spec.Mask != manifest.MaskNone {
 		f.View.Access.Audit(state.Event{Kind: state.ClearRead, Table: f.View.Entity.Table})
+	}
+	if f.Withheld {
+		f.View.Access.Note(WithheldNote)
 	}
 }
 
@@ -118,14 +156,14 @@ func (a *Access) Store(column *catalog.Column, as value.Type, decoded value.Valu
 	return a.Dialect.Store(db.Operand{Column: column, Type: as}, decoded)
 }
 
-// Withhold treats every field but the key as masked if the caller may write a row and not read it, so that the
+// MaskUnreadable treats every field but the key as masked if the caller may write a row and not read it, so that the
 // write tells nothing of what it held. It reports whether that is so.
-func (v *View) Withhold() bool {
-	withheld := !v.IsReadable()
+func (v *View) MaskUnreadable() bool {
+	unreadable := !v.IsReadable()
 	for i := range v.Fields {
-		if f := &v.Fields[i]; withheld && !f.Spec.PK {
+		if f := &v.Fields[i]; unreadable && !f.Spec.PK {
 			f.Clear = false
 		}
 	}
-	return withheld
+	return unreadable
 }

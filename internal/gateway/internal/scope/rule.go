@@ -23,28 +23,39 @@ func (v *View) Visible() expr.Expr {
 	case parent.SoftDeletes(): // who sees every parent also sees the rows that have none
 		readable = expr.Not{X: v.parentIs(expr.Not{X: parent.Visible()})}
 	}
-	return expr.All(v.bind(v.Range, readable), v.notDeleted())
+	return expr.All(v.bind(v.Range, readable, v.readIf), v.notDeleted())
 }
 
 // InScope returns the test for the caller's rows, deleted or not.
-func (v *View) InScope() expr.Expr {
+func (v *View) InScope() expr.Expr { return v.through((*View).InScope, v.readIf) }
+
+// Owned is InScope with no read_if: it has only what a lineage can say.
+func (v *View) Owned() expr.Expr { return v.through((*View).Owned, expr.Bool(true)) }
+
+func (v *View) through(ofParent func(*View) expr.Expr, readIf expr.Expr) expr.Expr {
 	if v.Parent == nil || !v.Parent.Filtered() {
-		return v.Own(v.Range)
+		return v.bind(v.Range, expr.Bool(true), readIf)
 	}
-	return v.bind(v.Range, v.parentIs(v.Parent.InScope()))
+	return v.bind(v.Range, v.parentIs(ofParent(v.Parent)), readIf)
 }
 
-// Own returns the part of the rule that a row's own columns decide, for the table or for Values of its RuleColumns.
-func (v *View) Own(rows *expr.Range) expr.Expr { return v.bind(rows, expr.Bool(true)) }
+// Own returns the part of Owned that a row's own columns decide, for the table or for Values of its RuleColumns.
+func (v *View) Own(rows *expr.Range) expr.Expr { return v.bind(rows, expr.Bool(true), expr.Bool(true)) }
 
-func (v *View) bind(rows *expr.Range, readable expr.Expr) expr.Expr {
-	return expr.Rewrite(v.Rule.Where, func(test expr.Expr) expr.Expr {
+func (v *View) bind(rows *expr.Range, readable, readIf expr.Expr) expr.Expr {
+	return v.bindTree(v.Rule.Where, rows, readable, readIf)
+}
+
+func (v *View) bindTree(unbound expr.Expr, rows *expr.Range, readable, readIf expr.Expr) expr.Expr {
+	return expr.Rewrite(unbound, func(test expr.Expr) expr.Expr {
 		switch test := test.(type) {
 		case expr.Member:
 			column := v.Named(test.Column)
 			return OneOf(&expr.Column{Range: rows, Column: column, As: v.TypeOf(column)}, test.Values)
 		case expr.Readable:
 			return readable
+		case expr.ReadIf:
+			return readIf
 		}
 		return test
 	})
@@ -85,6 +96,9 @@ func (v *View) notDeleted() expr.Expr {
 
 // Filtered reports whether some rows may be out of the caller's scope.
 func (v *View) Filtered() bool { return v.Rule.Filters() || v.Parent != nil && v.Parent.Filtered() }
+
+// HasReadIf reports whether a read_if, here or on a parent, bears on the caller's scope.
+func (v *View) HasReadIf() bool { return v.readIf != nil || v.Parent != nil && v.Parent.HasReadIf() }
 
 // SoftDeletes reports whether a row can be hidden by a mark on it, or on a parent.
 func (v *View) SoftDeletes() bool {

@@ -26,6 +26,9 @@ type View struct {
 	Bypass bool
 	// RuleColumns are those of its own that the rule reads.
 	RuleColumns []*catalog.Column
+
+	teams  []string  // those that were in reach when it was opened
+	readIf expr.Expr // on Range
 }
 
 // Open returns the caller's view of an entity.
@@ -47,8 +50,7 @@ func (a *Access) OpenUnaudited(e *manifest.Entity) (*View, error) {
 	if err != nil {
 		return nil, err
 	}
-	v.bindFields()
-	return v, nil
+	return v, v.bindFields()
 }
 
 // OpenUnscoped is Open with no row rule, for the operator, who holds the database's credentials anyway.
@@ -58,8 +60,7 @@ func (a *Access) OpenUnscoped(e *manifest.Entity) (*View, error) {
 		return nil, err
 	}
 	v := a.Whole(t)
-	v.bindFields()
-	return v, nil
+	return v, v.bindFields()
 }
 
 // AuditBypass notes that the caller's level has freed rows from a filter, if it has.
@@ -71,7 +72,7 @@ func (v *View) AuditBypass() {
 
 // Whole returns a view with no fields and no rule, for checks whose rows the caller never sees.
 func (a *Access) Whole(t *schema.Table) *View {
-	return &View{Table: t, Access: a, Range: &expr.Range{Source: expr.Table{Table: t.Table}}, Rule: policy.Rule{Where: expr.Bool(true)}}
+	return &View{Table: t, Access: a, Range: &expr.Range{Source: expr.Table{Table: t.Table}}, Rule: policy.Rule{Where: expr.Bool(true)}, teams: a.Teams}
 }
 
 // Referenced returns a view, with no fields, of the table that a foreign key names. One that the manifest never
@@ -95,8 +96,12 @@ func (a *Access) OfTeam(v *View, fk *schema.ForeignKey) (*View, error) {
 			teamColumn = fk.ParentColumns[at].Name
 		}
 	}
-	everyone := &Access{Manifest: a.Manifest, Caller: policy.Local(a.Manifest), Schema: a.Schema, Dialect: a.Dialect, Teams: a.Teams}
-	return everyone.bind(fk.Parent, policy.TeamRule(teamColumn, via, a.Teams))
+	return a.quiet(policy.Local(a.Manifest), a.Teams).bind(fk.Parent, policy.TeamRule(teamColumn, via, a.Teams))
+}
+
+// TeamOnly returns a view, with no fields, of all of the table's rows that are in the teams in reach.
+func (v *View) TeamOnly() (*View, error) {
+	return v.Access.quiet(policy.Local(v.Access.Manifest), v.teams).Referenced(v.Table)
 }
 
 // bind returns a view with a rule and no fields. It fails if a column that the rule needs is gone, so that a rule
@@ -116,19 +121,23 @@ func (a *Access) bind(t *schema.Table, rule policy.Rule) (*View, error) {
 			v.RuleColumns = append(v.RuleColumns, column)
 		}
 	}
-	if !rule.HasParent() {
+	if rule.HasParent() {
+		key, err := t.Via()
+		if err != nil {
+			return nil, err
+		}
+		parent, err := a.bind(key.Parent, policy.RuleOf(a.Manifest, a.Caller, key.Parent.Entity, a.Teams))
+		if err != nil {
+			return nil, err
+		}
+		v.Parent, v.ViaKey, v.Bypass = parent, key, v.Bypass || parent.Bypass
+	}
+	if !rule.HasReadIf() {
 		return v, nil
 	}
-	key, err := t.Via()
-	if err != nil {
-		return nil, err
-	}
-	parent, err := a.bind(key.Parent, policy.RuleOf(a.Manifest, a.Caller, key.Parent.Entity, a.Teams))
-	if err != nil {
-		return nil, err
-	}
-	v.Parent, v.ViaKey, v.Bypass = parent, key, v.Bypass || parent.Bypass
-	return v, nil
+	p := v.ownProbe()
+	v.readIf = p.ReadIf()
+	return v, p.Err
 }
 
 // Ref returns any column of the table.
@@ -153,10 +162,17 @@ func (v *View) Among(columns []*catalog.Column, rows ...[]value.Value) expr.Expr
 
 // On returns the test that a row of child names a row of parent. The parent's column comes first, so that the
 // database compares as it would to enforce the key.
-func On(fk *schema.ForeignKey, parent, child *View) expr.Expr {
+func On(fk *schema.ForeignKey, parent, child *View) expr.Expr { return on(fk, parent.Ref, child.Ref) }
+
+// OnShown is On for a relation that the caller follows, in which a withheld cell names no row.
+func OnShown(fk *schema.ForeignKey, parent, child *View) expr.Expr {
+	return on(fk, parent.Shown, child.Shown)
+}
+
+func on(fk *schema.ForeignKey, parent, child func(*catalog.Column) expr.Expr) expr.Expr {
 	tests := make([]expr.Expr, len(fk.Columns))
 	for i := range tests {
-		tests[i] = expr.Equal{Left: parent.Ref(fk.ParentColumns[i]), Right: child.Ref(fk.Columns[i])}
+		tests[i] = expr.Equal{Left: parent(fk.ParentColumns[i]), Right: child(fk.Columns[i])}
 	}
 	return expr.All(tests...)
 }

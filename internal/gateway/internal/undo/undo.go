@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/gateway/internal/journal"
 	"github.com/postern/postern/internal/gateway/internal/lineage"
 	"github.com/postern/postern/internal/gateway/internal/scope"
@@ -25,6 +26,8 @@ type Request struct {
 	Tool, ID string
 	// Only, unless "", is the op that the change must have.
 	Only journal.Op
+	// InPerson is set if a person asks, and no agent. An admin then need not pass the write rules.
+	InPerson bool
 }
 
 // ErrNoChange is the same for a change that does not exist and for one that is someone else's.
@@ -81,6 +84,9 @@ func HasTools(a *scope.Access, entry *journal.Record) bool {
 // Reaches reports whether an entry's row was the caller's on both sides of the change, and would be now.
 func Reaches(j *lineage.Judge, v *scope.View, entry *journal.Record) (bool, error) {
 	was, err := j.WasInScope(v, []*journal.Record{entry})
+	if err == nil {
+		err = j.DropUnreadable(v, []*journal.Record{entry}, was)
+	}
 	if err != nil || !was[0] {
 		return false, err
 	}
@@ -96,7 +102,7 @@ type undoer struct {
 }
 
 // Apply puts back every row of an entry that Admit has passed, and returns that as a change of its own.
-func Apply(tx *write.Tx, v *scope.View, entry *journal.Record) (*write.Change, error) {
+func (r Request) Apply(tx *write.Tx, v *scope.View, entry *journal.Record) (*write.Change, error) {
 	original, err := tx.Journal.Load(v, entry)
 	if err != nil {
 		return nil, err
@@ -114,7 +120,7 @@ func Apply(tx *write.Tx, v *scope.View, entry *journal.Record) (*write.Change, e
 	if undone, err := tx.Journal.UndoneBy(entry); err != nil || undone[entry.ID] != "" {
 		return nil, cmp.Or(err, journal.ErrUndone)
 	}
-	done := 0
+	done, guards := 0, map[*journal.Row]*write.Guard{}
 	undo, err := u.putAllBack(func(run []*journal.Row) error {
 		// Conflicts are told only once the rows are known to be in the caller's scope, for which their parents must be back.
 		list, err := u.checkLineages(run, found[run[0]])
@@ -122,8 +128,19 @@ func Apply(tx *write.Tx, v *scope.View, entry *journal.Record) (*write.Change, e
 		if err == nil && len(original.Rows) > 1 {
 			progress.Report(tx.Ctx, done, len(original.Rows), "rows")
 		}
-		return cmp.Or(err, list.refusal())
+		if err := cmp.Or(err, list.refusal()); err != nil || r.InPerson && tx.IsAdmin() {
+			return err
+		}
+		guards[run[0]] = u.guard(run)
+		return write.Whole(guards[run[0]].Before())
 	})
+	reversed := undo.Rows
+	for run := range journal.Runs(original.Rows) {
+		if guard := guards[run[0]]; err == nil && guard != nil {
+			err = write.Whole(guard.After(journal.Pick(reversed[:len(run)], func(row *journal.Row) schema.Row { return row.After })...))
+		}
+		reversed = reversed[min(len(run), len(reversed)):]
+	}
 	if slices.ContainsFunc(original.Rows, func(row *journal.Row) bool { return row.Dropped }) {
 		tx.Note("The values of columns that were dropped since are not put back.")
 	}
@@ -162,7 +179,12 @@ func (u *undoer) checkLineages(run []*journal.Row, list conflicts) (conflicts, e
 	if err != nil {
 		return nil, err
 	}
-	if inScope, err := u.AllInScope(v, lineages); !inScope {
+	inScope, err := u.AllInScope(v, lineages)
+	if inScope && run[0] == u.original.Rows[0] && run[0].Op != journal.OpSoftDelete { // the others are tested once they are back
+		present := journal.Pick(run, func(row *journal.Row) schema.Row { return u.now[row] })
+		inScope, err = u.PassReadIf(v, slices.DeleteFunc(present, func(row schema.Row) bool { return row == nil || run[0].After == nil })...)
+	}
+	if !inScope {
 		return nil, cmp.Or(err, refusal.Denied.Errorf("Some rows of that change are out of your reach, so it cannot be undone. Nothing was written; ask an admin."))
 	}
 	for i, row := range run {
@@ -172,4 +194,33 @@ func (u *undoer) checkLineages(run []*journal.Row, list conflicts) (conflicts, e
 		}
 	}
 	return list, nil
+}
+
+// guard returns that of the write which the undo of a run amounts to. To bring back a deleted row is to create it.
+func (u *undoer) guard(run []*journal.Row) *write.Guard {
+	v, intents := run[0].View, make([]write.Intent, len(run))
+	for i, row := range run {
+		in := write.Intent{Before: u.now[row], After: wanted(row, u.now[row]), Assigned: restorable(row)}
+		if in.Before != nil {
+			in.Assigned = slices.DeleteFunc(in.Assigned, func(column *catalog.Column) bool { return slices.Contains(v.Identity, column) })
+		}
+		for _, column := range row.Assigned {
+			if f := v.FieldOf(column); u.original.Op == journal.OpUpdate && (f == nil || !write.IsUnchanged(f, in.Before, in.After)) {
+				in.Chosen = append(in.Chosen, column)
+			}
+		}
+		in.Chosen = slices.DeleteFunc(in.Chosen, func(column *catalog.Column) bool {
+			spec := v.Entity.Column(column.Name)
+			return spec == nil || spec.IsServerSet()
+		})
+		intents[i] = in
+	}
+	switch run[0].Op {
+	case journal.OpCreate:
+		return u.Guard(v, journal.OpDelete, intents...)
+	case journal.OpUpdate:
+		return u.Guard(v, journal.OpUpdate, intents...)
+	default:
+		return u.Guard(v, journal.OpCreate, intents...)
+	}
 }

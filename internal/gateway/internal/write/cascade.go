@@ -210,3 +210,25 @@ func (cs *cascade) sort() error {
 	})
 	return nil
 }
+
+// guardCascade tests the write rules of the rows that a delete reaches. It returns each run's guard, by its first row.
+func (tx *Tx) guardCascade(rows []*journal.Row) (map[*journal.Row]*Guard, error) {
+	guards := map[*journal.Row]*Guard{}
+	for run := range journal.Runs(rows) {
+		v, intents := run[0].View, make([]Intent, len(run))
+		for i, row := range run {
+			intents[i].Before = row.Before
+			if row.Op == journal.OpUpdate {
+				intents[i].Assigned, intents[i].After = row.Assigned, schema.With(row.Before, row.Assigned, make([]value.Value, len(row.Assigned)))
+			}
+		}
+		guards[run[0]] = tx.Guard(v, run[0].Op, intents...)
+		err := Whole(guards[run[0]].Before())
+		if refused := refusal.Of(err); refused != nil {
+			return nil, refused.Code.Errorf("The delete would cascade to rows of %s. %s", v.Entity.Slug, refused.Message)
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return guards, nil
+}

@@ -6,6 +6,7 @@ import (
 	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/gateway/internal/journal"
 	"github.com/postern/postern/internal/gateway/internal/scope"
+	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/schema"
 	"github.com/postern/postern/internal/value"
@@ -39,6 +40,13 @@ func (p createPlan) Apply(tx *Tx) (*Change, error) {
 	if err := faults.Err(); err != nil {
 		return nil, err
 	}
+	if err := tx.setValues(p.view, nil, d); err != nil {
+		return nil, err
+	}
+	guard := tx.Guard(p.view, journal.OpCreate, d.intent(nil))
+	if err := Whole(guard.Before()); err != nil {
+		return nil, err
+	}
 	if err := tx.guardOrphans(p.view, d.Assignments); err != nil {
 		return nil, err
 	}
@@ -46,7 +54,11 @@ func (p createPlan) Apply(tx *Tx) (*Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	return changeOf(journal.OpCreate, &journal.Row{View: p.view, Op: journal.OpCreate, After: made[0], Assigned: d.Columns}), nil
+	return changeOf(journal.OpCreate, d.created(made[0])), Whole(guard.After(made...))
+}
+
+func (d *draft) created(stored schema.Row) *journal.Row {
+	return &journal.Row{View: d.view, Op: journal.OpCreate, After: stored, Assigned: d.Columns, Volatile: d.volatile}
 }
 
 // newRows are the drafts of a create or an import.
@@ -104,7 +116,7 @@ func (p *newRows) add(args []scope.Arg, others []string) {
 	d.assign(args, others, "")
 	for i := range v.Fields {
 		f := &v.Fields[i]
-		if _, fixed := d.fixed[f.Column]; f.Column == nil || fixed || slices.Contains(d.named, f) {
+		if _, fixed := d.fixed[f.Column]; f.Column == nil || fixed || slices.Contains(d.named, f) || d.Has(f.Column) || f.Spec.Default != nil {
 			continue
 		}
 		supplied := f.Column.HasDefault || f.Column.Auto
@@ -113,6 +125,9 @@ func (p *newRows) add(args []scope.Arg, others []string) {
 		}
 	}
 	for _, column := range v.Key {
+		if spec := v.Entity.Column(column.Name); spec != nil && (spec.OnCreate != nil || spec.Default != nil) {
+			continue
+		}
 		if v.FieldOf(column) == nil && !d.Has(column) && !column.HasDefault && !column.Auto && !column.Generated {
 			d.addFault("The database needs a key that you cannot see, so this tool cannot add rows. Tell the user to run `postern lint`.")
 		}
@@ -144,12 +159,14 @@ func (p *newRows) settle(tx *Tx) (rows []schema.Row, err error) {
 		}
 		p.stamps.Assign(v.Named(stamp.Column), unit)
 		for _, d := range p.drafts {
-			d.Assign(v.Named(stamp.Column), unit)
+			if !policy.IsArgument(v.Entity, stamp) || !slices.Contains(d.named, v.FieldOf(v.Named(stamp.Column))) {
+				d.Assign(v.Named(stamp.Column), unit)
+			}
 		}
 	}
 	tx.NoteOwn(v, v.NewRow(p.stamps.Columns, p.stamps.Values))
 	for _, d := range p.drafts {
-		rows = append(rows, v.NewRow(d.Columns, d.Values))
+		rows = append(rows, d.over(nil))
 	}
 	return rows, nil
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/postern/postern/internal/db"
@@ -27,7 +26,7 @@ func (r Delete) Plan(v *scope.View) (Plan, error) {
 	if err != nil || v.SoftDelete == nil {
 		return deletePlan{p}, err
 	}
-	mark, err := StoreTime(v, v.SoftDelete, time.Now().UTC())
+	mark, err := StoreTime(v, v.SoftDelete, time.Now().UTC().Truncate(time.Second))
 	if err != nil {
 		return nil, refusal.Setup.Errorf("The column that marks a deleted %s cannot hold a time or a flag. Tell the user to check soft_delete in the manifest.", v.Entity.Slug)
 	}
@@ -35,20 +34,13 @@ func (r Delete) Plan(v *scope.View) (Plan, error) {
 	return softDeletePlan{p}, nil
 }
 
-// StoreTime returns what a column holds for a moment: a time, a date, seconds since 1970, or true.
-func StoreTime(v *scope.View, column *catalog.Column, at time.Time) (value.Value, error) {
-	text := at.Format(time.DateTime)
-	switch t := v.TypeOf(column); {
-	case t.Kind == value.Boolean:
-		text = "true"
-	case t.Kind.IsNumber():
-		text = strconv.FormatInt(at.Unix(), 10)
-	case t.Kind == value.Date:
-		text = at.Format(time.DateOnly)
-	case t.Kind == value.Instant || t.Zone != nil:
-		text = at.Format(time.RFC3339)
+// lockToDelete is lock for a row that delete_if lets go.
+func (p *rowPlan) lockToDelete(tx *Tx) (schema.Row, error) {
+	row, err := p.lock(tx)
+	if err != nil {
+		return nil, err
 	}
-	return storeText(v, column, text)
+	return row, Whole(tx.Guard(p.view, journal.OpDelete, Intent{Before: row}).Before())
 }
 
 type softDeletePlan struct{ *rowPlan }
@@ -56,8 +48,11 @@ type softDeletePlan struct{ *rowPlan }
 func (p softDeletePlan) Statements() []expr.Statement { return p.statements(false) }
 
 func (p softDeletePlan) Apply(tx *Tx) (*Change, error) {
-	before, err := p.lock(tx)
+	before, err := p.lockToDelete(tx)
 	if err != nil {
+		return nil, err
+	}
+	if err := tx.setValues(p.view, before, &p.draft); err != nil {
 		return nil, err
 	}
 	if err := tx.GuardReferrers(p.view, before, p.over(before)); err != nil {
@@ -77,7 +72,7 @@ func (p deletePlan) Statements() []expr.Statement { return p.statements(true) }
 
 func (p deletePlan) Apply(tx *Tx) (*Change, error) {
 	v := p.view
-	before, err := p.lock(tx)
+	before, err := p.lockToDelete(tx)
 	if err != nil {
 		return nil, err
 	}
@@ -87,6 +82,10 @@ func (p deletePlan) Apply(tx *Tx) (*Change, error) {
 	} else {
 		err = tx.GuardReferrers(v, before, nil)
 	}
+	if err != nil {
+		return nil, err
+	}
+	guards, err := tx.guardCascade(rows[1:])
 	if err != nil {
 		return nil, err
 	}
@@ -113,6 +112,11 @@ func (p deletePlan) Apply(tx *Tx) (*Change, error) {
 			if (row.After == nil) != (row.Op == journal.OpDelete) {
 				return nil, errNotOneRow
 			}
+		}
+	}
+	for run := range journal.Runs(rows[1:]) {
+		if err := Whole(guards[run[0]].After(journal.Pick(run, func(row *journal.Row) schema.Row { return row.After })...)); err != nil {
+			return nil, err
 		}
 	}
 	return changeOf(journal.OpDelete, rows...), nil

@@ -1,6 +1,7 @@
 package write
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 
@@ -32,13 +33,19 @@ func newForm(v *scope.View) (*form, error) {
 		if err != nil {
 			return nil, err
 		}
-		f.fixed[column] = "says whose the row is, so Postern sets it and no argument can"
+		if !policy.IsArgument(v.Entity, stamp) {
+			f.fixed[column] = "says whose the row is, so Postern sets it and no argument can"
+		}
 	}
 	if v.SoftDelete != nil {
 		f.fixed[v.SoftDelete] = "marks deleted rows, so only the delete tool sets it"
 	}
 	for i := range v.Fields {
-		if field := &v.Fields[i]; field.Column != nil && (field.Spec.ReadOnly || field.Column.Generated) {
+		switch field := &v.Fields[i]; {
+		case field.Column == nil:
+		case field.Spec.IsServerSet():
+			f.fixed[field.Column] = "is set by the server"
+		case field.Spec.ReadOnly || field.Column.Generated:
 			f.fixed[field.Column] = "is read-only"
 		}
 	}
@@ -63,8 +70,11 @@ func (f *form) needsParent(column *catalog.Column) bool {
 type draft struct {
 	*form
 	expr.Assignments
-	named  []*scope.Field // that the agent gave, rightly or not
-	faults []fault
+	named   []*scope.Field // that the agent gave, rightly or not
+	cleared []*scope.Field
+	faults  []fault
+	// volatile are the columns whose values came from the clock or from chance.
+	volatile []*catalog.Column
 }
 
 // fault is a sentence on an argument.
@@ -96,8 +106,36 @@ func (d *draft) faultsOn(current schema.Row) (faults refusal.Faults) {
 	return faults
 }
 
-// over returns a row as the assignments leave it.
-func (d *draft) over(row schema.Row) schema.Row { return schema.With(row, d.Columns, d.Values) }
+// over returns a row, or a new one if that is nil, as the assignments leave it.
+func (d *draft) over(row schema.Row) schema.Row {
+	if row == nil {
+		return d.view.NewRow(d.Columns, d.Values)
+	}
+	return schema.With(row, d.Columns, d.Values)
+}
+
+// intent returns what the draft does to a row, or to none. A value that the caller sees, and sends back, sets nothing.
+func (d *draft) intent(before schema.Row) Intent {
+	in := Intent{Before: before, After: d.over(before), Assigned: d.Columns}
+	for _, f := range slices.Concat(d.named, d.cleared) {
+		if _, fixed := d.fixed[f.Column]; !fixed && (before == nil || !IsUnchanged(f, before, in.After)) {
+			in.Chosen = append(in.Chosen, f.Column)
+		}
+	}
+	return in
+}
+
+// IsUnchanged reports whether the caller can see for themselves that a field is the same in two rows.
+func IsUnchanged(f *scope.Field, before, after schema.Row) bool {
+	return f.IsPlain() && isSame(f.Type, before[f.Column.Index], after[f.Column.Index])
+}
+
+// isSame reports whether two stored values are one, however each is spelled.
+func isSame(t value.Type, a, b value.Value) bool {
+	x, xErr := t.Append(nil, a)
+	y, yErr := t.Append(nil, b)
+	return a == b || xErr == nil && yErr == nil && a.Class() != value.ClassBytes && bytes.Equal(x, y)
+}
 
 // assign reads the agent's values.
 func (d *draft) assign(args []scope.Arg, others []string, nullAdvice string) {
@@ -110,7 +148,7 @@ func (d *draft) assign(args []scope.Arg, others []string, nullAdvice string) {
 		d.named = append(d.named, f)
 		v, err := decode(f, arg)
 		switch reason, fixed := d.fixed[f.Column]; {
-		case fixed && err == nil && f.Clear:
+		case fixed && err == nil && f.IsPlain():
 			d.faults = append(d.faults, fault{text: fmt.Sprintf("%q %s. Leave it out.", f.Name, reason), column: f.Column, given: v})
 		case fixed:
 			d.addFault("%q %s. Leave it out.", f.Name, reason)

@@ -98,6 +98,13 @@ func newDuplicateKey(v *scope.View, rows []schema.Row, allowed bool) (k duplicat
 	return k, err
 }
 
+func (k duplicateKey) columns() (columns []*catalog.Column) {
+	for _, f := range k.Fields {
+		columns = append(columns, f.Column)
+	}
+	return columns
+}
+
 // find compares new rows as the database stored them, defaults included, with one another and
 // with the other rows that the caller sees. NULL matches NULL.
 func (k duplicateKey) find(tx *Tx, made []schema.Row) (list duplicates, err error) {
@@ -106,7 +113,7 @@ func (k duplicateKey) find(tx *Tx, made []schema.Row) (list duplicates, err erro
 	}
 	keys, meanings := make([][]value.Value, len(made)), make([]string, len(made))
 	for i, row := range made {
-		keys[i] = k.Cells(row)
+		keys[i] = schema.Pick(row, k.columns())
 		meanings[i] = k.meaning(keys[i])
 	}
 	var existing map[string][]byte
@@ -129,28 +136,28 @@ func (k duplicateKey) find(tx *Tx, made []schema.Row) (list duplicates, err erro
 func (k duplicateKey) findExisting(tx *Tx, made []schema.Row, keys [][]value.Value, meanings []string) (map[string][]byte, error) {
 	v := k.view
 	// A row is told from the import's own by its key or, in a table with none, by there being one more of it.
-	ours := map[string]int{}
+	ours, isOurs := map[string]int{}, map[string]bool{}
 	for i, row := range made {
 		ours[meanings[i]+v.KeyOf(row)]++
+		isOurs[v.KeyOf(row)] = len(v.Key) > 0
 	}
-	var columns []*catalog.Column
-	for _, f := range k.Fields {
-		columns = append(columns, f.Column)
-	}
-	columns = append(columns, v.Identity...)
+	columns := append(k.columns(), v.Identity...)
 	for _, spec := range v.Entity.Key {
 		if f, err := v.Field(spec.Wire); err == nil {
 			columns = append(columns, f.Column)
 		}
 	}
-	existing := map[string][]byte{}
+	existing, selected := map[string][]byte{}, v.Refs(columns)
+	for i, f := range k.Fields {
+		selected[i] = f.X // a cell that is withheld matches as NULL
+	}
 	for _, share := range k.shares(keys) {
 		wanted, met := map[string]bool{}, map[string]int{}
 		like := make([][]value.Value, len(share))
 		for i, at := range share {
 			like[i], wanted[meanings[at]] = keys[at], true
 		}
-		err := tx.Each(&expr.Select{Columns: v.Refs(columns), From: v.Range, Where: expr.All(v.Visible(), k.resembles(like))}, func(cells []value.Value) (err error) {
+		err := tx.Each(&expr.Select{Columns: selected, From: v.Range, Where: expr.All(v.Visible(), k.resembles(like))}, func(cells []value.Value) (err error) {
 			meaning := k.meaning(cells)
 			if !wanted[meaning] || existing[meaning] != nil {
 				return nil
@@ -158,7 +165,7 @@ func (k duplicateKey) findExisting(tx *Tx, made []schema.Row, keys [][]value.Val
 			row := v.NewRow(columns, cells)
 			mark := meaning + v.KeyOf(row)
 			met[mark]++
-			if met[mark] > ours[mark] {
+			if met[mark] > ours[mark] && !isOurs[v.KeyOf(row)] {
 				existing[meaning], err = query.EncodeKey(v, row)
 			}
 			return err

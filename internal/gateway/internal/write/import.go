@@ -57,7 +57,7 @@ type importPlan struct {
 }
 
 func (p importPlan) Apply(tx *Tx) (*Change, error) {
-	im := &importer{Tx: tx, view: p.view, total: len(p.drafts), faults: map[int]string{}}
+	im := &importer{Tx: tx, view: p.view, total: len(p.drafts), drafts: p.drafts, faults: map[int]string{}, stored: map[int]schema.Row{}}
 	if err := im.check(p.newRows); err != nil {
 		return nil, err
 	}
@@ -70,6 +70,9 @@ func (p importPlan) Apply(tx *Tx) (*Change, error) {
 	}
 	// The sound rows go in even if others are not, so that the database's rules are heard in the same call.
 	if err := im.insertAll(); err != nil {
+		return nil, err
+	}
+	if err := im.checkStored(); err != nil {
 		return nil, err
 	}
 	if err := im.refusal(); err != nil {
@@ -92,6 +95,11 @@ type importer struct {
 	sound   []expr.Assignments
 	whole   []schema.Row
 	numbers []int
+	drafts  []*draft // all of the request's
+	// guard is that of the rows whose numbers are guarded. stored holds, by its number, each row that went in.
+	guard   *Guard
+	guarded []int
+	stored  map[int]schema.Row
 	made    []*journal.Row
 	// eager is set while deferred constraints are checked after each batch.
 	eager bool
@@ -126,9 +134,46 @@ func (im *importer) check(p *newRows) error {
 				im.noteVisible(fk, schema.Pick(rows[i], fk.ParentColumns), true)
 			}
 		}
-		im.sound, im.whole, im.numbers = append(im.sound, d.Assignments), append(im.whole, rows[i]), append(im.numbers, i+1)
+		im.guarded = append(im.guarded, i+1)
 	}
-	return nil
+	return im.checkRules()
+}
+
+// checkRules completes the rows whose arguments are sound, and keeps those that pass the write rules.
+func (im *importer) checkRules() error {
+	drafts, intents := make([]*draft, len(im.guarded)), make([]Intent, len(im.guarded))
+	for i, number := range im.guarded {
+		drafts[i] = im.drafts[number-1]
+	}
+	if err := im.setValues(im.view, nil, drafts...); err != nil {
+		return err
+	}
+	for i, d := range drafts {
+		intents[i] = d.intent(nil)
+	}
+	im.guard = im.Guard(im.view, journal.OpCreate, intents...)
+	refused, err := im.guard.Before()
+	for i, d := range drafts {
+		if refused[i] != nil {
+			im.faults[im.guarded[i]] = refused[i].Error()
+		} else {
+			im.sound, im.whole, im.numbers = append(im.sound, d.Assignments), append(im.whole, intents[i].After), append(im.numbers, im.guarded[i])
+		}
+	}
+	return err
+}
+
+// checkStored tests the write rules again where the database has stored a row otherwise.
+func (im *importer) checkStored() error {
+	stored := make([]schema.Row, len(im.guarded))
+	for i, number := range im.guarded {
+		stored[i] = im.stored[number]
+	}
+	refused, err := im.guard.After(stored...)
+	for place, why := range refused {
+		im.faults[im.guarded[place]] = why.Error()
+	}
+	return err
 }
 
 // insertAll adds the sound rows. A deferred constraint sees them all together, as it will at the commit;
@@ -192,14 +237,15 @@ func (im *importer) insertBatch(from, to int) error {
 	})
 	isMasked := func(column string) bool {
 		f := v.FieldOf(v.Column(column))
-		return f != nil && !f.Clear
+		return f != nil && !f.IsPlain()
 	}
 	switch fault, isFault := errors.AsType[*db.Fault](failed); {
 	case err != nil:
 		return err
 	case failed == nil:
 		for i, row := range made {
-			im.made = append(im.made, &journal.Row{View: v, Op: journal.OpCreate, After: row, Assigned: rows[i].Columns})
+			number := im.numbers[from+i]
+			im.made, im.stored[number] = append(im.made, im.drafts[number-1].created(row)), row
 		}
 		return nil
 	case !IsRowFault(failed):

@@ -8,20 +8,22 @@ import (
 	"github.com/postern/postern/internal/gateway/internal/journal"
 	"github.com/postern/postern/internal/gateway/internal/lineage"
 	"github.com/postern/postern/internal/gateway/internal/scope"
+	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/schema"
+	"github.com/postern/postern/internal/state"
 	"github.com/postern/postern/internal/value"
 )
 
 // CheckKept notes whose each row was and is. It refuses a write that leaves one out of the caller's scope, as a
-// default, a trigger, or a parent that has just changed hands can bring about. The parents are locked only now: a
+// default, a trigger, or a parent that has just changed hands can bring about, unless the scope allows a transfer. The parents are locked only now: a
 // trigger that updates one would otherwise deadlock two writes under it.
 func (tx *Tx) CheckKept(ch *Change) error {
 	if err := cmp.Or(tx.traceAll(ch.Rows, sideBefore), tx.traceAll(ch.Rows, sideAfter)); err != nil {
 		return err
 	}
 	v := ch.Rows[0].View
-	switch outside, err := ch.FirstOutside(tx.Judge); {
+	switch outside, err := ch.firstLost(tx.Judge); {
 	case err != nil:
 		return err
 	case outside == ch.Rows[0]:
@@ -37,7 +39,7 @@ func (tx *Tx) CheckKept(ch *Change) error {
 		if target == nil || tx.visible[referenceTo(v.ViaKey, target)] {
 			continue
 		}
-		hidden, err := tx.Exists(v.Parent, expr.Not{X: v.Parent.Visible()}, v.Parent.Among(v.ViaKey.ParentColumns, target))
+		hidden, err := tx.Exists(v.Parent, expr.Not{X: expr.IsTrue{X: v.Parent.Visible()}}, v.Parent.Among(v.ViaKey.ParentColumns, target))
 		if err != nil || hidden {
 			return cmp.Or(err, errNotKept(v))
 		}
@@ -46,31 +48,79 @@ func (tx *Tx) CheckKept(ch *Change) error {
 }
 
 func errNotKept(v *scope.View) error {
-	if v.Parent != nil {
+	switch {
+	case v.Rule.HasReadIf() || slices.ContainsFunc(v.Rule.Stamps, func(stamp expr.Member) bool { return policy.IsArgument(v.Entity, stamp) }):
+		const message = "The write would leave the row out of your sight, so nothing was written."
+		v.Access.Audit(state.Event{Kind: state.Denied, Table: v.Entity.Table, Reason: string(policy.BrokenRule), Detail: message})
+		return refusal.Denied.Errorf(message)
+	case v.Parent != nil:
 		return refusal.Denied.Errorf("The row would not belong to any %s that was found, so nothing was written.", v.Parent.Entity.Slug)
 	}
 	return refusal.Denied.Errorf("The database would give the row to someone else, so nothing was written. Tell the user.")
 }
 
-// FirstOutside returns the first row of the first run that is not all in its view's scope, or nil. A row that
-// ON DELETE SET NULL leaves with no parent is nobody's, and that side of it does not count.
-func (ch *Change) FirstOutside(j *lineage.Judge) (*journal.Row, error) {
+// firstLost returns the first row of the first run that the change leaves out of its author's scope, or nil.
+func (ch *Change) firstLost(j *lineage.Judge) (*journal.Row, error) {
 	for run := range journal.Runs(ch.Rows) {
-		var lineages []journal.Lineage
-		for _, row := range run {
-			for i, l := range row.Scope {
-				detached := row != ch.Rows[0] && len(row.Scope) > 1 &&
-					!slices.ContainsFunc(schema.Pick(row.Sides()[i], row.Assigned), func(v value.Value) bool { return !v.IsNull() })
-				if !detached {
-					lineages = append(lineages, l)
-				}
+		v, lineages := run[0].View, ch.lineagesOf(run)
+		var left []schema.Row
+		if ch.Op != journal.OpDelete && ch.Op != journal.OpSoftDelete && run[0].After != nil {
+			left = journal.Pick(run, (*journal.Row).Latest)
+		}
+		if s := v.Entity.Scope; s != nil && s.AllowTransfer && left != nil && ch.Op != journal.OpUndo {
+			var err error
+			v, err = v.TeamOnly() // the row was the caller's when it was locked
+			if err != nil {
+				return run[0], err
 			}
 		}
-		if kept, err := j.AllInScope(run[0].View, lineages); !kept {
+		kept, err := j.AllInScope(v, lineages)
+		if kept {
+			kept, err = j.PassReadIf(v, left...)
+		}
+		if !kept {
 			return run[0], err
 		}
 	}
 	return nil, nil
+}
+
+// IsInSight reports whether every row of the change, on both sides, is in its view's scope.
+func (ch *Change) IsInSight(j *lineage.Judge) (bool, error) {
+	for run := range journal.Runs(ch.Rows) {
+		v := run[0].View
+		if inScope, err := j.AllInScope(v, ch.lineagesOf(run)); !inScope {
+			return false, err
+		}
+		var sides []schema.Row
+		for _, row := range run {
+			sides = append(sides, row.Sides()...)
+		}
+		p := v.Probe(false)
+		test := p.ReadIf()
+		if run[0] == ch.Rows[0] { // a further row's parent may have gone with it
+			test = expr.All(test, p.ParentsReadIf())
+		}
+		if passes, err := j.Passes(p, sides, nil, test); err != nil || slices.Contains(passes, false) {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// lineagesOf returns those of a run. A row that ON DELETE SET NULL leaves with no parent is nobody's, and that side of
+// it does not count.
+func (ch *Change) lineagesOf(run []*journal.Row) (lineages []journal.Lineage) {
+	for _, row := range run {
+		for i, l := range row.Scope {
+			detached := row != ch.Rows[0] && len(row.Scope) > 1 &&
+				!slices.ContainsFunc(schema.Pick(row.Sides()[i], row.Assigned), func(v value.Value) bool { return !v.IsNull() })
+			if !detached {
+				lineages = append(lineages, l)
+			}
+		}
+	}
+	return lineages
 }
 
 // traceAll adds to each row's scope the lineage of the side that pick returns, unless that is nil. The parents

@@ -51,7 +51,7 @@ func (tx *Tx) checkReferences(d *draft, before, after schema.Row, faults *refusa
 	for _, fk := range d.view.Parents {
 		var chosen []string
 		for _, f := range d.named {
-			moved := before == nil || !f.Clear || before[f.Column.Index] != after[f.Column.Index]
+			moved := before == nil || !f.IsPlain() || before[f.Column.Index] != after[f.Column.Index]
 			if _, fixed := d.fixed[f.Column]; !fixed && moved && d.Has(f.Column) && slices.Contains(fk.Columns, f.Column) {
 				chosen = append(chosen, f.Name)
 			}

@@ -39,7 +39,7 @@ func (tx *Tx) Replay(v *scope.View, claimed string) ([]byte, error) {
 	if undone[entry.ID] != "" {
 		tx.Note("This is the result of the first call with this key, whose change has been undone since.")
 	}
-	result, err := (&Change{Change: *ch}).Result(false)
+	result, err := (&Change{Change: *ch}).Result(tx.Call, false)
 	if err != nil {
 		return nil, err
 	}

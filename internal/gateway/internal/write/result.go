@@ -31,7 +31,7 @@ var verbs = map[journal.Op]string{
 }
 
 // Result masks and encodes a change. preview says that it is not kept.
-func (ch *Change) Result(preview bool) (*Result, error) {
+func (ch *Change) Result(c *query.Call, preview bool) (*Result, error) {
 	lead := ch.Rows[0]
 	v, a := lead.View, lead.View.Access
 	r := &Result{json: value.NewObject(512).Flag("dry_run", preview), op: ch.Op, access: a, preview: preview, imported: len(ch.Rows)}
@@ -40,7 +40,7 @@ func (ch *Change) Result(preview bool) (*Result, error) {
 	}
 	if ch.Op == journal.OpImport {
 		var err error
-		r.totals, err = ch.totals()
+		r.totals, err = ch.totals(c)
 		if preview {
 			r.json.Int("imported", 0).Int("count", len(ch.Rows)).Raw("totals", r.totals).Int("duplicate_count", len(ch.duplicates)).
 				Raw("duplicates", ch.duplicates.report(a.Budget()-len(r.totals)))
@@ -59,7 +59,7 @@ func (ch *Change) Result(preview bool) (*Result, error) {
 		r.json.Raw("id", key)
 	}
 	if preview || ch.Op == journal.OpCreate || ch.Op == journal.OpUpdate {
-		err = ch.addRow(r, len(key))
+		err = ch.addRow(c, r, len(key))
 	}
 	if ch.Op == journal.OpDelete && len(ch.Rows) > 1 {
 		r.json.Raw("cascaded", ch.cascaded())
@@ -68,27 +68,28 @@ func (ch *Change) Result(preview bool) (*Result, error) {
 }
 
 // addRow adds the first row, and the fields that changed in it.
-func (ch *Change) addRow(r *Result, taken int) error {
+func (ch *Change) addRow(c *query.Call, r *Result, taken int) error {
 	lead := ch.Rows[0]
-	v, a, before, after := lead.View, lead.View.Access, lead.Before, lead.After
-	if lead.Op == journal.OpSoftDelete {
-		after = nil
+	v, a := lead.View, lead.View.Access
+	before, after, err := lead.Show(c)
+	if err != nil {
+		return err
 	}
-	withheld := ch.Op != journal.OpCreate && v.Withhold()
+	unreadable := ch.Op != journal.OpCreate && v.MaskUnreadable()
 	old := query.WholeRow(v)
 	next := old
-	if withheld {
+	if unreadable {
 		a.Note("You have no tool that reads these rows, so only the key and what you set are shown.")
 		old = old.Only(func(f *scope.Field) bool { return f.Spec.PK })
 		next = next.Only(func(f *scope.Field) bool {
-			return f.Spec.PK || ch.Op != journal.OpUndo && slices.Contains(lead.Assigned, f.Column)
+			return f.Spec.PK || ch.Op != journal.OpUndo && slices.Contains(lead.Assigned, f.Column) && !f.Spec.IsServerSet()
 		})
 	}
 	room := a.Budget() - taken
 	var changed []string
 	for _, f := range next.Fields {
 		// Whether a masked value changed would tell the agent if it had guessed the old one.
-		if before != nil && after != nil && (f.Clear && before[f.Column.Index] != after[f.Column.Index] || !f.Clear && slices.Contains(lead.Assigned, f.Column)) {
+		if before.Exists() && after.Exists() && (f.Clear && before.Cell(f) != after.Cell(f) || !f.Clear && lead.ShowsAssigned(f, before, after)) {
 			changed, room = append(changed, f.Name), room-len(f.Name)-len(`"",`)
 		}
 	}
@@ -99,8 +100,8 @@ func (ch *Change) addRow(r *Result, taken int) error {
 		}
 	}
 	if !r.preview {
-		before = nil
-	} else if before != nil {
+		before = query.ShownRow{}
+	} else if before.Exists() {
 		room /= 2
 	}
 	was, err := old.Encode(before, room)

@@ -7,6 +7,7 @@ import (
 	"github.com/cockroachdb/apd/v3"
 
 	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/gateway/internal/journal"
 	"github.com/postern/postern/internal/gateway/internal/query"
 	"github.com/postern/postern/internal/gateway/internal/scope"
 	"github.com/postern/postern/internal/manifest"
@@ -16,7 +17,7 @@ import (
 
 // totals returns a JSON array with, for each value of the tool's totals_by, a count of the new rows and
 // the exact sum of each decimal field that the caller sees unmasked.
-func (ch *Change) totals() ([]byte, error) {
+func (ch *Change) totals(c *query.Call) ([]byte, error) {
 	v := ch.Rows[0].View
 	a := v.Access
 	fields, err := v.FieldsNamed(a.Tool.TotalsBy)
@@ -36,15 +37,19 @@ func (ch *Change) totals() ([]byte, error) {
 	}
 	var groups []*group
 	groupOf := map[string]*group{}
-	for _, row := range ch.Rows {
-		cells := by.Cells(row.After)
+	rows, err := c.Show(v, journal.Pick(ch.Rows, (*journal.Row).Latest)...)
+	if err != nil {
+		return nil, err
+	}
+	for _, row := range rows {
+		cells := by.Cells(row)
 		g := groupOf[value.ExactText(cells)]
 		if g == nil {
 			g = &group{cells: cells, sums: make([]apd.Decimal, len(amounts.Fields))}
 			groups, groupOf[value.ExactText(cells)] = append(groups, g), g
 		}
 		g.count++
-		for i, cell := range amounts.Cells(row.After) {
+		for i, cell := range amounts.Cells(row) {
 			if number, ok := value.ParseDecimal(cell.String()); ok {
 				if _, err := apd.BaseContext.Add(&g.sums[i], &g.sums[i], number); err != nil {
 					return nil, err

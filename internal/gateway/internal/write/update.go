@@ -44,7 +44,7 @@ func planRow(v *scope.View, key []scope.Arg) (p *rowPlan, err error) {
 		return nil, err
 	}
 	p.key, err = query.NewKey(v, key)
-	v.Withhold()
+	v.MaskUnreadable()
 	return p, err
 }
 
@@ -85,6 +85,7 @@ func (d *draft) clear(fields []string) {
 			d.addFault("%q is both given a value and named in clear. Choose one.", name)
 		default:
 			d.Assign(f.Column, value.Value{})
+			d.cleared = append(d.cleared, f)
 		}
 	}
 }
@@ -109,7 +110,14 @@ func (p updatePlan) Apply(tx *Tx) (*Change, error) {
 	if err := faults.Err(); err != nil {
 		return nil, err
 	}
-	if err := tx.GuardReferrers(v, before, after); err != nil {
+	if err := tx.setValues(v, before, &p.draft); err != nil {
+		return nil, err
+	}
+	guard := tx.Guard(v, journal.OpUpdate, p.intent(before))
+	if err := Whole(guard.Before()); err != nil {
+		return nil, err
+	}
+	if err := tx.GuardReferrers(v, before, p.over(before)); err != nil {
 		return nil, err
 	}
 	if err := tx.guardOrphans(v, p.Assignments); err != nil {
@@ -123,11 +131,11 @@ func (p updatePlan) Apply(tx *Tx) (*Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	row.Loss = losses[0]
+	row.Loss, row.Volatile = losses[0], p.volatile
 	if row.Loss != "" {
 		tx.Note("This write cannot be undone: the row %s.", row.Loss)
 	}
-	return changeOf(journal.OpUpdate, row), nil
+	return changeOf(journal.OpUpdate, row), Whole(guard.After(row.After))
 }
 
 // UpdateOf returns the statement that assigns to the row with a stored key.

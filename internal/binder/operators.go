@@ -1,0 +1,211 @@
+package binder
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/sqlc-dev/oliphant/ast"
+
+	"github.com/postern/postern/internal/expr"
+	"github.com/postern/postern/internal/expr/function"
+	"github.com/postern/postern/internal/sqlparse"
+	"github.com/postern/postern/internal/value"
+)
+
+var (
+	comparisons = map[string]expr.Op{"=": expr.Eq, "<>": expr.Ne, "<": expr.Lt, "<=": expr.Le, ">": expr.Gt, ">=": expr.Ge}
+	mirrored    = map[expr.Op]expr.Op{expr.Lt: expr.Gt, expr.Le: expr.Ge, expr.Gt: expr.Lt, expr.Ge: expr.Le}
+)
+
+func (b *binder) operator(n *ast.Node, e *ast.A_Expr) expr.Expr {
+	name, at := sqlparse.Name(e.Name), e.Location
+	switch e.Kind {
+	case ast.A_Expr_Kind_AEXPR_OP:
+		var left expr.Expr = integer(0)
+		if e.Lexpr != nil {
+			left = b.value(e.Lexpr)
+		}
+		if op, ok := comparisons[name]; ok {
+			return b.compare(left, op, b.value(e.Rexpr), at)
+		}
+		return b.arithmetic(name, left, b.value(e.Rexpr), at)
+	case ast.A_Expr_Kind_AEXPR_IN:
+		items := e.Rexpr.GetList().GetItems()
+		return b.negateIn(name == "<>", b.among(b.repeated(e.Lexpr, len(items)), b.values(items), at), at)
+	case ast.A_Expr_Kind_AEXPR_OP_ANY, ast.A_Expr_Kind_AEXPR_OP_ALL:
+		all := e.Kind == ast.A_Expr_Kind_AEXPR_OP_ALL
+		if name != "=" && !all || name != "<>" && all {
+			return b.unsupported(n, "ANY or ALL with this operator", "Use = ANY or <> ALL.")
+		}
+		return b.negateIn(all, b.amongArray(e.Lexpr, e.Rexpr, at), at)
+	case ast.A_Expr_Kind_AEXPR_LIKE, ast.A_Expr_Kind_AEXPR_ILIKE:
+		sides := []expr.Expr{b.repeated(e.Lexpr, 2), b.repeated(e.Rexpr, 2)}
+		for i := 0; e.Kind == ast.A_Expr_Kind_AEXPR_ILIKE && i < len(sides); i++ {
+			sides[i] = b.call("lower", at, sides[i])
+		}
+		return negateIf(strings.HasPrefix(name, "!"), b.convert(b.call("~~", at, sides...), value.Boolean, at))
+	case ast.A_Expr_Kind_AEXPR_BETWEEN, ast.A_Expr_Kind_AEXPR_NOT_BETWEEN:
+		x, ends := b.repeated(e.Lexpr, 2), b.values(e.Rexpr.GetList().GetItems())
+		return negateIf(e.Kind == ast.A_Expr_Kind_AEXPR_NOT_BETWEEN, expr.All(b.compare(x, expr.Ge, ends[0], at), b.compare(x, expr.Le, ends[1], at)))
+	case ast.A_Expr_Kind_AEXPR_DISTINCT, ast.A_Expr_Kind_AEXPR_NOT_DISTINCT:
+		left, right := b.repeated(e.Lexpr, 2), b.repeated(e.Rexpr, 2)
+		same := expr.Any(isTrue(b.compare(left, expr.Eq, right, at)), expr.All(b.isNull(left), b.isNull(right)))
+		return negateIf(e.Kind == ast.A_Expr_Kind_AEXPR_DISTINCT, same)
+	case ast.A_Expr_Kind_AEXPR_NULLIF:
+		x := b.repeated(e.Lexpr, 2)
+		return b.choose([]expr.Expr{b.compare(x, expr.Eq, b.value(e.Rexpr), at)}, []expr.Expr{untyped{}, x}, at)
+	default:
+		return b.unsupported(n, "SIMILAR TO or BETWEEN SYMMETRIC", "Use LIKE, or BETWEEN.")
+	}
+}
+
+// compare keeps a column bare where it meets a constant, so that its index serves.
+func (b *binder) compare(left expr.Expr, op expr.Op, right expr.Expr, at int32) expr.Expr {
+	if _, ok := constantOf(left); ok {
+		left, op, right = right, cmp.Or(mirrored[op], op), left
+	}
+	b.noteComparison(left, op, right, at)
+	kind, _ := b.commonKind([]expr.Expr{left, right}, at)
+	switch {
+	case !kind.IsOrdered() && (kind != value.Blob || op != expr.Eq && op != expr.Ne):
+		return b.fail(at, "A value that is %s cannot be compared.", kind)
+	case isNullConstant(left) || isNullConstant(right):
+		return expr.Null
+	case isUnknown(left) || isUnknown(right):
+		return unknownTest
+	}
+	if v, ok := b.decodeFor(left, right); ok && v.IsNull() {
+		return expr.Null
+	} else if ok {
+		return expr.Compare{X: left, Op: op, Values: []value.Value{v}}
+	}
+	left, right = b.convert(left, kind, at), b.convert(right, kind, at)
+	if isNullConstant(left) || isNullConstant(right) {
+		return expr.Null
+	}
+	if order, ok := orderOf(left, right); ok && (kind != value.Text || op == expr.Eq || op == expr.Ne) { // a collation orders text
+		return expr.Bool(map[expr.Op]bool{expr.Eq: order == 0, expr.Ne: order != 0, expr.Lt: order < 0, expr.Le: order <= 0, expr.Gt: order > 0, expr.Ge: order >= 0}[op])
+	}
+	return expr.Comparison{Left: left, Op: op, Right: right}
+}
+
+// decodeFor returns a constant as a filter's value for a column. It returns false if they are not such a pair.
+func (b *binder) decodeFor(x, constant expr.Expr) (value.Value, bool) {
+	column, isColumn := x.(*expr.Column)
+	v, isConstant := constantOf(constant)
+	if !isColumn || !isConstant {
+		return v, false
+	}
+	as := column.As.Loose()
+	switch literal, isUntyped := constant.(untyped); {
+	case isUntyped:
+		return b.parse(literal, as), true
+	case v.IsNull() || as.Kind == constant.Type().Kind && !as.Unsigned:
+		return v, true
+	case as.Kind.IsCalendar() && as.Zone == nil:
+		at, ok := value.StoredTime(v.String())
+		return function.TimeValue(max(as.Kind, value.DateTime), at), ok
+	}
+	v, err := as.Parse(v.String())
+	return v, err == nil
+}
+
+// orderOf compares two constants of one kind. It returns false for anything else.
+func orderOf(left, right expr.Expr) (order int, ok bool) {
+	x, leftOK := constantOf(left)
+	y, rightOK := constantOf(right)
+	switch kind := left.Type().Kind; {
+	case !leftOK || !rightOK || kind == value.UUID:
+		return 0, false
+	case kind.IsNumber():
+		a, aOK := value.ParseDecimal(x.String())
+		b, bOK := value.ParseDecimal(y.String())
+		if !aOK || !bOK {
+			return 0, false
+		}
+		return a.Cmp(b), true
+	case kind.IsCalendar():
+		a, _ := value.StoredTime(x.String())
+		b, _ := value.StoredTime(y.String())
+		return a.Compare(b), true
+	}
+	return strings.Compare(x.String(), y.String()), true
+}
+
+// among returns x IN (items). The constants that meet a column make one test.
+func (b *binder) among(x expr.Expr, items []expr.Expr, at int32) expr.Expr {
+	var tests []expr.Expr
+	listed := expr.Compare{X: x, Op: expr.In}
+	for _, item := range items {
+		test := b.compare(x, expr.Eq, item, at)
+		if one, ok := test.(expr.Compare); ok && isSameNode(one.X, x) {
+			listed.Values = append(listed.Values, one.Values...)
+		} else {
+			tests = append(tests, test)
+		}
+	}
+	if len(listed.Values) > 0 {
+		tests = slices.Insert(tests, 0, expr.Expr(listed))
+	}
+	return expr.Any(tests...)
+}
+
+func isSameNode(a, b expr.Expr) bool {
+	x, _ := a.(*expr.Column)
+	y, _ := b.(*expr.Column)
+	return x != nil && x == y
+}
+
+// amongArray returns x = ANY(array), for the caller's units, a list of values or a column.
+func (b *binder) amongArray(subject, array *ast.Node, at int32) expr.Expr {
+	if list := array.GetAArrayExpr(); list != nil {
+		return b.among(b.repeated(subject, len(list.Elements)), b.values(list.Elements), at)
+	}
+	x := b.repeated(subject, 2)
+	if sqlparse.Name(array.GetColumnRef().GetFields()) == "caller.units" {
+		items := []expr.Expr{unknown{}}
+		if b.Caller != nil {
+			items = nil
+			for _, unit := range b.Caller.Units() {
+				items = append(items, untyped{text: value.String(unit)})
+			}
+		}
+		return b.among(x, items, at)
+	}
+	column := b.value(array)
+	switch kind, typed := kindOf(column); {
+	case isUnknown(column):
+		return unknownTest
+	case !typed || kind != value.Array:
+		return b.fail(at, "ANY takes caller.units, ARRAY[…], a column that is an array, or a subquery.")
+	}
+	elem, _ := b.commonKind([]expr.Expr{x, unknown{kind: column.Type().Elem, typed: true}}, at)
+	// Not a call that folds: an empty array has no element, even for NULL.
+	return expr.Call{Fn: function.Named("= ANY")[0], Args: []expr.Expr{column, b.convert(b.convert(x, elem, at), value.Text, at)}}
+}
+
+func (b *binder) arithmetic(name string, left, right expr.Expr, at int32) expr.Expr {
+	if _, ok := left.(interval); ok && name != "-" {
+		left, right = right, left
+	}
+	span, isInterval := right.(interval)
+	switch kind, typed := kindOf(left); {
+	case isInterval && name == "*":
+		return interval{months: b.call("*", at, left, span.months), micros: b.call("*", at, left, span.micros)}
+	case isInterval && isUnknown(left):
+		return left
+	case isInterval && typed && kind.IsCalendar() && (name == "+" || name == "-"):
+		parts := []expr.Expr{b.convert(left, value.DateTime, at)}
+		for _, part := range []expr.Expr{span.months, span.micros} {
+			if part.Type().Kind != value.Integer && !isUnknown(part) {
+				return b.fail(at, "An interval can only be multiplied by a whole number.")
+			}
+			parts = append(parts, b.convert(b.call(name, at, integer(0), part), value.Integer, at))
+		}
+		return b.convert(b.apply(function.AddInterval, parts...), max(kind, value.DateTime), at)
+	case name == "||":
+		return b.call(name, at, b.convert(left, value.Text, at), b.convert(right, value.Text, at))
+	}
+	return b.call(name, at, left, right)
+}

@@ -1,0 +1,91 @@
+package binder
+
+import (
+	"slices"
+
+	"github.com/postern/postern/internal/db/catalog"
+	"github.com/postern/postern/internal/expr"
+	"github.com/postern/postern/internal/names"
+)
+
+// traps gathers what binds and runs, but is seldom what its author meant.
+type traps struct {
+	notIn       []use             // the columns on either side of a NOT IN
+	nullTested  []*catalog.Column // whose NULLs the author has thought of
+	outerJoined []*expr.Column    // outputs that a LEFT JOIN may leave NULL
+}
+
+func (b *binder) trap(at int32, format string, args ...any) {
+	b.Traps = append(b.Traps, b.clause.Expr.Errorf(at, format, args...))
+}
+
+func (b *binder) trapOuter(name, whose string, at int32) {
+	b.trap(at, "The subquery's tables have no column %s, so this is that of %s. If that is meant, put its table's name before it.", names.Quote(name), whose)
+}
+
+func isSameColumn(a, b *expr.Column) bool {
+	return a.Range == b.Range && a.Column == b.Column && a.New == b.New
+}
+
+func (b *binder) noteComparison(left expr.Expr, op expr.Op, right expr.Expr, at int32) {
+	x, _ := left.(*expr.Column)
+	y, _ := right.(*expr.Column)
+	if x != nil && y != nil && isSameColumn(x, y) {
+		b.trap(at, "%s is compared with itself. In a subquery, the row's own column is %s.%s.", names.Quote(x.Column.Name), lastPart(b.Table.Name), x.Column.Name)
+	}
+	for _, side := range []expr.Expr{left, right} {
+		if literal, ok := side.(untyped); ok && literal == (untyped{}) && b.Caller == nil {
+			b.trap(at, "A comparison with NULL is never true. Use IS NULL.")
+		}
+		if column, ok := side.(*expr.Column); ok && op == expr.Eq && b.relationOf(column) != nil {
+			r := b.relationOf(column)
+			r.sought = append(r.sought, column.Column)
+		}
+	}
+}
+
+func (b *binder) trapUnindexed(f *frame) {
+	for _, r := range f.relations {
+		if len(r.sought) > 0 && !r.View && !slices.ContainsFunc(r.sought, func(column *catalog.Column) bool { return column.Indexed }) {
+			b.trap(r.location, "No index of %s starts with %s, so each call reads that whole table. Add one.", names.Quote(r.Name), names.Quote(r.sought[0].Name))
+		}
+	}
+}
+
+// negate is NOT, which the grammar also makes of NOT IN before a subquery.
+func (b *binder) negate(test expr.Expr, at int32) expr.Expr {
+	expr.Rewrite(test, func(part expr.Expr) expr.Expr {
+		var xs []expr.Expr
+		switch part := part.(type) {
+		case expr.InQuery:
+			xs = slices.Concat(part.Query.Columns, part.Xs)
+		case expr.Compare:
+			if part.Op == expr.In {
+				xs = []expr.Expr{part.X}
+			}
+		}
+		for _, x := range xs {
+			if column, ok := x.(*expr.Column); ok {
+				b.notIn = append(b.notIn, use{column, at})
+			}
+		}
+		return part
+	})
+	return expr.Negate(test)
+}
+
+func (b *binder) negateIn(negated bool, test expr.Expr, at int32) expr.Expr {
+	if negated {
+		return b.negate(test, at)
+	}
+	return test
+}
+
+func (b *binder) reportTraps() {
+	for _, u := range b.notIn {
+		column := u.Column.Column
+		if (!column.NotNull || slices.Contains(b.outerJoined, u.Column)) && !slices.Contains(b.nullTested, column) {
+			b.trap(u.at, "%s can be NULL, and then NOT IN is not true. Use NOT EXISTS, or test it with IS NULL.", names.Quote(column.Name))
+		}
+	}
+}

@@ -1,0 +1,94 @@
+package mysql
+
+import (
+	"strconv"
+
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/expr/function"
+	"github.com/postern/postern/internal/value"
+)
+
+// asText returns text in the collation in which the server computes with it, which tells letter cases apart.
+func asText(sql string) string { return "(CONVERT(" + sql + " USING utf8mb4) COLLATE utf8mb4_bin)" }
+
+var timeTypes = map[value.Kind]string{value.Date: "DATE", value.Time: "TIME(6)", value.DateTime: "DATETIME(6)", value.Instant: "DATETIME(6)"}
+
+func (d *dialect) Plain(x db.Operand) string {
+	switch kind, class := x.Type.Kind, typeOf(x.Column).class; {
+	case x.IsComputed():
+		return x.Expr
+	case kind == value.Text || kind == value.UUID:
+		return asText(d.Read(x))
+	case kind == value.Boolean:
+		return "(" + d.Read(x) + " = 1)"
+	case kind.IsNumber() && class == classText:
+		return "CAST(" + x.Expr + " AS DECIMAL(65, 30))"
+	case kind.IsNumber():
+		return d.Sortable(x)
+	case timeTypes[kind] != "" && class == classText:
+		return "CAST(" + x.Expr + " AS " + timeTypes[kind] + ")"
+	}
+	return x.Expr
+}
+
+func (*dialect) Literal(s *db.SQL, kind value.Kind, decoded value.Value) {
+	if at, ok := value.StoredTime(decoded.String()); ok && kind == value.Instant {
+		decoded = function.TimeValue(value.DateTime, at)
+	}
+	switch number, isNumber := value.ParseDecimal(decoded.String()); {
+	case decoded.IsNull():
+		s.Add("NULL")
+	case kind == value.Text || kind == value.UUID:
+		s.Add(asText(s.Capture(func() { s.Bind(decoded) })))
+	case kind == value.Decimal && isNumber:
+		s.Add("CAST(").Bind(decoded).Add(" AS DECIMAL(65, ", strconv.Itoa(min(max(-int(number.Exponent), 0), maxScale)), "))")
+	case kind == value.Integer || kind == value.Boolean:
+		s.Add("CAST(").Bind(decoded).Add(" AS SIGNED)")
+	case timeTypes[kind] != "":
+		s.Add("CAST(").Bind(decoded).Add(" AS ", timeTypes[kind], ")")
+	default:
+		s.Bind(decoded)
+	}
+}
+
+// Comparable has text equal byte for byte, as in a filter. A test by the columns' collation is there for an index.
+func (d *dialect) Comparable(left, right db.Operand, equality bool) (lefts, rights []string) {
+	a, b, kind := typeOf(left.Column), typeOf(right.Column), left.Type.Kind
+	switch {
+	case kind == value.UUID && !left.IsComputed() && a.name == b.name && a.collation == b.collation:
+		return []string{left.Expr}, []string{right.Expr}
+	case kind != value.Text:
+		return []string{d.Plain(left)}, []string{d.Plain(right)}
+	case equality && a.collation != "" && a.collation == b.collation && a.members == nil && b.members == nil:
+		lefts, rights = []string{left.Expr}, []string{right.Expr}
+	}
+	return append(lefts, "CAST("+d.Plain(left)+" AS BINARY)"), append(rights, "CAST("+d.Plain(right)+" AS BINARY)")
+}
+
+// signed keeps an unsigned column from making a negative result an error.
+const signed = "CAST($1 AS SIGNED)"
+
+const jsonMember = "JSON_EXTRACT($1, CONCAT('$.', JSON_QUOTE($2)))"
+
+var functions = map[string]string{
+	"add_integer": "(" + signed + " + CAST($2 AS SIGNED))", "subtract_integer": "(" + signed + " - CAST($2 AS SIGNED))",
+	"multiply_integer": "(" + signed + " * CAST($2 AS SIGNED))", "divide_integer": "(" + signed + " DIV CAST($2 AS SIGNED))", "modulo_integer": "MOD($1, $2)",
+	"add_decimal": "($1 + $2)", "subtract_decimal": "($1 - $2)", "multiply_decimal": "($1 * $2)",
+	"add_float": "($1 + $2)", "subtract_float": "($1 - $2)", "multiply_float": "($1 * $2)",
+	"abs_integer": "ABS($1)", "abs_decimal": "ABS($1)", "round": "ROUND($1)", "round_to": "ROUND($1, $2)",
+	"integer_to_decimal": "CAST($1 AS DECIMAL(65, 0))", "integer_to_text": asText("$1"), "integer_to_float": "($1 + 0E0)", "decimal_to_float": "($1 + 0E0)",
+	"decimal_to_integer": "CAST(ROUND($1) AS SIGNED)",
+
+	"lower": "LOWER($1)", "upper": "UPPER($1)", "btrim": "TRIM($1)", "length": "CHAR_LENGTH($1)", "concat": "CONCAT($1, $2)", "replace": "REPLACE($1, $2, $3)",
+	"left":        "LEFT($1, IF($2 < 0, CAST(CHAR_LENGTH($1) AS SIGNED), 0) + $2)",
+	"right":       "RIGHT($1, IF($2 < 0, CAST(CHAR_LENGTH($1) AS SIGNED), 0) + $2)",
+	"starts_with": "(LOCATE($2, $1) = 1)", "strpos": "LOCATE($2, $1)", "like": "($1 LIKE $2 ESCAPE X'5C')", "uuid_to_text": "LOWER($1)",
+	"json_member": asText("IF(JSON_TYPE(" + jsonMember + ") = 'NULL', NULL, JSON_UNQUOTE(" + jsonMember + "))"),
+	"array_has":   "JSON_CONTAINS($1, JSON_QUOTE($2))",
+
+	"add_interval": "($1 + INTERVAL $2 MONTH + INTERVAL $3 MICROSECOND)", "add_days": "($1 + INTERVAL $2 DAY)", "subtract_days": "($1 - INTERVAL $2 DAY)",
+	"days_between": "DATEDIFF($1, $2)", "date_to_datetime": "CAST($1 AS DATETIME(6))", "date_to_timestamptz": "CAST($1 AS DATETIME(6))",
+	"datetime_to_date": "DATE($1)", "timestamptz_to_date": "DATE($1)", "datetime_to_timestamptz": "$1", "timestamptz_to_datetime": "$1",
+}
+
+func (*dialect) Function(fn *function.Function) string { return functions[fn.ID] }

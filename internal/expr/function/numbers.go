@@ -1,0 +1,122 @@
+package function
+
+import (
+	"errors"
+	"math"
+	"math/big"
+	"strconv"
+
+	"github.com/cockroachdb/apd/v3"
+
+	"github.com/postern/postern/internal/value"
+)
+
+var (
+	errOutOfRange = errors.New("a number is out of range")
+	errZero       = errors.New("division by zero")
+)
+
+// maxPlaces is the most digits after the point that every engine keeps.
+const maxPlaces = 30
+
+func numbers() []*Function {
+	const integer, decimal, float = value.Integer, value.Decimal, value.Float
+	ofIntegers := func(name, id string, op func(z, x, y *big.Int) *big.Int) *Function {
+		return &Function{name, id + "_integer", kinds{integer, integer}, integer, func(a values) (value.Value, error) {
+			if a[1].Int() == 0 && (name == "/" || name == "%") {
+				return value.Value{}, errZero
+			}
+			result := op(new(big.Int), big.NewInt(a[0].Int()), big.NewInt(a[1].Int()))
+			if !result.IsInt64() {
+				return value.Value{}, errOutOfRange
+			}
+			return value.Int(result.Int64()), nil
+		}}
+	}
+	ofDecimals := func(name, id string, op func(z, x, y *apd.Decimal) (apd.Condition, error)) *Function {
+		return &Function{name, id + "_decimal", kinds{decimal, decimal}, decimal, func(a values) (value.Value, error) {
+			return onDecimal(a[0], func(x *apd.Decimal) (err error) {
+				y, ok := value.ParseDecimal(a[1].String())
+				if !ok {
+					return errOutOfRange
+				}
+				_, err = op(x, x, y)
+				return err
+			})
+		}}
+	}
+	ofFloats := func(name, id string, op func(x, y float64) float64) *Function {
+		return &Function{name, id + "_float", kinds{float, float}, float, func(a values) (value.Value, error) {
+			result := op(floatOf(a[0]), floatOf(a[1]))
+			if math.IsInf(result, 0) || math.IsNaN(result) {
+				return value.Value{}, errOutOfRange
+			}
+			return value.Real(result), nil
+		}}
+	}
+	toFloat := func(v value.Value) (value.Value, error) { return value.Real(floatOf(v)), nil }
+	digits := func(v value.Value) (value.Value, error) { return value.String(v.String()), nil }
+	return []*Function{
+		ofIntegers("+", "add", (*big.Int).Add), ofIntegers("-", "subtract", (*big.Int).Sub), ofIntegers("*", "multiply", (*big.Int).Mul),
+		ofIntegers("/", "divide", (*big.Int).Quo), ofIntegers("%", "modulo", (*big.Int).Rem),
+		ofDecimals("+", "add", apd.BaseContext.Add), ofDecimals("-", "subtract", apd.BaseContext.Sub), ofDecimals("*", "multiply", apd.BaseContext.Mul),
+		ofFloats("+", "add", func(x, y float64) float64 { return x + y }), ofFloats("-", "subtract", func(x, y float64) float64 { return x - y }),
+		ofFloats("*", "multiply", func(x, y float64) float64 { return x * y }),
+		{"abs", "abs_integer", kinds{integer}, integer, func(a values) (value.Value, error) {
+			if a[0].Int() == math.MinInt64 {
+				return value.Value{}, errOutOfRange
+			}
+			return value.Int(max(a[0].Int(), -a[0].Int())), nil
+		}},
+		{"abs", "abs_decimal", kinds{decimal}, decimal, func(a values) (value.Value, error) {
+			return onDecimal(a[0], func(x *apd.Decimal) error {
+				x.Negative = false
+				return nil
+			})
+		}},
+		{"round", "round", kinds{decimal}, decimal, func(a values) (value.Value, error) { return round(a[0], 0) }},
+		{"round", "round_to", kinds{decimal, integer}, decimal, func(a values) (value.Value, error) { return round(a[0], a[1].Int()) }},
+		newCast(integer, decimal, digits), newCast(integer, value.Text, digits), newCast(integer, float, toFloat), newCast(decimal, float, toFloat),
+		newCast(decimal, integer, func(v value.Value) (value.Value, error) {
+			whole, err := round(v, 0)
+			if err != nil {
+				return whole, err
+			}
+			n, err := strconv.ParseInt(whole.String(), 10, 64)
+			if err != nil {
+				return value.Value{}, errOutOfRange
+			}
+			return value.Int(n), nil
+		}),
+	}
+}
+
+func floatOf(v value.Value) float64 {
+	f, _ := strconv.ParseFloat(v.String(), 64) // it is a number of some kind
+	return f
+}
+
+func onDecimal(v value.Value, change func(*apd.Decimal) error) (value.Value, error) {
+	x, ok := value.ParseDecimal(v.String())
+	if !ok || change(x) != nil {
+		return value.Value{}, errOutOfRange
+	}
+	x.Negative = x.Negative && !x.IsZero()
+	return value.String(x.Text('f')), nil
+}
+
+// round takes a half away from zero.
+func round(v value.Value, places int64) (value.Value, error) {
+	return onDecimal(v, func(x *apd.Decimal) error {
+		if places < -maxPlaces || places > maxPlaces {
+			return errOutOfRange
+		}
+		halfUp := apd.BaseContext.WithPrecision(uint32(x.NumDigits()) + uint32(max(x.Exponent, 0)) + 2*maxPlaces)
+		halfUp.Rounding = apd.RoundHalfUp
+		_, err := halfUp.Quantize(x, x, -int32(places))
+		if x.IsZero() {
+			x.Exponent = min(x.Exponent, 0)
+		}
+		return err
+	})
+}

@@ -1,0 +1,106 @@
+package function
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/postern/postern/internal/value"
+)
+
+func texts() []*Function {
+	const text, integer, boolean = value.Text, value.Integer, value.Boolean
+	ofText := func(name string, change func(string) string) *Function {
+		return &Function{name, name, kinds{text}, text, func(a values) (value.Value, error) { return value.String(change(a[0].String())), nil }}
+	}
+	ofTwo := func(name, id string, result value.Kind, apply func(a, b string) value.Value) *Function {
+		return &Function{name, id, kinds{text, text}, result, func(a values) (value.Value, error) { return apply(a[0].String(), a[1].String()), nil }}
+	}
+	// A negative count leaves that many characters out, at the other end.
+	ofEnd := func(name string, take func(runes []rune, n int) []rune) *Function {
+		return &Function{name, name, kinds{text, integer}, text, func(a values) (value.Value, error) {
+			runes, n := []rune(a[0].String()), a[1].Int()
+			if n < 0 {
+				n += int64(len(runes))
+			}
+			return value.String(string(take(runes, int(min(max(n, 0), int64(len(runes))))))), nil
+		}}
+	}
+	return []*Function{
+		ofText("lower", strings.ToLower), ofText("upper", strings.ToUpper), ofText("btrim", func(s string) string { return strings.Trim(s, " ") }),
+		{"length", "length", kinds{text}, integer, func(a values) (value.Value, error) {
+			return value.Int(int64(utf8.RuneCountInString(a[0].String()))), nil
+		}},
+		ofEnd("left", func(runes []rune, n int) []rune { return runes[:n] }),
+		ofEnd("right", func(runes []rune, n int) []rune { return runes[len(runes)-n:] }),
+		ofTwo("||", "concat", text, func(a, b string) value.Value { return value.String(a + b) }),
+		ofTwo("starts_with", "starts_with", boolean, func(a, b string) value.Value { return value.Bool(strings.HasPrefix(a, b)) }),
+		ofTwo("strpos", "strpos", integer, func(a, b string) value.Value {
+			before, _, found := strings.Cut(a, b)
+			if !found {
+				return value.Int(0)
+			}
+			return value.Int(1 + int64(utf8.RuneCountInString(before)))
+		}),
+		{"~~", "like", kinds{text, text}, boolean, func(a values) (value.Value, error) { return like([]rune(a[0].String()), []rune(a[1].String())) }},
+		{"replace", "replace", kinds{text, text, text}, text, func(a values) (value.Value, error) {
+			whole, old, next := a[0].String(), a[1].String(), a[2].String()
+			if old == "" {
+				return a[0], nil
+			}
+			if strings.Count(whole, old)*(len(next)-len(old)) > maxGrowth {
+				return value.Value{}, errors.New("a text is too long")
+			}
+			return value.String(strings.ReplaceAll(whole, old, next)), nil
+		}},
+		{"->>", "json_member", kinds{value.JSON, text}, text, func(a values) (value.Value, error) {
+			var members map[string]json.RawMessage
+			if json.Unmarshal([]byte(a[0].String()), &members) != nil || value.IsAbsent(members[a[1].String()]) {
+				return value.Value{}, nil
+			}
+			return value.String(value.Literal(members[a[1].String()])), nil
+		}},
+		{"= ANY", "array_has", kinds{value.Array, text}, boolean, func(a values) (value.Value, error) {
+			var elements []json.RawMessage
+			if json.Unmarshal([]byte(a[0].String()), &elements) != nil {
+				return value.Value{}, nil
+			}
+			found := slices.ContainsFunc(elements, func(raw json.RawMessage) bool { return !value.IsAbsent(raw) && value.Literal(raw) == a[1].String() })
+			if !found && slices.ContainsFunc(elements, value.IsAbsent) {
+				return value.Value{}, nil
+			}
+			return value.Bool(found), nil
+		}},
+		newCast(value.UUID, text, func(v value.Value) (value.Value, error) { return value.String(strings.ToLower(v.String())), nil }),
+	}
+}
+
+// maxGrowth is the most bytes that one function adds to a text.
+const maxGrowth = 16 << 20
+
+// like matches in the same letter case. On a mismatch it lets the last % take one more character.
+func like(text, pattern []rune) (value.Value, error) {
+	t, p, retryT, retryP := 0, 0, 0, -1
+	for t < len(text) || p < len(pattern) {
+		escaped := p < len(pattern) && pattern[p] == '\\'
+		switch {
+		case escaped && p+1 == len(pattern):
+			return value.Value{}, errors.New("a pattern ends in a backslash")
+		case p < len(pattern) && pattern[p] == '%':
+			p++
+			retryT, retryP = t, p
+		case t < len(text) && escaped && pattern[p+1] == text[t]:
+			t, p = t+1, p+2
+		case t < len(text) && p < len(pattern) && !escaped && (pattern[p] == '_' || pattern[p] == text[t]):
+			t, p = t+1, p+1
+		case retryP >= 0 && retryT < len(text):
+			retryT++
+			t, p = retryT, retryP
+		default:
+			return value.Bool(false), nil
+		}
+	}
+	return value.Bool(true), nil
+}

@@ -1,0 +1,70 @@
+package function
+
+import (
+	"errors"
+	"time"
+
+	"github.com/postern/postern/internal/value"
+)
+
+// TimeValue returns a time in UTC as the decoded value of a Date, a DateTime or an Instant.
+func TimeValue(kind value.Kind, at time.Time) value.Value {
+	layout := time.DateTime + ".999999999"
+	switch kind {
+	case value.Date:
+		layout = time.DateOnly
+	case value.Instant:
+		layout = time.RFC3339Nano
+	default:
+	}
+	return value.String(at.UTC().Format(layout))
+}
+
+func onTime(v value.Value, result value.Kind, change func(time.Time) time.Time) (value.Value, error) {
+	at, ok := value.StoredTime(v.String())
+	at = change(at)
+	if !ok || at.Year() < 1 || at.Year() > 9999 {
+		return value.Value{}, errors.New("a time is out of range")
+	}
+	return TimeValue(result, at), nil
+}
+
+// AddInterval adds months, and then microseconds, to a time with no zone.
+var AddInterval = &Function{"+ interval", "add_interval", kinds{value.DateTime, value.Integer, value.Integer}, value.DateTime, func(a values) (value.Value, error) {
+	return onTime(a[0], value.DateTime, func(at time.Time) time.Time {
+		moved := at.AddDate(0, int(a[1].Int()), 0)
+		if moved.Day() != at.Day() { // that month is shorter
+			moved = moved.AddDate(0, 0, -moved.Day())
+		}
+		return time.UnixMicro(moved.UnixMicro() + a[2].Int()).UTC()
+	})
+}}
+
+// maxDays is more than lie between any two dates.
+const maxDays = 4_000_000
+
+// times take a time with no zone to be in UTC.
+func times() []*Function {
+	const date, dateTime, instant, integer = value.Date, value.DateTime, value.Instant, value.Integer
+	same := func(from, to value.Kind) *Function {
+		return newCast(from, to, func(v value.Value) (value.Value, error) {
+			return onTime(v, to, func(at time.Time) time.Time { return at })
+		})
+	}
+	days := func(name, id string, sign int) *Function {
+		return &Function{name, id, kinds{date, integer}, date, func(a values) (value.Value, error) {
+			return onTime(a[0], date, func(at time.Time) time.Time {
+				return at.AddDate(0, 0, sign*int(min(max(a[1].Int(), -maxDays), maxDays)))
+			})
+		}}
+	}
+	return []*Function{
+		AddInterval, days("+", "add_days", 1), days("-", "subtract_days", -1),
+		{"-", "days_between", kinds{date, date}, integer, func(a values) (value.Value, error) {
+			later, _ := value.StoredTime(a[0].String())
+			earlier, _ := value.StoredTime(a[1].String())
+			return value.Int((later.Unix() - earlier.Unix()) / (24 * 60 * 60)), nil
+		}},
+		same(date, dateTime), same(date, instant), same(dateTime, date), same(dateTime, instant), same(instant, date), same(instant, dateTime),
+	}
+}

@@ -1,0 +1,222 @@
+package write
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/catalog"
+	"github.com/postern/postern/internal/expr"
+	"github.com/postern/postern/internal/gateway/internal/journal"
+	"github.com/postern/postern/internal/gateway/internal/scope"
+	"github.com/postern/postern/internal/manifest"
+	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/refusal"
+	"github.com/postern/postern/internal/schema"
+	"github.com/postern/postern/internal/state"
+)
+
+// Intent is what a write is about to do to one row, which is locked if it exists.
+type Intent struct {
+	// After is what the row is expected to become. Either may be nil, as in a journal.Row.
+	Before, After schema.Row
+	// Assigned are the columns that the statement sets, and Chosen those of them that the caller does.
+	Assigned, Chosen []*catalog.Column
+}
+
+// Guard tests the write rules of one kind of write to some rows of a table. It does so before the write, so that
+// no subquery sees what the write itself brings about, and again for a row that the database stored otherwise.
+type Guard struct {
+	tx      *Tx
+	view    *scope.View
+	op      journal.Op
+	intents []Intent
+	checks  []check
+	// rehearsed is set once the intents have what the database would store.
+	rehearsed bool
+}
+
+// check is one clause, with the field whose setting it guards, if it is a field's.
+type check struct {
+	*scope.Probe
+	clause *manifest.Clause
+	test   expr.Expr
+	column *catalog.Column
+	whose  string
+}
+
+// Guard returns the guard of an OpCreate, an OpUpdate or an OpDelete.
+func (tx *Tx) Guard(v *scope.View, op journal.Op, intents ...Intent) *Guard {
+	g := &Guard{tx: tx, view: v, op: op, intents: intents}
+	add := func(rule manifest.Rule, column *catalog.Column, whose string) {
+		for _, clause := range rule {
+			c := check{Probe: v.Probe(op == journal.OpUpdate), clause: clause, column: column, whose: whose}
+			c.test = c.Test(clause)
+			g.checks = append(g.checks, c)
+		}
+	}
+	if s := v.Entity.Scope; s != nil {
+		add(RuleFor(s, op), nil, v.Entity.Slug)
+	}
+	for i, f := range v.Entity.Fields {
+		column := v.FieldColumns[i]
+		if f.ReadIf == nil && f.WriteIf == nil || !slices.ContainsFunc(intents, func(in Intent) bool { return slices.Contains(in.Chosen, column) }) {
+			continue
+		}
+		whose := "a field"
+		if v.FieldOf(column) != nil {
+			whose = fmt.Sprintf("the field %q", f.Wire)
+		}
+		add(slices.Concat(f.ReadIf, f.WriteIf), column, whose)
+	}
+	return g
+}
+
+// RuleFor returns a scope's rule for an OpCreate, an OpUpdate or an OpDelete.
+func RuleFor(s *manifest.Scope, op journal.Op) manifest.Rule {
+	switch op {
+	case journal.OpCreate:
+		return s.CreateIf
+	case journal.OpUpdate:
+		return s.UpdateIf
+	default:
+		return s.DeleteIf
+	}
+}
+
+// written returns the columns that a check reads of the row as the write leaves it.
+func (g *Guard) written(c check) []*catalog.Column {
+	if g.op == journal.OpCreate {
+		return c.Columns
+	}
+	return c.NewColumns
+}
+
+// waits reports whether a check needs a value that only the database will choose.
+func (g *Guard) waits(c check, in Intent) bool {
+	return !g.rehearsed && slices.ContainsFunc(g.written(c), func(column *catalog.Column) bool {
+		filled := column.Generated || column.Maintained || g.op == journal.OpCreate && (column.HasDefault || column.Auto)
+		return filled && !slices.Contains(in.Assigned, column)
+	})
+}
+
+// Before returns the refusal of each row that breaks a rule, by its place.
+func (g *Guard) Before() (Refusals, error) {
+	seesItself := func(c check) bool {
+		sees := len(c.Readable) > 0 || slices.Contains(c.Tables, g.view.Table) || len(c.Tables) > 0 && len(g.view.Triggers) > 0
+		return sees && slices.ContainsFunc(g.intents, func(in Intent) bool { return g.waits(c, in) })
+	}
+	if slices.ContainsFunc(g.checks, seesItself) {
+		if err := g.rehearse(); err != nil {
+			return nil, err
+		}
+	}
+	return g.test(func(c check, i int) bool { return !g.waits(c, g.intents[i]) })
+}
+
+// rehearse learns what the database would store, by making the write and taking it back.
+func (g *Guard) rehearse() error {
+	g.rehearsed = true
+	failed, err := g.tx.Conn.Rehearse(g.tx.Ctx, func() error {
+		for i, in := range g.intents {
+			stored, err := g.store(in)
+			if err != nil {
+				return err
+			}
+			g.intents[i].After = stored
+		}
+		return nil
+	})
+	return cmp.Or(err, failed)
+}
+
+func (g *Guard) store(in Intent) (schema.Row, error) {
+	set := expr.Assignments{Columns: in.Assigned, Values: schema.Pick(in.After, in.Assigned)}
+	if in.Before != nil {
+		row, err := g.tx.Update(g.view, in.Before, set)
+		return cmp.Or(row, &journal.Row{}).After, err
+	}
+	rows, err := g.tx.Insert(g.view, set)
+	if err != nil {
+		return nil, err
+	}
+	return rows[0], nil
+}
+
+// After is Before for the rows as they were stored. It passes over one that is nil.
+func (g *Guard) After(stored ...schema.Row) (Refusals, error) {
+	if len(g.checks) == 0 {
+		return nil, nil
+	}
+	expected := g.intents
+	g.intents = slices.Clone(expected)
+	for i, row := range stored {
+		g.intents[i].After = row
+	}
+	return g.test(func(c check, i int) bool {
+		return stored[i] != nil && (g.waits(c, expected[i]) || slices.ContainsFunc(g.written(c), func(column *catalog.Column) bool {
+			return !isSame(g.view.TypeOf(column), expected[i].After[column.Index], stored[i][column.Index])
+		}))
+	})
+}
+
+func (g *Guard) test(isDue func(c check, place int) bool) (Refusals, error) {
+	var broken Refusals
+	for _, c := range g.checks {
+		var places []int
+		var rows, changed []schema.Row
+		for i, in := range g.intents {
+			if broken[i] != nil || c.column != nil && !slices.Contains(in.Chosen, c.column) || !isDue(c, i) {
+				continue
+			}
+			row := in.Before
+			if g.op == journal.OpCreate {
+				row = in.After
+			}
+			places, rows, changed = append(places, i), append(rows, row), append(changed, in.After)
+		}
+		passes, err := g.tx.Passes(c.Probe, rows, changed, c.test)
+		if err != nil {
+			return nil, err
+		}
+		for i, place := range places {
+			if !passes[i] {
+				broken = broken.with(place, g.refuse(c))
+			}
+		}
+	}
+	return broken, nil
+}
+
+// refuse audits a broken rule. The refusal has neither its SQL nor a value that it read.
+func (g *Guard) refuse(c check) error {
+	message := cmp.Or(c.clause.Message, fmt.Sprintf("The rule %s of %s does not allow this.", c.clause.Key, c.whose))
+	g.tx.Audit(state.Event{Kind: state.Denied, Table: g.view.Entity.Table, Reason: string(policy.BrokenRule), Detail: db.ShortText(message)})
+	return refusal.Denied.Errorf("%s", message)
+}
+
+// Refusals holds, by their places, why some rows of a write are refused.
+type Refusals map[int]error
+
+func (r Refusals) with(place int, err error) Refusals {
+	if r == nil {
+		r = Refusals{}
+	}
+	r[place] = err
+	return r
+}
+
+// Whole returns err, or else the refusal of a write that is all or nothing.
+func Whole(refused Refusals, err error) error {
+	first := -1
+	for place := range refused {
+		if first < 0 || place < first {
+			first = place
+		}
+	}
+	if err != nil || first < 0 {
+		return err
+	}
+	return refusal.Denied.Errorf("%v Nothing was written.", refused[first])
+}

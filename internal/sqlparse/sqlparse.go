@@ -1,0 +1,188 @@
+// Package sqlparse reads SQL with PostgreSQL's own grammar, within limits. It knows no schema.
+package sqlparse
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/sqlc-dev/oliphant"
+	"github.com/sqlc-dev/oliphant/ast"
+	"github.com/sqlc-dev/oliphant/parser"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/postern/postern/internal/names"
+)
+
+// The limits on an expression. The time to parse one grows with the square of its depth.
+const (
+	MaxBytes = 8 << 10
+	MaxDepth = 32
+)
+
+// Expr is a parsed expression. Nothing changes it.
+type Expr struct {
+	Text string
+	Root *ast.Node
+	// Readable holds the tables that it names in readable(), and Attributes each NAME of caller.NAME.
+	Readable, Attributes []string
+}
+
+// Error is a fault at one place in an expression.
+type Error struct {
+	Message string // whole sentences
+	Place   string // such as `character 12, at "statsu = 1"`, or ""
+}
+
+func (e *Error) Error() string {
+	if e.Place == "" {
+		return e.Message
+	}
+	return "At " + e.Place + ": " + e.Message
+}
+
+// prefix makes a statement of an expression.
+const prefix = "SELECT "
+
+// Errorf returns a fault at a node's location.
+func (x *Expr) Errorf(location int32, format string, args ...any) *Error {
+	e, at := &Error{Message: fmt.Sprintf(format, args...)}, int(location)-len(prefix)
+	switch {
+	case at < 0:
+	case at >= len(x.Text):
+		e.Place = "the end"
+	default:
+		rest, _, _ := strings.Cut(x.Text[at:], "\n")
+		e.Place = fmt.Sprintf("character %d, %s", 1+utf8.RuneCountInString(x.Text[:at]), names.Quote(fmt.Sprintf("%.24s", rest)))
+	}
+	return e
+}
+
+// Parse reads one expression. An error is an *Error.
+func Parse(text string) (*Expr, error) {
+	x := &Expr{Text: text}
+	if err := x.checkSize(); err != nil {
+		return nil, err
+	}
+	tree, err := oliphant.Parse(prefix + text)
+	if err != nil {
+		return nil, x.syntaxError(err)
+	}
+	query := tree.Stmts[0].Stmt.GetSelectStmt()
+	targets := query.GetTargetList()
+	if len(tree.Stmts) != 1 || len(targets) != 1 || targets[0].GetResTarget().Name != "" || !proto.Equal(query, selectOf(targets[0].GetResTarget())) {
+		return nil, &Error{Message: "Expected one SQL expression, such as status = 'open', and nothing after it."}
+	}
+	x.Root = targets[0].GetResTarget().Val
+	Walk(x.Root, func(n *ast.Node) {
+		if call := n.GetFuncCall(); Name(call.GetFuncname()) == "readable" && len(call.Args) > 0 {
+			x.Readable = append(x.Readable, call.Args[0].GetAConst().GetSval().GetSval())
+		}
+		if name, ok := strings.CutPrefix(Name(n.GetColumnRef().GetFields()), "caller."); ok {
+			x.Attributes = append(x.Attributes, strings.ToLower(name))
+		}
+	})
+	return x, nil
+}
+
+func selectOf(target *ast.ResTarget) *ast.SelectStmt {
+	return &ast.SelectStmt{
+		TargetList:  []*ast.Node{{Node: &ast.Node_ResTarget{ResTarget: target}}},
+		LimitOption: ast.LimitOption_LIMIT_OPTION_DEFAULT, Op: ast.SetOperation_SETOP_NONE,
+	}
+}
+
+func (x *Expr) checkSize() error {
+	switch {
+	case len(x.Text) > MaxBytes:
+		return &Error{Message: fmt.Sprintf("The SQL has %d bytes, and the limit is %d. Split it into a list, or put a part in a view.", len(x.Text), MaxBytes)}
+	case !utf8.ValidString(x.Text) || strings.Contains(x.Text, "\x00"):
+		return &Error{Message: "The SQL is not text: it has a NUL, or is not UTF-8."}
+	}
+	scanned, err := oliphant.Scan(prefix + x.Text)
+	if err != nil {
+		return x.syntaxError(err)
+	}
+	depth := 0
+	for _, token := range scanned.Tokens {
+		switch token.Token {
+		case ast.Token_ASCII_40, ast.Token_ASCII_91, ast.Token_CASE: // ( [
+			depth++
+		case ast.Token_ASCII_41, ast.Token_ASCII_93, ast.Token_END_P:
+			depth = max(depth-1, 0)
+		default:
+		}
+		if depth > MaxDepth {
+			return x.Errorf(token.Start, "The SQL nests deeper than %d levels.", MaxDepth)
+		}
+	}
+	return nil
+}
+
+func (x *Expr) syntaxError(err error) error {
+	fault, ok := errors.AsType[*parser.Error](err)
+	if !ok {
+		return &Error{Message: err.Error()}
+	}
+	statement, at := []rune(prefix+x.Text), max(fault.Cursorpos-1, 0)
+	location := len(string(statement[:min(at, len(statement))]))
+	cause, _, _ := strings.Cut(fault.Message, " at ")
+	advice := ""
+	switch word, _, _ := strings.Cut(strings.ToLower((prefix + x.Text)[location:]), " "); {
+	case word == "select":
+		advice = " A subquery goes in parentheses."
+	case strings.Contains(x.Text, "`"):
+		advice = " Rules have PostgreSQL's syntax on every database: put a name in double quotes."
+	}
+	return x.Errorf(int32(location), "The SQL does not parse: %s.%s", cause, advice)
+}
+
+// Name joins the parts of a name with dots, and leaves out pg_catalog.
+func Name(parts []*ast.Node) string {
+	words := make([]string, len(parts))
+	for i, part := range parts {
+		words[i] = part.GetString_().GetSval()
+		if part.GetAStar() != nil {
+			words[i] = "*"
+		}
+	}
+	if len(words) > 1 && words[0] == "pg_catalog" {
+		words = slices.Delete(words, 0, 1)
+	}
+	return strings.Join(words, ".")
+}
+
+// Walk visits each node of a tree after those below it.
+func Walk(root proto.Message, visit func(*ast.Node)) {
+	root.ProtoReflect().Range(func(field protoreflect.FieldDescriptor, v protoreflect.Value) bool {
+		switch {
+		case field.Message() == nil:
+		case field.IsList():
+			for i := range v.List().Len() {
+				Walk(v.List().Get(i).Message().Interface(), visit)
+			}
+		default:
+			Walk(v.Message().Interface(), visit)
+		}
+		return true
+	})
+	if n, ok := root.(*ast.Node); ok {
+		visit(n)
+	}
+}
+
+// Rewritten returns the SQL of a copy of the expression, whose nodes edit may change as Walk meets them. Its
+// spacing and letter case are the same however it was written.
+func (x *Expr) Rewritten(edit func(*ast.Node)) string {
+	root := proto.CloneOf(x.Root)
+	Walk(root, edit)
+	statement := &ast.Node{Node: &ast.Node_SelectStmt{SelectStmt: selectOf(&ast.ResTarget{Val: root})}}
+	text, err := oliphant.Deparse(&ast.ParseResult{Stmts: []*ast.RawStmt{{Stmt: statement}}})
+	if err != nil {
+		return x.Text
+	}
+	return strings.TrimPrefix(text, prefix)
+}
