@@ -55,7 +55,7 @@ func TestContract(t *testing.T) {
 	for _, e := range contracted {
 		for name, clause := range map[string]func(*subject){
 			"catalog": catalogClause, "values": valuesClause, "operators": operatorsClause, "aggregates": aggregatesClause,
-			"clip": clipClause, "faults": faultsClause, "transactions": transactionsClause, "deferred": deferredClause,
+			"functions": functionsClause, "clip": clipClause, "faults": faultsClause, "transactions": transactionsClause, "deferred": deferredClause,
 			"read-only": readOnlyClause, "own tables": ownTablesClause, "time-outs": timeoutsClause, "authored": authoredClause,
 			"values by hand": byHand(valuesClause), "operators by hand": byHand(operatorsClause), "aggregates by hand": byHand(aggregatesClause),
 		} {

@@ -79,7 +79,8 @@ var functions = map[string]string{
 	"integer_to_decimal": "CAST($1 AS DECIMAL(65, 0))", "integer_to_text": asText("$1"), "integer_to_float": "($1 + 0E0)", "decimal_to_float": "($1 + 0E0)",
 	"decimal_to_integer": "CAST(ROUND($1) AS SIGNED)",
 
-	"lower": "LOWER($1)", "upper": "UPPER($1)", "btrim": "TRIM($1)", "length": "CHAR_LENGTH($1)", "concat": "CONCAT($1, $2)", "replace": "REPLACE($1, $2, $3)",
+	"lower": "LOWER($1)", "upper": "UPPER($1)", "btrim": "TRIM($1)", "length": "CHAR_LENGTH($1)", "concat": "CONCAT($1, $2)",
+	"replace":     "IF($2 IS NULL OR $3 IS NULL, NULL, REPLACE($1, $2, $3))",
 	"left":        "LEFT($1, IF($2 < 0, CAST(CHAR_LENGTH($1) AS SIGNED), 0) + $2)",
 	"right":       "RIGHT($1, IF($2 < 0, CAST(CHAR_LENGTH($1) AS SIGNED), 0) + $2)",
 	"starts_with": "(LOCATE($2, $1) = 1)", "strpos": "LOCATE($2, $1)", "like": "($1 LIKE $2 ESCAPE X'5C')", "uuid_to_text": "LOWER($1)",

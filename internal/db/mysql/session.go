@@ -47,7 +47,8 @@ func (c *connection) start(ctx context.Context) error {
 	modes := slices.DeleteFunc(strings.Split(c.modes, ","), func(mode string) bool { return !slices.Contains(keptModes, mode) })
 	modes = append(modes, "STRICT_ALL_TABLES", "NO_AUTO_VALUE_ON_ZERO", "ERROR_FOR_DIVISION_BY_ZERO", "NO_ENGINE_SUBSTITUTION")
 	for _, statement := range []string{
-		"SET NAMES utf8mb4, sql_mode = '" + strings.Join(modes, ",") + `', time_zone = '+00:00', lc_messages = 'en_US',
+		// MariaDB would reuse a subquery's answer for the next row whose text is equal by its collation: "ann" for "Änn".
+		"SET NAMES utf8mb4, /*M! optimizer_switch = 'subquery_cache=off', */ sql_mode = '" + strings.Join(modes, ",") + `', time_zone = '+00:00', lc_messages = 'en_US',
 			autocommit = 1, completion_type = 'NO_CHAIN', foreign_key_checks = 1, unique_checks = 1,
 			sql_auto_is_null = 0, sql_safe_updates = 0, sql_select_limit = 18446744073709551615,
 			innodb_lock_wait_timeout = 10, lock_wait_timeout = 10 /*M! , check_constraint_checks = 1 */`,
