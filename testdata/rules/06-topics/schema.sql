@@ -1,0 +1,12 @@
+CREATE TABLE category (id {serial}, restricted BOOLEAN NOT NULL);
+CREATE TABLE group_user (user_id INTEGER NOT NULL, group_id INTEGER NOT NULL, PRIMARY KEY (user_id, group_id));
+CREATE TABLE category_group (group_id INTEGER NOT NULL, category_id INTEGER NOT NULL, PRIMARY KEY (group_id, category_id));
+CREATE TABLE topic (id {serial}, archetype VARCHAR(20) NOT NULL, category_id INTEGER, title VARCHAR(80), FOREIGN KEY (category_id) REFERENCES category (id));
+CREATE TABLE topic_user (user_id INTEGER NOT NULL, topic_id INTEGER NOT NULL, PRIMARY KEY (user_id, topic_id));
+CREATE TABLE topic_group (group_id INTEGER NOT NULL, topic_id INTEGER NOT NULL, PRIMARY KEY (group_id, topic_id));
+INSERT INTO category VALUES (1, FALSE), (2, TRUE);
+INSERT INTO group_user VALUES (1, 10), (3, 11);
+INSERT INTO category_group VALUES (10, 2);
+INSERT INTO topic VALUES (1, 'regular', 1, 'welcome'), (2, 'regular', 2, 'staff-room'), (3, 'private_message', NULL, 'pm-to-ben'), (4, 'private_message', 1, 'pm-to-group');
+INSERT INTO topic_user VALUES (2, 3);
+INSERT INTO topic_group VALUES (11, 4);
