@@ -107,3 +107,37 @@ func TestRunTestKeepsFailuresWithinTheCap(t *testing.T) {
 		t.Errorf("the result has %d bytes", len(result))
 	}
 }
+
+func TestRunTestReturnsEarly(t *testing.T) {
+	t.Parallel()
+	testkit.NeedProgram(t, "ps")
+	for _, end := range []string{"finish", "cancel", "EOF", "SIGTERM"} {
+		t.Run(end, func(t *testing.T) {
+			t.Parallel()
+			p := runnerScript(t, `sleep 600 & echo $! > pid; wait; echo '<testcase name="a"/>' > {report}`)
+			s := p.Serve()
+			early := s.OK("run_test", `{"wait":0}`)
+			runnerWant(t, early, "success=false", "running=true", runnerFolder(t, p.Dir))
+			id, pid := string(early.Get("id")), runnerSleeper(t, p)
+			runnerWant(t, s.OK("run_test", `{"wait":0,"id":`+id+`}`), "running=true", "id="+id)
+			s.Refused("run_test", `{"id":"run-x"}`, "There is no run")
+			switch end {
+			case "finish":
+				if err := exec.Command("kill", pid).Run(); err != nil {
+					t.Fatal(err)
+				}
+				for range 2 { // a client may have missed the first answer
+					runnerWant(t, s.OK("run_test", `{"id":`+id+`}`), "success=true", "passed=1", "running=")
+				}
+			case "cancel":
+				runnerWant(t, s.OK("run_test", `{"cancel":true,"id":`+id+`}`), "success=false", "exitCode=-1", "running=", `note="The run was cancelled."`)
+			case "EOF":
+				s.Close()
+			case "SIGTERM":
+				s.Signal(syscall.SIGTERM)
+				s.Wait()
+			}
+			pollUntil(t, 2*time.Minute, "the sleeper is gone", func() bool { return !runnerAlive(pid) })
+		})
+	}
+}

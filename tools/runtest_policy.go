@@ -1,64 +1,70 @@
 package tools
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
-	"strings"
 
 	"github.com/postern/postern/internal/dev/project"
 	"github.com/postern/postern/internal/dev/testrun"
-	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policytest"
 )
 
-// wantsPolicyTests reports whether a request is for policy tests: by its path, by the manifest's word, or
-// since the project has those and no other runner.
-func wantsPolicyTests(m *manifest.Manifest, p *project.Project, req testrun.Request) bool {
-	if policytest.IsFile(req.Path) || strings.EqualFold(m.Dev.Test.Runner, manifest.PolicyRunner) {
-		return true
+// policyTests returns those under a path of p. They run on the server's own manifest and connections.
+func (s *Set) policyTests(p *project.Project, path string) testrun.Policy {
+	manifestPath, start := s.manifestIn(p), filepath.Join(p.Root, path)
+	if info, err := os.Stat(start); !policytest.IsFile(path) && (s.m.Path == "" || err != nil || !info.IsDir()) {
+		return testrun.Policy{}
 	}
-	if testrun.HasRunner(p, m.Dev.Test) {
-		return false
+	if path == "." {
+		start = filepath.Dir(manifestPath)
 	}
-	files, _ := policyFiles(m, p, req)
-	return len(files) > 0
-}
-
-func policyFiles(m *manifest.Manifest, p *project.Project, req testrun.Request) ([]policytest.File, error) {
-	if req.Path == "" {
-		return policytest.Find(m.Dir)
-	}
-	return policytest.Find(filepath.Join(p.Root, req.Path))
-}
-
-// runPolicyTests runs them on the server's own manifest and connections.
-func (s *Set) runPolicyTests(ctx context.Context, m *manifest.Manifest, p *project.Project, req testrun.Request) (*testrun.Result, error) {
-	filter, err := regexp.Compile(req.Filter)
+	files, err := policytest.Find(start)
 	if err != nil {
-		return nil, testrun.Refusal(fmt.Sprintf("For policy tests, filter is a regular expression: %v.", err))
+		return testrun.Policy{Problem: fmt.Sprintf("The policy tests cannot be listed: %v.", err)}
 	}
-	files, err := policyFiles(m, p, req)
-	if err != nil {
-		return nil, testrun.Refusal(fmt.Sprintf("The policy tests cannot be listed: %v.", err))
-	}
-	argv := []string{"postern", "test"}
-	if req.Filter != "" {
-		argv = append(argv, "--filter="+req.Filter)
-	}
-	result := testrun.InProcess(ctx, p, req, argv, func(ctx context.Context) testrun.Outcome {
+	policy := testrun.Policy{Run: func(ctx context.Context, filter *regexp.Regexp) testrun.Outcome {
 		report := PolicyRunner(s.app).Run(ctx, files, filter, p.Root)
-		outcome := testrun.Outcome{OK: report.OK, Passed: report.Passed, Skipped: report.Skipped, Output: report.String()}
+		outcome := testrun.Outcome{Passed: report.Passed, Skipped: report.Skipped, Output: report.String()}
 		for _, c := range report.Cases {
+			if c.Name == policytest.UnreadableFile {
+				c.Name = ""
+			}
 			if !c.Passed {
 				outcome.Failures = append(outcome.Failures, testrun.Failure{Name: c.Name, File: c.File, Line: c.Line, Message: c.Message})
 			}
 		}
 		return outcome
-	})
-	if req.Coverage && result.Note == "" {
-		result.Note = "Policy tests measure no coverage."
+	}}
+	for _, file := range files {
+		name, _ := filepath.Rel(p.Root, file.Path())
+		policy.Files = append(policy.Files, filepath.ToSlash(name))
 	}
-	return result, nil
+	if policytest.IsFile(path) && len(files) == 1 {
+		policy.Files = []string{path} // as it was given, though it may be a link
+	}
+	if len(files) > 0 && manifestPath != s.m.Path && !sameText(manifestPath, s.m.Path) {
+		policy.Problem = fmt.Sprintf("Policy tests run on the manifest that Postern serves, %s, and this checkout's differs. Run postern test there.", s.m.Path)
+	}
+	return policy
+}
+
+// manifestIn returns the path of the manifest's counterpart in p, which may be another checkout than its own.
+func (s *Set) manifestIn(p *project.Project) string {
+	own, err := project.Of(s.m)
+	if err != nil || own.Root == p.Root {
+		return s.m.Path
+	}
+	dir, _ := filepath.EvalSymlinks(s.m.Dir)
+	fromRoot, _ := filepath.Rel(own.Root, dir)
+	return filepath.Join(p.Root, fromRoot, filepath.Base(s.m.Path))
+}
+
+func sameText(a, b string) bool {
+	first, errA := os.ReadFile(a)
+	second, errB := os.ReadFile(b)
+	return errA == nil && errB == nil && bytes.Equal(first, second)
 }

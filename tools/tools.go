@@ -22,6 +22,7 @@ import (
 
 // Set is the tools of one caller, for the length of one request.
 type Set struct {
+	Client  Client
 	app     *app.App
 	session *gateway.Session
 	m       *manifest.Manifest

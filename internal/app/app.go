@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/postern/postern/internal/db/dsn"
+	"github.com/postern/postern/internal/dev/testrun"
 	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/gateway/identity"
 	"github.com/postern/postern/internal/limit"
@@ -39,6 +40,7 @@ type Options struct {
 // App is safe for concurrent use.
 type App struct {
 	Log         *slog.Logger
+	TestRuns    testrun.Runs
 	opts        Options
 	connections gateway.Connections
 	current     atomic.Pointer[loaded]
@@ -89,8 +91,11 @@ func (a *App) apply(m *manifest.Manifest) {
 	a.connections.CloseExcept(g)
 }
 
-// Close closes every connection.
-func (a *App) Close() { a.connections.Close() }
+// Close stops any tests, and closes every connection.
+func (a *App) Close() {
+	a.TestRuns.Close()
+	a.connections.Close()
+}
 
 // Manifest returns the last good manifest.
 func (a *App) Manifest() *manifest.Manifest { return a.current.Load().Manifest() }

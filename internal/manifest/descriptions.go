@@ -173,6 +173,7 @@ var descriptions = map[string]string{
 
 	"DevTest.runner":  "The test runner.",
 	"DevTest.command": "The program and its arguments.",
+	"DevTest.exclude": "Globs of the folders and files in which not to look for projects and tests.",
 	"DevTest.env":     "Variables to set for the tests.",
 
 	"Skills.paths": "Globs of SKILL.md files, in place of the default ones.",

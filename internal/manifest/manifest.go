@@ -186,13 +186,14 @@ type DevTest struct {
 	Runner  string            `json:"runner"`
 	Command []string          `json:"command"`
 	Env     map[string]string `json:"env"`
+	Exclude []string          `json:"exclude"`
 }
 
 // PolicyRunner is the test runner that starts no program: the server runs the policy tests itself.
 const PolicyRunner = "policy"
 
 // TestRunners are the names that DevTest.Runner takes, in any letter case.
-var TestRunners = []string{"go", "pest", "phpunit", "pytest", "vitest", "jest", "node", PolicyRunner}
+var TestRunners = []string{"go", "pest", "phpunit", "pytest", "django", "vitest", "jest", "mocha", "node", "cargo", "rspec", "minitest", PolicyRunner}
 
 // Skills says where SKILL.md files are.
 type Skills struct {

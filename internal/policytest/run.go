@@ -40,6 +40,9 @@ type Runner struct {
 // NotFound is the reason for a row that is missing or out of scope, which no caller can tell apart.
 const NotFound policy.Reason = "not_found"
 
+// UnreadableFile stands in for a case's name when the fault is the file's.
+const UnreadableFile = "the file cannot be run"
+
 // Run runs the cases whose names match filter, or all if it is nil, until ctx ends. The report names
 // files from the folder base.
 func (r Runner) Run(ctx context.Context, files []File, filter *regexp.Regexp, base string) *Report {
@@ -58,7 +61,7 @@ func (r Runner) Run(ctx context.Context, files []File, filter *regexp.Regexp, ba
 		}
 		cases, faults := file.cases()
 		for _, fault := range faults {
-			report.add(Outcome{Name: "the file cannot be run", File: name, Line: fault.Line, Message: fault.Message})
+			report.add(Outcome{Name: UnreadableFile, File: name, Line: fault.Line, Message: fault.Message})
 		}
 		for _, c := range cases {
 			if filter != nil && !filter.MatchString(c.Name) {

@@ -21,7 +21,7 @@ type inputRequired struct {
 	mcp.ResultBase
 	ResultType    string              `json:"resultType"`
 	InputRequests mcp.InputRequestMap `json:"inputRequests"`
-	RequestState  string              `json:"requestState"`
+	RequestState  string              `json:"requestState,omitempty"`
 }
 
 func (*inputRequired) Error() string { return "the call needs a person's answer" }
@@ -52,6 +52,7 @@ func (h *Handler) call(ctx context.Context, req *mcp.CallToolRequest, session *g
 		return h.applyAnswer(ctx, params, session, q, answer)
 	}
 	set := tools.For(h.app, session)
+	set.Client = tools.Client{Name: clientName(req), Folders: func(ctx context.Context) ([]string, error) { return clientFolders(ctx, req) }}
 	out, err := set.Attempt(ctx, params.Name, params.Arguments)
 	u, unapproved := errors.AsType[*gateway.Unapproved](err)
 	if !unapproved {

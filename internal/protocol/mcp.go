@@ -78,13 +78,16 @@ func New(a *app.App, opts Options) *Handler {
 func (h *Handler) SDK() *mcp.Server { return h.sdk }
 
 func (h *Handler) session(ctx context.Context, req mcp.Request) (*gateway.Session, error) {
-	client := "unknown"
+	return h.opts.Session(ctx, req, clientName(req))
+}
+
+func clientName(req mcp.Request) string {
 	if named, ok := req.(interface{ ClientInfo() *mcp.Implementation }); ok {
 		if info := named.ClientInfo(); info != nil && info.Name != "" {
-			client = info.Name
+			return info.Name
 		}
 	}
-	return h.opts.Session(ctx, req, client)
+	return "unknown"
 }
 
 // private is how every list may be cached: it depends on the caller, and may change at any time.

@@ -26,7 +26,7 @@ type Command struct {
 	Dir            string    // a program's relative path starts here too
 	Env            []string  // the whole environment, whose PATH finds the program
 	Stdin          []byte    // nil is no input
-	Stdout, Stderr io.Writer // each is written from a goroutine of its own; nil discards
+	Stdout, Stderr io.Writer // each is written from a goroutine of its own, unless they are one; nil discards
 }
 
 // StartError is why a program did not start, as a sentence.
@@ -86,18 +86,30 @@ func (c Command) lookUp() (string, error) {
 		}
 		return "", StartError(fmt.Sprintf("The program %q was not found, or is not executable.", name))
 	}
-	search := ""
-	for _, pair := range c.Env {
-		if key, value, _ := strings.Cut(pair, "="); fold(key) == "PATH" {
-			search = value
-		}
-	}
+	search := searchPath(c.Env)
 	for _, dir := range filepath.SplitList(search) {
 		if found, err := exec.LookPath(filepath.Join(dir, name)); err == nil && filepath.IsAbs(dir) {
 			return found, nil
 		}
 	}
 	return "", StartError(fmt.Sprintf("The program %q was not found on PATH (%s).", name, search))
+}
+
+func searchPath(env []string) string {
+	for _, pair := range slices.Backward(env) {
+		if key, value, _ := strings.Cut(pair, "="); fold(key) == "PATH" {
+			return value
+		}
+	}
+	return ""
+}
+
+// FirstOnPath returns an environment whose PATH starts with dirs.
+func FirstOnPath(env, dirs []string) []string {
+	if len(dirs) == 0 {
+		return env
+	}
+	return append(slices.Clip(env), "PATH="+strings.Join(slices.Concat(dirs, filepath.SplitList(searchPath(env))), string(filepath.ListSeparator)))
 }
 
 // Environment returns this process's variables without POSTERN_* and those named in secret, plus those in set.

@@ -27,7 +27,10 @@ type Project struct {
 
 // Of returns a manifest's project. Its errors, like all of this package's, are sentences for the agent.
 func Of(m *manifest.Manifest) (*Project, error) {
-	dir := manifest.ResolvePath(m.Dir, m.Dev.Root)
+	return at(manifest.ResolvePath(m.Dir, m.Dev.Root))
+}
+
+func at(dir string) (*Project, error) {
 	root, err := filepath.EvalSymlinks(dir)
 	if err != nil {
 		return nil, refuse("The project's folder %s cannot be opened. Check dev.root in the manifest.", names.Quote(dir))

@@ -11,7 +11,7 @@ import (
 	"strings"
 )
 
-// The most that one Tree looks at.
+// The most that one Tree looks at, unless it has limits of its own.
 const (
 	MaxLookups = 5_000
 	MaxEntries = 50_000
@@ -20,25 +20,29 @@ const (
 // Tree is the project as an fs.FS for one search. It never leaves the project or enters node_modules
 // or .git, and past its limits nothing more exists. It is not safe for concurrent use.
 type Tree struct {
-	root             *os.Root
-	lookups, entries int
-	asked            map[string]bool
+	root                   *os.Root
+	lookups, entries       int
+	maxLookups, maxEntries int
+	asked                  map[string]bool
 }
 
 // Tree starts a search, which must be closed.
-func (p *Project) Tree() (*Tree, error) {
+func (p *Project) Tree() (*Tree, error) { return p.TreeOf(MaxLookups, MaxEntries) }
+
+// TreeOf is Tree with other limits.
+func (p *Project) TreeOf(maxLookups, maxEntries int) (*Tree, error) {
 	root, err := os.OpenRoot(p.Root)
 	if err != nil {
 		return nil, refuse("The project's folder cannot be opened.")
 	}
-	return &Tree{root: root, asked: map[string]bool{}}, nil
+	return &Tree{root: root, maxLookups: maxLookups, maxEntries: maxEntries, asked: map[string]bool{}}, nil
 }
 
 // Close ends the search.
 func (t *Tree) Close() { _ = t.root.Close() }
 
 // Exhausted reports whether a limit cut the search short.
-func (t *Tree) Exhausted() bool { return t.lookups > MaxLookups || t.entries > MaxEntries }
+func (t *Tree) Exhausted() bool { return t.lookups > t.maxLookups || t.entries > t.maxEntries }
 
 // Asked returns the paths that the search looked for, found or not.
 func (t *Tree) Asked() []string { return slices.Sorted(maps.Keys(t.asked)) }
@@ -81,7 +85,7 @@ func (t *Tree) ReadDir(name string) ([]fs.DirEntry, error) {
 		return nil, err
 	}
 	defer dir.Close()
-	entries, err := dir.ReadDir(MaxEntries - t.entries + 1)
+	entries, err := dir.ReadDir(t.maxEntries - t.entries + 1)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}

@@ -1,14 +1,10 @@
 package testrun
 
 import (
-	"bufio"
 	"cmp"
 	"encoding/json"
-	"io"
 	"maps"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/postern/postern/internal/lazy"
@@ -22,6 +18,14 @@ type goEvents struct {
 	tally  *tally
 	output *headTailBuffer
 	open   map[goKey]*goTest
+}
+
+func newGoEvents(t *tally, output *headTailBuffer) stream {
+	return &goEvents{tally: t, output: output, open: map[goKey]*goTest{}}
+}
+
+func (g *goEvents) end() {
+	g.endOpen(func(goKey) bool { return true }, "The test was still running when the run ended.")
 }
 
 // goKey names a test, or a package if test is empty.
@@ -45,7 +49,7 @@ func (g *goEvents) line(text []byte) {
 		_, _ = g.output.Write(text)
 		return
 	}
-	key := goKey{shorten(e.Package, maxName), shorten(e.Test, 4*maxName)}
+	key := goKey{shorten(e.Package, maxName), shorten(e.Test, 2*maxName)}
 	switch e.Action {
 	case "build-output":
 		g.output.add(e.Output)
@@ -92,10 +96,9 @@ func (g *goEvents) buildError(importPath, text string) {
 	}
 	f := Failure{Message: plain(text[len(at):])}
 	f.Name, _, _ = strings.Cut(importPath, " ")
+	f.Name = strings.TrimSuffix(strings.TrimSuffix(f.Name, ".test"), "_test") // the package, rather than what its tests are built as
 	f.File, f.Line = g.tally.locate(at, "")
-	if !slices.Contains(g.tally.failures, f) { // a package is built once for itself and once for its tests
-		g.tally.failAt(f)
-	}
+	g.tally.failOnce(f)
 }
 
 // endTest counts a test with subtests only if it has a failure of its own to tell.
@@ -132,13 +135,14 @@ func (g *goEvents) fail(name, log string) {
 		where = logged[len(logged)-1]
 	}
 	file, line := g.tally.locate(where, "")
-	g.tally.failAt(Failure{Name: name, File: file, Line: line, Message: cmp.Or(log, "The test failed without a message.")})
+	g.tally.failAt(Failure{Name: name, File: file, Line: line, Message: cmp.Or(log, noMessage)})
 }
 
 func (g *goEvents) endPackage(key goKey, failed bool) {
 	if failed {
 		g.endOpen(func(k goKey) bool { return k.pkg == key.pkg }, "The test did not finish.")
 		if pkg := g.get(key); !pkg.childFailed {
+			g.tally.whole = true
 			g.fail(key.pkg, pkg.log.String())
 		}
 	}
@@ -156,22 +160,4 @@ func (g *goEvents) endOpen(chosen func(goKey) bool, why string) {
 			g.endTest(key, "fail")
 		}
 	}
-}
-
-// goCoverage returns the percentage of statements that a cover profile has as run, or nil.
-func goCoverage(profile io.Reader) *float64 {
-	var covered, all float64
-	for rows := bufio.NewScanner(profile); rows.Scan(); {
-		if fields := strings.Fields(rows.Text()); len(fields) >= 3 {
-			statements, _ := strconv.ParseUint(fields[len(fields)-2], 10, 32)
-			all += float64(statements)
-			if fields[len(fields)-1] != "0" {
-				covered += float64(statements)
-			}
-		}
-	}
-	if all == 0 {
-		return nil
-	}
-	return new(math.Round(1000*covered/all) / 10)
 }

@@ -113,9 +113,9 @@ func readJest(report io.Reader, t *tally) {
 		case suitePath + ".message":
 			suite.message = text
 		case suitePath:
-			file := t.relative(suite.name)
+			file := t.saw(suite.name)
 			if suite.status == "failed" && t.failed.Load() == failedBefore {
-				t.fail(Failure{Name: cmp.Or(file, suite.name), Message: suite.message})
+				t.failFile(file, suite.message)
 			}
 			for i := keptBefore; i < len(t.failures); i++ {
 				t.failures[i].File = cmp.Or(t.failures[i].File, file)

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"html"
 	"io"
-	"strconv"
 	"strings"
 
 	"github.com/postern/postern/internal/lazy"
@@ -101,10 +100,14 @@ func readJUnit(report io.Reader, t *tally) {
 	}
 }
 
-var script = lazy.Regexp(`\.[cm]?[jt]s$`)
+var (
+	scriptName = lazy.Regexp(`\.[cm]?[jt]sx?$`)
+	// pytestBanner heads what a test printed, even if that is nothing.
+	pytestBanner = lazy.Regexp(`(?m)^-+ Captured \w+ -+$`)
+)
 
 func readCase(m markup, start tag, t *tally) {
-	message := headTailBuffer{size: 4 * maxMessage}
+	message, printed := headTailBuffer{size: 4 * maxMessage}, headTailBuffer{size: maxMessage / 2}
 	failed, skipped := false, false
 	for open := !start.closed; open; {
 		switch child := m.next(nil); child.name {
@@ -123,30 +126,43 @@ func readCase(m markup, start tag, t *tally) {
 			if !child.closed {
 				m.next(&body)
 			}
-			if summary := child.attrs["message"]; !strings.Contains(body.String(), summary) {
-				message.add(summary + "\n")
+			summary, _, _ := strings.Cut(child.attrs["message"], "\n")
+			if !strings.Contains(body.String(), summary) {
+				message.add(child.attrs["message"] + "\n")
 			}
 			message.add(body.String() + "\n")
+		case "system-out", "system-err":
+			if !child.closed {
+				m.next(&printed)
+			}
 		}
 	}
 	name, class := start.attrs["name"], start.attrs["classname"]
-	// Node reports a file as a test when the file does not load, and when none of its tests ran.
+	file, _, _ := strings.Cut(start.attrs["file"], "::") // Pest adds the test's name
+	file = cmp.Or(t.saw(file), t.saw(class))
+	if strings.HasSuffix(file, ".py") {
+		t.sawModule(class) // which may only inherit its tests
+	}
+	// A file stands for itself when it does not load, and under Node when none of its tests ran.
 	wholeFile := ""
-	if script().MatchString(name) {
-		wholeFile = t.relative(name)
+	if scriptName().MatchString(name) {
+		wholeFile = t.saw(name)
+	} else if class == "" && strings.HasSuffix(file, ".py") {
+		wholeFile = file
 	}
 	switch {
 	case skipped && (!failed || class == "test"): // Node's todo tests may fail
 		t.skipped.Add(1)
+	case failed && wholeFile != "":
+		t.failFile(wholeFile, message.String())
 	case failed:
-		file, _, _ := strings.Cut(start.attrs["file"], "::") // Pest adds the test's name
-		file = cmp.Or(file, wholeFile, t.relative(class))
-		name = cmp.Or(wholeFile, name)
-		if class != "" && class != "test" && class != file {
+		if class != "" && class != "test" && t.saw(class) == "" {
 			name = class + "::" + name
 		}
-		line, _ := strconv.Atoi(start.attrs["line"])
-		t.fail(Failure{Name: name, File: file, Line: max(line, 0), Message: message.String()})
+		if text := strings.TrimSpace(pytestBanner().ReplaceAllString(printed.String(), "")); text != "" {
+			message.add("It printed:\n" + text)
+		}
+		t.fail(Failure{Name: name, File: fromRoot(file), Line: number(start.attrs["line"]), Message: message.String()})
 	case wholeFile == "":
 		t.passed.Add(1)
 	}

@@ -9,17 +9,28 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/postern/postern/internal/dev/project"
 )
 
-func readGo(report io.Reader, t *tally) {
-	events := &goEvents{tally: t, output: &headTailBuffer{size: maxOutput}, open: map[goKey]*goTest{}}
-	stream := &lines{each: events.line}
-	_, _ = io.Copy(stream, report)
-	stream.flush()
-	events.endOpen(func(goKey) bool { return true }, "unfinished")
+func streamed(open func(*tally, *headTailBuffer) stream) func(io.Reader, *tally) {
+	return func(report io.Reader, t *tally) {
+		reader := open(t, &headTailBuffer{size: maxOutput})
+		split := &lines{each: reader.line}
+		_, _ = io.Copy(split, report)
+		split.flush()
+		reader.end()
+	}
 }
 
-var readers = map[string]func(io.Reader, *tally){"go": readGo, "junit": readJUnit, "jest": readJest}
+var readers = map[string]func(io.Reader, *tally){
+	"go": streamed(newGoEvents), "junit": readJUnit, "jest": readJest, "adapter": readAdapter,
+	"cargo": streamed(newCargoOutput), "unittest": streamed(newUnittestOutput),
+}
+
+func tallyIn(root string) *tally {
+	return &tally{folder: &folder{project: &project.Project{Root: root}, dir: "."}}
+}
 
 // In a sample, PAD marks where a long text may go, and ROOT is the project's folder.
 var samples = []struct{ format, report, want string }{
@@ -31,7 +42,24 @@ var samples = []struct{ format, report, want string }{
 		{"fullName":"f","failureMessages":["why"],"status":"failed"}],"name":"ROOT/a.js","status":"failed"}]}`, "1 1 1 [{f a.js 0 why}]"},
 	{"go", "PAD\n" + `{"Action":"run","Package":"p","Test":"T"}
 {"Action":"pass","Package":"p","Test":"T/a"}
-{"Action":"run","Package":"p","Test":"T/b"}`, "1 1 0 [{T/b  0 unfinished}]"},
+{"Action":"run","Package":"p","Test":"T/b"}`, "1 1 0 [{T/b  0 The test was still running when the run ended.}]"},
+	{"adapter", `PAD
+{"status":"passed"}
+{"status":"failed","file":"ROOT/a.js","message":"why"}
+{"status":"fai`, "1 1 0 [{a.js a.js 0 why}]"},
+	{"cargo", `PAD
+test a ... ok
+test b - should panic ... FAILED
+test c ... ignored, slow
+test d ... FAILED
+failures:
+---- b stdout ----
+test printed ... ok
+failures:
+test result: FAILED.`, "1 2 1 [{b  0 test printed ... ok} {d  0 The test failed without a message.}]"},
+	{"unittest", "PAD\n" + unittestRule + "\nFAIL: test_a (m.C) (i=1)\nwhy\n" + unittestRule + "\nFAIL: test_a (m.C.test_a) (i=2)\nwhy\n" +
+		unittestRule + "\nERROR: setUpClass (m.D)\nhow\nRan 4 tests in 1s\n\nFAILED (failures=2, errors=1, skipped=1, expected failures=1)",
+		"1 3 2 [{m.C.test_a  0 (i=1)\nwhy} {m.C.test_a  0 (i=2)\nwhy} {m.D  0 how}]"},
 }
 
 type endless struct{}
@@ -59,7 +87,7 @@ func TestReportsInBoundedMemory(t *testing.T) {
 		}
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		got := &tally{root: root}
+		got := tallyIn(root)
 		readers[sample.format](io.MultiReader(parts...), got)
 		runtime.ReadMemStats(&after)
 		if text := fmt.Sprint(got.passed.Load(), got.failed.Load(), got.skipped.Load(), got.failures); text != sample.want {
@@ -79,10 +107,11 @@ func fuzzReport(f *testing.F, format string) {
 	}
 	root := f.TempDir()
 	f.Fuzz(func(t *testing.T, report string) {
-		got := &tally{root: root}
+		got := tallyIn(root)
 		readers[format](strings.NewReader(report), got)
-		result := &Result{Output: report, Command: report}
-		result.conclude(got, Request{}, false, true)
+		run := &Run{tallies: []*tally{got}, result: Result{Output: report, Command: report, Failures: got.failures}}
+		run.conclude()
+		result := run.result
 		if out := result.JSON(1000); len(out) > 1000 || !json.Valid(out) {
 			t.Errorf("the result is too long or not JSON: %s", out)
 		}
@@ -95,3 +124,6 @@ func fuzzReport(f *testing.F, format string) {
 func FuzzGoEvents(f *testing.F) { fuzzReport(f, "go") }
 func FuzzJUnit(f *testing.F)    { fuzzReport(f, "junit") }
 func FuzzJest(f *testing.F)     { fuzzReport(f, "jest") }
+func FuzzAdapter(f *testing.F)  { fuzzReport(f, "adapter") }
+func FuzzCargo(f *testing.F)    { fuzzReport(f, "cargo") }
+func FuzzUnittest(f *testing.F) { fuzzReport(f, "unittest") }

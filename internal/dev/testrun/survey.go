@@ -16,14 +16,29 @@ type Found struct {
 // Survey returns what a run with no path would cover, policy tests aside. It starts no program.
 // An error is a Refusal, which says what to do.
 func Survey(m *manifest.Manifest, p *project.Project) ([]Found, error) {
-	r, err := choose(folder{p}, m.Dev.Test)
+	pl, err := makePlan(m.Dev.Test, p, Request{}, nil)
 	if err != nil {
 		return nil, err
 	}
-	found := Found{Dir: ".", Runner: r.name}
-	command := process.Command{Argv: r.program(folder{p}), Dir: p.Root, Env: process.Environment(m.Variables(), m.Dev.Test.Env)}
-	if _, err := command.Find(); err != nil {
-		found.Problem = err.Error()
+	var all []Found
+	inherited := process.Environment(m.Variables(), m.Dev.Test.Env)
+	for _, j := range pl.jobs {
+		if j.runner == policyRunner {
+			continue
+		}
+		found := Found{Dir: j.dir, Runner: j.runner.name}
+		for _, st := range j.allSteps() {
+			command := process.Command{Argv: st.argv, Dir: j.abs(""), Env: environment(inherited, j.folder, st, "")}
+			if _, err := command.Find(); err != nil {
+				found.Problem = err.Error()
+			}
+		}
+		all = append(all, found)
 	}
-	return []Found{found}, nil
+	for _, omitted := range pl.notRun {
+		if omitted.blocks {
+			all = append(all, Found{Dir: omitted.Paths[0], Problem: omitted.Reason})
+		}
+	}
+	return all, nil
 }

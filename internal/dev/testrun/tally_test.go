@@ -17,9 +17,9 @@ func TestEverySpellingOfTheRootIsFound(t *testing.T) {
 	}
 	slashed := filepath.ToSlash(file)
 	for _, spelt := range []string{file, slashed, "file:///" + strings.ReplaceAll(strings.TrimPrefix(slashed, "/"), " ", "%20")} {
-		found := &tally{root: root}
-		found.fail(Failure{Message: spelt + ":12: wrong"})
-		if got, want := found.failures[0], (Failure{File: "a_test.go", Line: 12, Message: "a_test.go:12: wrong"}); got != want {
+		found := tallyIn(root)
+		found.fail(Failure{Name: "T", Message: spelt + ":12: wrong"})
+		if got, want := found.failures[0], (Failure{Name: "T", File: "a_test.go", Line: 12, Message: "wrong"}); got != want {
 			t.Errorf("%s: got %+v", spelt, got)
 		}
 	}

@@ -9,9 +9,11 @@ import (
 
 const (
 	maxMessage = 4 << 10
-	maxName    = 300
+	maxName    = 1000 // the longest filter
+	maxSummary = 600
 	maxLine    = 64 << 10
 	maxOutput  = 64 << 10
+	noMessage  = "The test failed without a message."
 	gap        = "\n[…]\n"
 )
 

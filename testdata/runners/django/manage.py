@@ -1,0 +1,7 @@
+import os
+import sys
+
+from django.core import management
+
+os.environ["DJANGO_SETTINGS_MODULE"] = "settings"
+management.execute_from_command_line(sys.argv)

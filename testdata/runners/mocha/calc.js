@@ -1,0 +1,2 @@
+exports.add = (a, b) => a - b;
+exports.double = (a) => 2 * a;
