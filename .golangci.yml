@@ -54,6 +54,8 @@ linters:
             - "**/internal/refusal/**"
             - "**/internal/value/**"
             - "**/internal/expr/**"
+            - "**/internal/sqlparse/**"
+            - "**/internal/binder/**"
             - "**/internal/manifest/**"
             - "**/internal/policy/**"
             - "**/internal/schema/**"
@@ -63,6 +65,9 @@ linters:
             - github.com/postern/postern/internal/refusal$
             - github.com/postern/postern/internal/value$
             - github.com/postern/postern/internal/expr$
+            - github.com/postern/postern/internal/expr/function$
+            - github.com/postern/postern/internal/sqlparse$
+            - github.com/postern/postern/internal/binder$
             - github.com/postern/postern/internal/manifest$
             - github.com/postern/postern/internal/policy$
             - github.com/postern/postern/internal/schema$

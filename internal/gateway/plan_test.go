@@ -37,6 +37,8 @@ var shopTables = []string{
 	"customer: id integer key auto; name varchar(40); email varchar(60); card varchar(20); secret text; rep_id integer; region varchar(10)",
 	"invoice: id integer key auto; customer_id integer ->customer.id; total decimal(10,2) required; due date; deleted_at datetime",
 	"line: id integer key auto; invoice_id integer ->invoice.id; note text",
+	"ticket: id integer key auto; queue varchar(20); customer_id integer; author_id integer; cost decimal(10,2); phone varchar(20); opened datetime",
+	"agent: user_id integer key; queue varchar(20) key",
 	"budget: id integer key auto; amount integer; author_id integer; team_id integer",
 }
 
@@ -129,6 +131,12 @@ var plans = []struct {
 	{"a call in no team sees no team's row", asked{by: "auditor", tool: "list_budget", read: Read{Key: seven}}},
 	{"via, through a parent that can be deleted", asked{by: "clerk", tool: "list_line", read: Read{Key: seven}}},
 	{"via at level all keeps rows that have no parent", asked{by: "auditor", tool: "list_line", read: Read{Key: seven, Show: onlyID}}},
+	{"rules on rows and cells", asked{by: "clerk", tool: "list_ticket", read: Read{Key: seven}}},
+	{"what the caller decides is folded away", asked{by: "lead", tool: "list_ticket", read: Read{Key: seven, Show: onlyID}}},
+	{"level all lifts read_if", asked{by: "auditor", tool: "list_ticket", read: Read{Key: seven}}},
+	{"a withheld cell is NULL in a filter and a sum", asked{by: "lead", tool: "list_ticket", read: Aggregate{
+		Criteria: where(test("cost", expr.Gt, "5")), Metrics: []Metric{{Fn: "sum", Field: "cost"}},
+	}}},
 	{"every operator", asked{by: "clerk", tool: "list_customer", read: Aggregate{Criteria: where(everyOperator()...)}}},
 	{"any stays inside the rule", asked{by: "clerk", tool: "list_customer", read: Aggregate{Criteria: Criteria{
 		Filters: args("card", `"4111"`), Any: []Condition{test("id", expr.Eq, "1"), test("name", expr.IsNull)},
@@ -229,6 +237,8 @@ func TestPlanRefusals(t *testing.T) {
 		{asked{read: List{Show: Show{Columns: []string{"invoice.total"}}}}, refusal.Invalid, "leads to many rows"},
 		{asked{read: List{Show: Show{Include: []string{"invoices"}}}}, refusal.Invalid, `Did you mean "invoice"?`},
 		{asked{read: List{Cursor: "abc"}}, refusal.Invalid, "not one that this tool gave"},
+		{asked{tool: "list_ticket", read: List{Criteria: where(test("phone", expr.Eq, `"1"`))}}, refusal.Invalid, "masked, so you cannot filter"},
+		{asked{by: "guest", tool: "list_ticket", read: List{Listing: Listing{Order: "cost"}}}, refusal.Invalid, `has no field "cost"`},
 		{asked{read: Read{}}, refusal.Invalid, `"id" is required`},
 		{asked{tool: "big_invoices", read: Saved{}}, refusal.Invalid, `"due" is required`},
 		{asked{write: Delete{}}, refusal.Invalid, `"id" is required`},

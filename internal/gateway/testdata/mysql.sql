@@ -63,6 +63,41 @@ SELECT t1.`id`
   -- [7]
 -- audits scope-bypass of line
 
+-- clerk: rules on rows and cells
+SELECT t1.`id`, CASE WHEN t1.`author_id` = ? THEN t1.`cost` END, t1.`phone`, CASE WHEN t1.`opened` > ? THEN 1 ELSE 0 END
+  FROM `ticket` t1
+  WHERE (CAST((CONVERT(t1.`queue` USING utf8mb4) COLLATE utf8mb4_bin) AS BINARY)) IN (SELECT CAST((CONVERT(t2.`queue` USING utf8mb4) COLLATE utf8mb4_bin) AS BINARY)
+    FROM `agent` t2
+    WHERE t2.`user_id` = ?) AND (t1.`customer_id` IS NULL OR EXISTS (SELECT 1
+      FROM `customer` t3
+      WHERE (t3.`id` = t1.`customer_id`) AND t3.`rep_id` = ?)) AND t1.`id` = ? LIMIT 2;
+  -- [101,"1999-12-31 00:00:00",101,101,7]
+
+-- lead: what the caller decides is folded away
+SELECT t1.`id`
+  FROM `ticket` t1
+  WHERE (t1.`customer_id` IS NULL OR EXISTS (SELECT 1
+      FROM `customer` t2
+      WHERE (t2.`id` = t1.`customer_id`) AND ((t2.`region` IN (?, ?) AND CAST(CONVERT(t2.`region` USING utf8mb4) AS BINARY) IN (?, ?)) OR t2.`rep_id` = ?))) AND t1.`id` = ? LIMIT 2;
+  -- ["east","west","east","west",102,7]
+
+-- auditor: level all lifts read_if
+SELECT t1.`id`, t1.`cost`, t1.`phone`
+  FROM `ticket` t1
+  WHERE t1.`id` = ? LIMIT 2;
+  -- [7]
+-- audits scope-bypass of ticket
+-- audits pii-read of ticket
+
+-- lead: a withheld cell is NULL in a filter and a sum
+SELECT SUM(t1.postern_0)
+  FROM (SELECT CASE WHEN t2.`author_id` = ? THEN t2.`cost` END AS postern_0
+    FROM `ticket` t2
+    WHERE (t2.`customer_id` IS NULL OR EXISTS (SELECT 1
+        FROM `customer` t3
+        WHERE (t3.`id` = t2.`customer_id`) AND ((t3.`region` IN (?, ?) AND CAST(CONVERT(t3.`region` USING utf8mb4) AS BINARY) IN (?, ?)) OR t3.`rep_id` = ?))) AND CASE WHEN t2.`author_id` = ? THEN t2.`cost` END > CAST(? AS DECIMAL(65, 2))) t1 LIMIT 51;
+  -- [102,"east","west","east","west",102,102,"5.00"]
+
 -- clerk: every operator
 SELECT count(*)
   FROM (SELECT 1

@@ -63,6 +63,41 @@ SELECT t1."id"
   -- [7]
 -- audits scope-bypass of line
 
+-- clerk: rules on rows and cells
+SELECT t1."id", CASE WHEN t1."author_id" IN ($1::int8) THEN t1."cost" END, t1."phone", CASE WHEN t1."opened" > $2 THEN 1 ELSE 0 END
+  FROM "ticket" t1
+  WHERE (t1."queue") IN (SELECT t2."queue"
+    FROM "agent" t2
+    WHERE t2."user_id" IN ($3::int8)) AND (t1."customer_id" IS NULL OR EXISTS (SELECT 1
+      FROM "customer" t3
+      WHERE (t3."id" = t1."customer_id") AND t3."rep_id" IN ($4::int8))) AND t1."id" IN ($5::int8) LIMIT 2;
+  -- [101,"1999-12-31 00:00:00",101,101,7]
+
+-- lead: what the caller decides is folded away
+SELECT t1."id"
+  FROM "ticket" t1
+  WHERE (t1."customer_id" IS NULL OR EXISTS (SELECT 1
+      FROM "customer" t2
+      WHERE (t2."id" = t1."customer_id") AND (t2."region" IN ($1, $2) OR t2."rep_id" IN ($3::int8)))) AND t1."id" IN ($4::int8) LIMIT 2;
+  -- ["east","west",102,7]
+
+-- auditor: level all lifts read_if
+SELECT t1."id", t1."cost", t1."phone"
+  FROM "ticket" t1
+  WHERE t1."id" IN ($1::int8) LIMIT 2;
+  -- [7]
+-- audits scope-bypass of ticket
+-- audits pii-read of ticket
+
+-- lead: a withheld cell is NULL in a filter and a sum
+SELECT sum(t1.postern_0)::numeric
+  FROM (SELECT CASE WHEN t2."author_id" IN ($1::int8) THEN t2."cost" END AS postern_0
+    FROM "ticket" t2
+    WHERE (t2."customer_id" IS NULL OR EXISTS (SELECT 1
+        FROM "customer" t3
+        WHERE (t3."id" = t2."customer_id") AND (t3."region" IN ($2, $3) OR t3."rep_id" IN ($4::int8)))) AND CASE WHEN t2."author_id" IN ($5::int8) THEN t2."cost" END > $6::numeric) t1 LIMIT 51;
+  -- [102,"east","west",102,102,"5"]
+
 -- clerk: every operator
 SELECT count(*)
   FROM (SELECT 1

@@ -63,6 +63,44 @@ SELECT +t1."id"
   -- [7]
 -- audits scope-bypass of line
 
+-- clerk: rules on rows and cells
+SELECT +t1."id", +(SELECT t1."cost"
+    WHERE t1."author_id" = ?), +CASE WHEN octet_length(t1."phone") > 12500 THEN postern_clip(t1."phone", 25000) ELSE t1."phone" END, +CASE WHEN (t1."opened" >= ? AND postern_time(t1."opened") > ?) THEN 1 ELSE 0 END
+  FROM "ticket" t1
+  WHERE (t1."queue") IN (SELECT t2."queue"
+    FROM "agent" t2
+    WHERE t2."user_id" = ?) AND (t1."customer_id" IS NULL OR EXISTS (SELECT 1
+      FROM "customer" t3
+      WHERE (t3."id" = t1."customer_id") AND t3."rep_id" = ?)) AND t1."id" = ? LIMIT 2;
+  -- [101,"1999-12-30","1999-12-31 00:00:00.000000000",101,101,7]
+
+-- lead: what the caller decides is folded away
+SELECT +t1."id"
+  FROM "ticket" t1
+  WHERE (t1."customer_id" IS NULL OR EXISTS (SELECT 1
+      FROM "customer" t2
+      WHERE (t2."id" = t1."customer_id") AND (t2."region" IN (?, ?) OR t2."rep_id" = ?))) AND t1."id" = ? LIMIT 2;
+  -- ["east","west",102,7]
+
+-- auditor: level all lifts read_if
+SELECT +t1."id", +t1."cost", +CASE WHEN octet_length(t1."phone") > 12500 THEN postern_clip(t1."phone", 25000) ELSE t1."phone" END
+  FROM "ticket" t1
+  WHERE t1."id" = ? LIMIT 2;
+  -- [7]
+-- audits scope-bypass of ticket
+-- audits pii-read of ticket
+
+-- lead: a withheld cell is NULL in a filter and a sum
+SELECT +postern_sum(t1.postern_0)
+  FROM (SELECT (SELECT t2."cost"
+      WHERE t2."author_id" = ?) AS postern_0
+    FROM "ticket" t2
+    WHERE (t2."customer_id" IS NULL OR EXISTS (SELECT 1
+        FROM "customer" t3
+        WHERE (t3."id" = t2."customer_id") AND (t3."region" IN (?, ?) OR t3."rep_id" = ?))) AND (SELECT t2."cost"
+      WHERE t2."author_id" = ?) > ?) t1 LIMIT 51;
+  -- [102,"east","west",102,102,5]
+
 -- clerk: every operator
 SELECT +count(*)
   FROM (SELECT 1
