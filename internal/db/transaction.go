@@ -104,6 +104,11 @@ func (c *Conn) Rehearse(ctx context.Context, work func() error) (failed, err err
 	return failed, nil
 }
 
+// Mark returns what takes the open transaction back to where it is now. Try and Rehearse may come between.
+func (c *Conn) Mark(ctx context.Context) (takeBack func() error, err error) {
+	return func() error { return c.Run(ctx, "ROLLBACK TO SAVEPOINT postern_mark") }, c.Run(ctx, "SAVEPOINT postern_mark")
+}
+
 // CheckDeferred returns the fault that committing the open transaction would meet in a deferred constraint.
 func (c *Conn) CheckDeferred(ctx context.Context) error {
 	if conn, ok := c.conn.(Deferrer); ok && !c.nothingDeferrable {

@@ -11,6 +11,7 @@ import (
 	"github.com/postern/postern/internal/gateway/internal/scope"
 	"github.com/postern/postern/internal/gateway/internal/undo"
 	"github.com/postern/postern/internal/gateway/internal/write"
+	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/serial"
@@ -55,6 +56,10 @@ func (c *call) commit(t task) ([]byte, error) {
 			return tx.Replay(t.view, first)
 		}
 	}
+	takeBack, err := c.markForPreview(t)
+	if err != nil {
+		return nil, err
+	}
 	ch, err := t.apply(tx)
 	if err == nil && ch.Op == journal.OpDelete {
 		err = undo.Rehearse(tx, &ch.Change)
@@ -77,7 +82,12 @@ func (c *call) commit(t task) ([]byte, error) {
 		}
 	}
 	if awaited {
-		return nil, c.unapproved(ch, fingerprint)
+		return nil, c.unapproved(ch, fingerprint, takeBack)
+	}
+	if t.DryRun {
+		if err := takeBack(); err != nil {
+			return nil, err
+		}
 	}
 	result, err := ch.Result(c.Call, t.DryRun)
 	switch {
@@ -97,6 +107,15 @@ func (c *call) commit(t task) ([]byte, error) {
 	}
 	id, err := tx.Journal.Append(&ch.Change, keyed || ch.Undoes != "")
 	return result.JSON(id), err
+}
+
+// markForPreview returns what takes a task's write back before it is shown as a preview, so that no rule on what
+// may be read is satisfied by a write that is not kept.
+func (c *call) markForPreview(t task) (takeBack func() error, err error) {
+	if (t.DryRun || c.session.needsPerson(t.guarded)) && slices.ContainsFunc(c.Manifest.Entities, (*manifest.Entity).HasRules) {
+		return c.Conn.Mark(c.Ctx)
+	}
+	return func() error { return nil }, nil
 }
 
 // Undo takes back a change and returns the tool's result, or refuses and changes nothing.

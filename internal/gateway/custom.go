@@ -118,7 +118,7 @@ func (g *Grant) withSchema(ctx context.Context, work func(*call) error) error {
 
 // checkCustom returns the mask for a call's result, once it has checked the arguments against it.
 func (c *call) checkCustom(plan *custom.Call) (*custom.Mask, error) {
-	mask, err := custom.MaskOf(c.Manifest, c.Caller, c.Tool.Entity, c.Schema)
+	mask, err := custom.MaskOf(c.Manifest, c.Caller, c.Team, c.Tool.Entity, c.Schema)
 	if err != nil {
 		return nil, err
 	}
@@ -134,7 +134,7 @@ func (c *call) recordCustom(plan *custom.Call, inJournal bool) (out *custom.Outc
 	out = &custom.Outcome{}
 	if !inJournal {
 		// Nothing masks an event when it is read, so its arguments are as a caller with no program sees them.
-		anyone, _ := custom.MaskOf(c.Manifest, &policy.Caller{}, c.Tool.Entity, c.Schema) // checkCustom has found the table
+		anyone, _ := custom.MaskOf(c.Manifest, &policy.Caller{}, nil, c.Tool.Entity, c.Schema) // checkCustom has found the table
 		c.Audit(state.Event{Kind: state.EventKind(journal.OpCustom), Table: c.Tool.Table, Detail: string(anyone.ShowArguments(c.Tool, plan.Values()))})
 		return out, mask, nil
 	}

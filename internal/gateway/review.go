@@ -49,13 +49,15 @@ func (s *Session) reviewer() *Session {
 // sampleRows is how many of an import's rows a person is shown.
 const sampleRows = 5
 
-// unapproved returns the error that shows a change to a person.
-func (c *call) unapproved(ch *write.Change, fingerprint string) (err error) {
+// unapproved takes a change back, and returns the error that shows it to a person.
+func (c *call) unapproved(ch *write.Change, fingerprint string, takeBack func() error) (err error) {
 	shown := c
 	if reviewer := c.session.reviewer(); reviewer != nil {
 		shown = reviewer.newCall(c.Ctx, c.Tool)
 		shown.ToolName, shown.Conn, shown.Dialect, shown.Schema, shown.Writing = c.ToolName, c.Conn, c.Dialect, c.Schema, true
-		ch, err = shown.adopt(ch)
+		ch, err = shown.adopt(ch, takeBack)
+	} else {
+		err = takeBack()
 	}
 	var result *write.Result
 	if err == nil {
@@ -87,7 +89,7 @@ func (c *call) unapproved(ch *write.Change, fingerprint string) (err error) {
 }
 
 // adopt returns another user's change with the caller's masks, if the caller may see its rows.
-func (c *call) adopt(theirs *write.Change) (*write.Change, error) {
+func (c *call) adopt(theirs *write.Change, takeBack func() error) (*write.Change, error) {
 	showing := func(e *manifest.Entity) []*manifest.Tool {
 		if c.Tool != nil && c.May(c.Tool) {
 			return append(c.Readers(e), c.Tool)
@@ -104,7 +106,7 @@ func (c *call) adopt(theirs *write.Change) (*write.Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	if inSight, err := ours.IsInSight(c.judge()); !inSight {
+	if inSight, err := ours.IsInSight(c.judge(), takeBack); !inSight {
 		return nil, cmp.Or(err, ErrOutOfSight)
 	}
 	return ours, nil
@@ -144,7 +146,7 @@ func (c *call) maskForReviewer(plan *custom.Call) error {
 	if !reviewer.May(c.Tool) || c.Team != nil && !slices.Contains(reviewer.caller.TeamsFor(c.Tool), c.Team.ID) {
 		return ErrOutOfSight
 	}
-	mask, err := custom.MaskOf(c.Manifest, reviewer.caller, c.Tool.Entity, c.Schema)
+	mask, err := custom.MaskOf(c.Manifest, reviewer.caller, nil, c.Tool.Entity, c.Schema)
 	if err != nil {
 		return err
 	}

@@ -47,8 +47,8 @@ func (r rule) strictness() int {
 
 var separators = strings.NewReplacer("_", "", "-", "", " ", "")
 
-// NewMask returns how a caller sees an entity in a table.
-func NewMask(m *manifest.Manifest, caller *policy.Caller, e *manifest.Entity, table *catalog.Table) *Mask {
+// NewMask returns how a caller sees an entity in a table: in a team or, if that is nil, in any.
+func NewMask(m *manifest.Manifest, caller *policy.Caller, team *policy.Team, e *manifest.Entity, table *catalog.Table) *Mask {
 	mask := &Mask{folded: map[string]rule{}, squeezed: map[string]rule{}}
 	put := func(rules map[string]rule, name string, r rule) {
 		if old, taken := rules[name]; !taken || r.strictness() > old.strictness() {
@@ -56,7 +56,7 @@ func NewMask(m *manifest.Manifest, caller *policy.Caller, e *manifest.Entity, ta
 		}
 	}
 	add := func(name string, f *manifest.Field) {
-		r, name := rule{policy.SightOf(m, caller, f), f}, strings.ToLower(name)
+		r, name := rule{policy.SightIn(m, caller, team, f), f}, strings.ToLower(name)
 		if r.Withheld { // with no row to test, it is withheld from all
 			r.Sight = policy.Sight{}
 		}
@@ -75,7 +75,7 @@ func NewMask(m *manifest.Manifest, caller *policy.Caller, e *manifest.Entity, ta
 
 // MaskOf returns how a caller sees an entity, which may be nil. Without its table, the columns that it does not list
 // would be unknown.
-func MaskOf(m *manifest.Manifest, caller *policy.Caller, e *manifest.Entity, s *schema.Schema) (*Mask, error) {
+func MaskOf(m *manifest.Manifest, caller *policy.Caller, team *policy.Team, e *manifest.Entity, s *schema.Schema) (*Mask, error) {
 	if e == nil {
 		return &Mask{}, nil
 	}
@@ -83,7 +83,7 @@ func MaskOf(m *manifest.Manifest, caller *policy.Caller, e *manifest.Entity, s *
 	if table == nil || table.Unreadable != "" {
 		return nil, refusal.Setup.Errorf("The database has no readable table %q, so nothing was run. Tell the user to run `postern lint`.", e.Table)
 	}
-	return NewMask(m, caller, e, table), nil
+	return NewMask(m, caller, team, e, table), nil
 }
 
 // ruleFor returns the rule of the column that a member is named after, if there is one.

@@ -32,7 +32,7 @@ func FuzzMask(f *testing.F) {
 	if err != nil {
 		f.Fatal(err)
 	}
-	v := NewMask(m, &policy.Caller{}, m.Entities[0], &catalog.Table{Columns: []*catalog.Column{{Name: "u"}}})
+	v := NewMask(m, &policy.Caller{}, nil, m.Entities[0], &catalog.Table{Columns: []*catalog.Column{{Name: "u"}}})
 	f.Fuzz(func(t *testing.T, printed []byte) {
 		var compact bytes.Buffer
 		if !utf8.Valid(printed) || json.Compact(&compact, printed) != nil {

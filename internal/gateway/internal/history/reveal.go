@@ -124,7 +124,7 @@ func (s *scan) revealCall(e *Entry, r *journal.Record) bool {
 	case r.Table == "":
 		e.After = new(custom.Mask).ShowArguments(tool, r.After)
 	case entity != nil && table != nil:
-		e.After = custom.NewMask(s.Manifest, s.Caller, entity, table).ShowArguments(tool, r.After)
+		e.After = custom.NewMask(s.Manifest, s.Caller, nil, entity, table).ShowArguments(tool, r.After)
 	}
 	isUnmasked := func(f *manifest.Field) bool { return f.Mask != manifest.MaskNone && s.Sight(f).Clear }
 	if entity != nil && !s.q.CountOnly && slices.ContainsFunc(entity.Fields, isUnmasked) {
@@ -152,8 +152,8 @@ func (s *scan) describe(e *Entry, r *journal.Record, further, bulk bool) (err er
 			return err
 		}
 	}
-	// The rows of an import have one owner, unless they take theirs from parents.
-	whole := r.RowCount == 1 || s.q.Operator || r.IsBy(s.Caller) || bulk && (v.Parent == nil || !v.Parent.Filtered()) && !s.IsSecured(v) && !v.HasReadIf()
+	// The rows of an import have one owner, unless they take theirs from parents or arguments.
+	whole := r.RowCount == 1 || s.q.Operator || r.IsBy(s.Caller) || bulk && (v.Parent == nil || !v.Parent.Filtered()) && !s.IsSecured(v) && !v.HasReadIf() && !v.TakesOwner()
 	if !whole {
 		whole, err = s.seesAll(r)
 	}

@@ -179,7 +179,7 @@ func (s *scan) sift(w journal.Walk, window journal.Span) ([]journal.Head, error)
 		case !kind.OfRows:
 		case v == nil:
 			foreign[kind] = true
-		case !kind.OfMany || v.Parent == nil: // the rows of an import have one owner, unless they take theirs from parents
+		case !kind.OfMany || v.Parent == nil && !v.TakesOwner(): // the rows of an import have one owner, unless they take theirs from parents or arguments
 			for _, l := range kind.Scope() {
 				lineages[v], owners[v] = append(lineages[v], l), append(owners[v], kind)
 			}

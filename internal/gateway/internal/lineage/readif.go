@@ -16,11 +16,12 @@ import (
 
 // PassReadIf reports whether the read_if of their table, and those of their parents, hold for all the rows.
 func (j *Judge) PassReadIf(v *scope.View, rows ...schema.Row) (bool, error) {
-	passes, err := j.eachPassesReadIf(v, rows)
+	passes, err := j.EachPassesReadIf(v, rows)
 	return err == nil && !slices.Contains(passes, false), err
 }
 
-func (j *Judge) eachPassesReadIf(v *scope.View, rows []schema.Row) ([]bool, error) {
+// EachPassesReadIf is PassReadIf for each row. One that is nil passes no rule.
+func (j *Judge) EachPassesReadIf(v *scope.View, rows []schema.Row) ([]bool, error) {
 	if !v.HasReadIf() {
 		return slices.Repeat([]bool{true}, len(rows)), nil
 	}
@@ -52,7 +53,7 @@ func (j *Judge) DropUnreadable(v *scope.View, records []*journal.Record, seen []
 		}
 	}
 	j.Lookups += len(others)
-	passes, err := j.eachPassesReadIf(v, sides)
+	passes, err := j.EachPassesReadIf(v, sides)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -83,6 +84,11 @@ func (sel *selection) step(from *scope.View, name string) (*link, error) {
 	}
 	sel.depths[to] = sel.depths[from] + 1
 	l := &link{Relation: r, from: from, to: to}
+	for _, column := range slices.Concat(r.Key.Columns, r.Key.ParentColumns) {
+		if f := cmp.Or(from.FieldOf(column), to.FieldOf(column)); f != nil && f.Withheld {
+			f.AuditRead()
+		}
+	}
 	if l.ToMany() {
 		return l, nil
 	}

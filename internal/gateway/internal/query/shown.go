@@ -31,6 +31,15 @@ func (r ShownRow) Cell(f *scope.Field) value.Value {
 // Withholds reports whether a field's read_if fails on the row.
 func (r ShownRow) Withholds(f *scope.Field) bool { return slices.Contains(r.withheld, f.Column) }
 
+// Within returns the row with no cell clearer than it is in another, unless that is no row.
+func (r ShownRow) Within(other ShownRow) ShownRow {
+	if other.Exists() {
+		r.withheld = slices.Concat(r.withheld, other.withheld)
+		r.unmasked = slices.DeleteFunc(slices.Clone(r.unmasked), func(column *catalog.Column) bool { return !slices.Contains(other.unmasked, column) })
+	}
+	return r
+}
+
 // Show tests read_if and unmask_if on rows that the table need not have. A nil row stays none.
 func (c *Call) Show(v *scope.View, rows ...schema.Row) ([]ShownRow, error) {
 	p := v.Probe(false)

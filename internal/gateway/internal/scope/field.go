@@ -92,10 +92,15 @@ func (v *View) Field(name string, others ...string) (*Field, error) {
 	return nil, refusal.Invalid.Errorf("%s has no field %s.%s", v.Entity.Slug, names.Quote(name), hint)
 }
 
-// FieldsNamed returns the fields that a key of a tool's spec lists. The manifest closes a tool that lists a hidden one.
+// FieldsNamed returns the fields that a key of a tool's spec lists, but for those that read_if hides from the caller:
+// NULL in every row, they tell none apart. The manifest closes a tool that lists one which is not exposed.
 func (v *View) FieldsNamed(list manifest.Names) (fields []*Field, err error) {
 	for _, name := range list {
-		f, err := v.Field(v.Entity.Field(name).Wire)
+		spec := v.Entity.Field(name)
+		if !v.Access.Sight(spec).Visible {
+			continue
+		}
+		f, err := v.Field(spec.Wire)
 		if err != nil {
 			return nil, err
 		}

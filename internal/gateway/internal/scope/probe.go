@@ -39,10 +39,12 @@ func (p *Probe) env(team *policy.Team) binder.Env {
 	if a.now.IsZero() {
 		a.now = time.Now()
 	}
-	opened := 0
-	if a.opened == nil {
+	if a.opened == nil || team != a.Team {
 		a = a.quiet(a.Caller, v.teams)
-		a.opened = &opened
+		a.opened = new(int)
+	}
+	if team != a.Team { // readable() reaches what a call in that team would
+		a.Team, a.Teams = team, []string{team.ID}
 	}
 	return binder.Env{
 		Caller: a.Caller.In(team), Schema: a.Schema, Table: v.Table, Rows: p.Rows, Changed: p.Changed, Now: a.now,
@@ -107,7 +109,9 @@ func (p *Probe) Test(rule ...*manifest.Clause) expr.Expr {
 		}
 		return expr.All(tests...)
 	}
-	usesTeam := func(c *manifest.Clause) bool { return slices.ContainsFunc(c.Expr.Attributes, policy.IsOfTeam) }
+	usesTeam := func(c *manifest.Clause) bool {
+		return slices.ContainsFunc(c.Expr.Attributes, policy.IsOfTeam) || len(c.Expr.Readable) > 0 && v.InTeam()
+	}
 	if a.Team != nil || !slices.ContainsFunc(rule, usesTeam) {
 		return in(a.Team)
 	}

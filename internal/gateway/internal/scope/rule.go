@@ -100,6 +100,11 @@ func (v *View) Filtered() bool { return v.Rule.Filters() || v.Parent != nil && v
 // HasReadIf reports whether a read_if, here or on a parent, bears on the caller's scope.
 func (v *View) HasReadIf() bool { return v.readIf != nil || v.Parent != nil && v.Parent.HasReadIf() }
 
+// TakesOwner reports whether a write may say whose a row is.
+func (v *View) TakesOwner() bool {
+	return slices.ContainsFunc(v.Rule.Stamps, func(stamp expr.Member) bool { return policy.IsArgument(v.Entity, stamp) })
+}
+
 // SoftDeletes reports whether a row can be hidden by a mark on it, or on a parent.
 func (v *View) SoftDeletes() bool {
 	return v.SoftDelete != nil || v.Parent != nil && v.Parent.SoftDeletes()

@@ -59,12 +59,18 @@ func (u *undoer) findConflicts(run []*journal.Row) (list conflicts, err error) {
 		if err != nil {
 			return nil, err
 		}
+		readable, err := u.readable(part, now)
+		if err != nil {
+			return nil, err
+		}
 		later, err := u.stepsAfter(v, rows)
 		if err != nil {
 			return nil, err
 		}
 		for i, row := range part {
-			u.now[row] = now[i]
+			if readable[i] {
+				u.now[row] = now[i]
+			}
 			obstacle, err := u.obstacle(row, later[i])
 			if obstacle != "" {
 				list.add(v, rows[i], obstacle)
@@ -75,6 +81,15 @@ func (u *undoer) findConflicts(run []*journal.Row) (list conflicts, err error) {
 		}
 	}
 	return list, nil
+}
+
+// readable reports which rows, as they are now, read_if leaves in the caller's sight. To them, the others are gone.
+// What a delete did is tested once the rows are back.
+func (u *undoer) readable(rows []*journal.Row, now []schema.Row) ([]bool, error) {
+	if u.original.Op == journal.OpDelete || u.original.Op == journal.OpSoftDelete {
+		return slices.Repeat([]bool{true}, len(rows)), nil
+	}
+	return u.EachPassesReadIf(rows[0].View, now)
 }
 
 // obstacle ends a sentence on why a row cannot be put back, or is "".

@@ -180,10 +180,6 @@ func (u *undoer) checkLineages(run []*journal.Row, list conflicts) (conflicts, e
 		return nil, err
 	}
 	inScope, err := u.AllInScope(v, lineages)
-	if inScope && run[0] == u.original.Rows[0] && run[0].Op != journal.OpSoftDelete { // the others are tested once they are back
-		present := journal.Pick(run, func(row *journal.Row) schema.Row { return u.now[row] })
-		inScope, err = u.PassReadIf(v, slices.DeleteFunc(present, func(row schema.Row) bool { return row == nil || run[0].After == nil })...)
-	}
 	if !inScope {
 		return nil, cmp.Or(err, refusal.Denied.Errorf("Some rows of that change are out of your reach, so it cannot be undone. Nothing was written; ask an admin."))
 	}

@@ -64,7 +64,6 @@ func (d *draft) created(stored schema.Row) *journal.Row {
 // newRows are the drafts of a create or an import.
 type newRows struct {
 	*form
-	stamps expr.Assignments
 	drafts []*draft
 }
 
@@ -75,11 +74,12 @@ func newRowsOf(v *scope.View) (*newRows, error) {
 	}
 	p := &newRows{form: f}
 	for _, stamp := range v.Rule.Stamps {
-		stored, err := stampOf(v, stamp)
-		if err != nil {
+		switch stored, err := stampOf(v, stamp); {
+		case err == nil:
+			p.stamps.Assign(v.Named(stamp.Column), stored)
+		case !policy.IsArgument(v.Entity, stamp): // else settle asks again, if a row names none
 			return nil, err
 		}
-		p.stamps.Assign(v.Named(stamp.Column), stored)
 	}
 	for _, column := range v.Columns {
 		// Choosing a number would tell the agent which ones other people's rows have.
@@ -142,29 +142,36 @@ func (p *newRows) Statements() []expr.Statement {
 	return []expr.Statement{returningRows(p.view, insert)}
 }
 
-// settle gives the drafts a unit of the call's team, and returns the rows that they come to before any default.
+// settle stamps the drafts that name no owner or unit, with a unit of the call's team, and returns the rows that they
+// come to before any default.
 func (p *newRows) settle(tx *Tx) (rows []schema.Row, err error) {
 	v := p.view
 	for _, stamp := range v.Rule.Stamps {
-		if stamp.Of != expr.CallerUnits || tx.Team == nil {
+		column := v.Named(stamp.Column)
+		stamped := slices.DeleteFunc(slices.Clone(p.drafts), func(d *draft) bool {
+			return policy.IsArgument(v.Entity, stamp) && slices.Contains(d.named, v.FieldOf(column)) && d.fixed[column] == ""
+		})
+		if len(stamped) == 0 {
 			continue
 		}
-		stamp.Values, err = tx.unitsInTeam(v, stamp)
-		if err != nil {
-			return nil, err
-		}
-		unit, err := stampOf(v, stamp)
-		if err != nil {
-			return nil, err
-		}
-		p.stamps.Assign(v.Named(stamp.Column), unit)
-		for _, d := range p.drafts {
-			if !policy.IsArgument(v.Entity, stamp) || !slices.Contains(d.named, v.FieldOf(v.Named(stamp.Column))) {
-				d.Assign(v.Named(stamp.Column), unit)
+		if stamp.Of == expr.CallerUnits && tx.Team != nil && len(stamp.Values) > 0 {
+			stamp.Values, err = tx.unitsInTeam(v, stamp)
+			if err != nil {
+				return nil, err
 			}
 		}
+		stored, err := stampOf(v, stamp)
+		if err != nil {
+			return nil, err
+		}
+		p.stamps.Assign(column, stored)
+		for _, d := range stamped {
+			d.Assign(column, stored)
+		}
 	}
-	tx.NoteOwn(v, v.NewRow(p.stamps.Columns, p.stamps.Values))
+	if len(p.stamps.Columns) == len(v.Rule.Stamps) {
+		tx.NoteOwn(v, v.NewRow(p.stamps.Columns, p.stamps.Values))
+	}
 	for _, d := range p.drafts {
 		rows = append(rows, d.over(nil))
 	}

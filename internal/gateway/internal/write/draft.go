@@ -21,6 +21,8 @@ type form struct {
 	view *scope.View
 	// fixed are the columns that the agent may not choose, with the reason.
 	fixed map[*catalog.Column]string
+	// stamps say whose a new row is, unless an argument does.
+	stamps expr.Assignments
 }
 
 func newForm(v *scope.View) (*form, error) {
@@ -114,11 +116,16 @@ func (d *draft) over(row schema.Row) schema.Row {
 	return schema.With(row, d.Columns, d.Values)
 }
 
-// intent returns what the draft does to a row, or to none. A value that the caller sees, and sends back, sets nothing.
+// intent returns what the draft does to a row, or to none. A value that the caller sees, and sends back, sets nothing;
+// nor does one that a new row is stamped with anyway.
 func (d *draft) intent(before schema.Row) Intent {
 	in := Intent{Before: before, After: d.over(before), Assigned: d.Columns}
 	for _, f := range slices.Concat(d.named, d.cleared) {
-		if _, fixed := d.fixed[f.Column]; !fixed && (before == nil || !IsUnchanged(f, before, in.After)) {
+		sentBack := before != nil && IsUnchanged(f, before, in.After)
+		if at := slices.Index(d.stamps.Columns, f.Column); at >= 0 {
+			sentBack = isSame(f.Type, d.stamps.Values[at], in.After[f.Column.Index])
+		}
+		if _, fixed := d.fixed[f.Column]; !fixed && !sentBack {
 			in.Chosen = append(in.Chosen, f.Column)
 		}
 	}

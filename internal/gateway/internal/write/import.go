@@ -152,6 +152,7 @@ func (im *importer) checkRules() error {
 		intents[i] = d.intent(nil)
 	}
 	im.guard = im.Guard(im.view, journal.OpCreate, intents...)
+	im.guard.blamesRow = im.blamesRow
 	refused, err := im.guard.Before()
 	for i, d := range drafts {
 		if refused[i] != nil {
@@ -224,6 +225,17 @@ func IsRowFault(err error) bool {
 		ok && slices.Contains([]db.FaultKind{db.Duplicate, db.Reference, db.NotNull, db.Check, db.BadValue, db.Rejected}, fault.Kind)
 }
 
+// blamesRow reports whether an error may be told as one row's. To name the rows that clash in a masked field would
+// confirm a guess in each.
+func (im *importer) blamesRow(err error) bool {
+	isMasked := func(column string) bool {
+		f := im.view.FieldOf(im.view.Column(column))
+		return f != nil && !f.IsPlain()
+	}
+	fault, isFault := errors.AsType[*db.Fault](err)
+	return IsRowFault(err) && (!isFault || fault.Kind != db.Duplicate || im.total == 1 || !slices.ContainsFunc(fault.Columns, isMasked))
+}
+
 // insertBatch tries some of the sound rows together and, if the database refuses, one by one to find which.
 func (im *importer) insertBatch(from, to int) error {
 	v, rows := im.view, im.sound[from:to]
@@ -235,11 +247,7 @@ func (im *importer) insertBatch(from, to int) error {
 		}
 		return err
 	})
-	isMasked := func(column string) bool {
-		f := v.FieldOf(v.Column(column))
-		return f != nil && !f.IsPlain()
-	}
-	switch fault, isFault := errors.AsType[*db.Fault](failed); {
+	switch {
 	case err != nil:
 		return err
 	case failed == nil:
@@ -248,10 +256,8 @@ func (im *importer) insertBatch(from, to int) error {
 			im.made, im.stored[number] = append(im.made, im.drafts[number-1].created(row)), row
 		}
 		return nil
-	case !IsRowFault(failed):
+	case !im.blamesRow(failed):
 		return failed
-	case isFault && fault.Kind == db.Duplicate && im.total > 1 && slices.ContainsFunc(fault.Columns, isMasked):
-		return failed // to name the rows would confirm a guess in each
 	case len(rows) == 1:
 		im.faults[im.numbers[from]] = im.Explain(failed).Error()
 		return nil

@@ -49,7 +49,7 @@ func (tx *Tx) CheckKept(ch *Change) error {
 
 func errNotKept(v *scope.View) error {
 	switch {
-	case v.Rule.HasReadIf() || slices.ContainsFunc(v.Rule.Stamps, func(stamp expr.Member) bool { return policy.IsArgument(v.Entity, stamp) }):
+	case v.Rule.HasReadIf() || v.TakesOwner():
 		const message = "The write would leave the row out of your sight, so nothing was written."
 		v.Access.Audit(state.Event{Kind: state.Denied, Table: v.Entity.Table, Reason: string(policy.BrokenRule), Detail: message})
 		return refusal.Denied.Errorf(message)
@@ -85,23 +85,28 @@ func (ch *Change) firstLost(j *lineage.Judge) (*journal.Row, error) {
 	return nil, nil
 }
 
-// IsInSight reports whether every row of the change, on both sides, is in its view's scope.
-func (ch *Change) IsInSight(j *lineage.Judge) (bool, error) {
+// IsInSight reports whether every row of the change, on both sides, is in its view's scope. The rows as they were are
+// tested after takeBack, among the others as they were.
+func (ch *Change) IsInSight(j *lineage.Judge, takeBack func() error) (bool, error) {
+	deletes := ch.Op == journal.OpDelete || ch.Op == journal.OpSoftDelete
 	for run := range journal.Runs(ch.Rows) {
-		v := run[0].View
-		if inScope, err := j.AllInScope(v, ch.lineagesOf(run)); !inScope {
+		inSight, err := j.AllInScope(run[0].View, ch.lineagesOf(run))
+		if inSight && run[0].After != nil && !deletes {
+			inSight, err = j.PassReadIf(run[0].View, journal.Pick(run, (*journal.Row).Latest)...)
+		}
+		if !inSight {
 			return false, err
 		}
-		var sides []schema.Row
-		for _, row := range run {
-			sides = append(sides, row.Sides()...)
+	}
+	if err := takeBack(); err != nil {
+		return false, err
+	}
+	for run := range journal.Runs(ch.Rows) {
+		// A further row of an undo is one that a cascade left with no parent.
+		if run[0].Before == nil || ch.Op == journal.OpUndo && run[0] != ch.Rows[0] && run[0].After != nil {
+			continue
 		}
-		p := v.Probe(false)
-		test := p.ReadIf()
-		if run[0] == ch.Rows[0] { // a further row's parent may have gone with it
-			test = expr.All(test, p.ParentsReadIf())
-		}
-		if passes, err := j.Passes(p, sides, nil, test); err != nil || slices.Contains(passes, false) {
+		if inSight, err := j.PassReadIf(run[0].View, journal.Pick(run, (*journal.Row).Earliest)...); !inSight {
 			return false, err
 		}
 	}

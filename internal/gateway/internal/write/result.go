@@ -75,6 +75,9 @@ func (ch *Change) addRow(c *query.Call, r *Result, taken int) error {
 	if err != nil {
 		return err
 	}
+	if r.preview { // what only the write would let the caller read, they may not read yet
+		after = after.Within(before)
+	}
 	unreadable := ch.Op != journal.OpCreate && v.MaskUnreadable()
 	old := query.WholeRow(v)
 	next := old

@@ -35,6 +35,8 @@ type Guard struct {
 	checks  []check
 	// rehearsed is set once the intents have what the database would store.
 	rehearsed bool
+	// blamesRow, unless nil, says which of the database's errors in a rehearsal refuse only their own row.
+	blamesRow func(error) bool
 }
 
 // check is one clause, with the field whose setting it guards, if it is a field's.
@@ -96,41 +98,58 @@ func (g *Guard) written(c check) []*catalog.Column {
 // waits reports whether a check needs a value that only the database will choose.
 func (g *Guard) waits(c check, in Intent) bool {
 	return !g.rehearsed && slices.ContainsFunc(g.written(c), func(column *catalog.Column) bool {
-		filled := column.Generated || column.Maintained || g.op == journal.OpCreate && (column.HasDefault || column.Auto)
+		filled := column.Generated || column.Maintained || g.op == journal.OpCreate && (column.HasDefault || column.Auto || len(g.view.Triggers) > 0)
 		return filled && !slices.Contains(in.Assigned, column)
 	})
 }
 
-// Before returns the refusal of each row that breaks a rule, by its place.
-func (g *Guard) Before() (Refusals, error) {
-	seesItself := func(c check) bool {
-		sees := len(c.Readable) > 0 || slices.Contains(c.Tables, g.view.Table) || len(c.Tables) > 0 && len(g.view.Triggers) > 0
-		return sees && slices.ContainsFunc(g.intents, func(in Intent) bool { return g.waits(c, in) })
+// needsRehearsal reports whether a check could rest on a value that the database chooses, and could by then see the
+// write itself.
+func (g *Guard) needsRehearsal(c check) bool {
+	if len(g.view.Triggers) > 0 { // one may change any column, and write to any table
+		return len(g.written(c)) > 0 && len(c.Readable)+len(c.Tables) > 0
 	}
-	if slices.ContainsFunc(g.checks, seesItself) {
-		if err := g.rehearse(); err != nil {
-			return nil, err
-		}
-	}
-	return g.test(func(c check, i int) bool { return !g.waits(c, g.intents[i]) })
+	mayHoldRow := func(t *schema.Table) bool { return t == g.view.Table || t.View || t.Inherited || g.view.Inherited }
+	return (len(c.Readable) > 0 || slices.ContainsFunc(c.Tables, mayHoldRow)) && slices.ContainsFunc(g.intents, func(in Intent) bool { return g.waits(c, in) })
 }
 
-// rehearse learns what the database would store, by making the write and taking it back.
-func (g *Guard) rehearse() error {
-	g.rehearsed = true
+// Before returns the refusal of each row that breaks a rule, by its place.
+func (g *Guard) Before() (Refusals, error) {
+	broken, err := g.test(func(c check, i int) bool { return !g.waits(c, g.intents[i]) })
+	if err != nil || len(broken) == len(g.intents) || !slices.ContainsFunc(g.checks, g.needsRehearsal) {
+		return broken, err
+	}
+	stored := make([]schema.Row, len(g.intents))
 	failed, err := g.tx.Conn.Rehearse(g.tx.Ctx, func() error {
 		for i, in := range g.intents {
-			stored, err := g.store(in)
-			if err != nil {
-				return err
+			if broken[i] != nil {
+				continue
 			}
-			g.intents[i].After = stored
+			failed, err := g.tx.Conn.Try(g.tx.Ctx, func() (err error) {
+				stored[i], err = g.store(in)
+				return err
+			})
+			if err != nil || failed != nil && (g.blamesRow == nil || !g.blamesRow(failed)) {
+				return cmp.Or(err, failed)
+			}
+			if failed != nil {
+				broken = broken.with(i, g.tx.Explain(failed))
+			}
 		}
 		return nil
 	})
-	return cmp.Or(err, failed)
+	if err := cmp.Or(err, failed); err != nil {
+		return nil, err
+	}
+	more, err := g.After(stored...)
+	g.rehearsed = true
+	for place, why := range more {
+		broken = broken.with(place, why)
+	}
+	return broken, err
 }
 
+// store makes the write to one row, for a rehearsal.
 func (g *Guard) store(in Intent) (schema.Row, error) {
 	set := expr.Assignments{Columns: in.Assigned, Values: schema.Pick(in.After, in.Assigned)}
 	if in.Before != nil {

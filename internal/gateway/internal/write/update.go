@@ -51,6 +51,9 @@ func planRow(v *scope.View, key []scope.Arg) (p *rowPlan, err error) {
 // lock returns the row, held against other writers.
 func (p *rowPlan) lock(tx *Tx) (schema.Row, error) {
 	row, err := p.key.Find(tx.Call, p.view.Refs(p.view.Columns), expr.ForUpdate)
+	if err == nil && p.view.HasReadIf() && !tx.Dialect.Traits().OneWriter { // its subqueries saw what was there before any wait
+		_, err = p.key.Find(tx.Call, []expr.Expr{expr.Flag{Test: expr.Bool(true)}}, expr.NoLock)
+	}
 	if err == nil {
 		tx.NoteOwn(p.view, row)
 	}
