@@ -27,6 +27,8 @@ type worldTable struct {
 	owner, unit, team, via, exempt, coarsen, soft bool
 	sight                                         map[string]string // "hidden", "masked" or "lookup"; absent is clear
 	rows                                          map[string]worldRow
+	readIf                                        *worldRule
+	shownIf, unmaskIf                             map[string]*worldRule // by column
 }
 
 // world is a random manifest, caller and data, with its own account of what that caller may see.
@@ -55,6 +57,7 @@ func newWorld(seed uint64) *world {
 		for _, column := range []string{"owner", "unit", "crew"} {
 			t.sight[column] = w.pick("", "hidden")
 		}
+		w.drawRules(i, t)
 		if i == len(worldTables)-1 {
 			t.sight["id"] = w.pick("", "hidden")
 		}
@@ -110,10 +113,13 @@ func (w *world) manifest(p *testkit.Project) {
 			case column == "parent" && i > 0:
 				spec += `"references": "` + worldTables[i-1] + `.id"`
 			}
+			if rules := t.shownIf[column].member("read_if") + t.unmaskIf[column].member("unmask_if"); rules != "" {
+				spec = strings.Join(slices.Insert(strings.SplitN(spec, " ", 3), 2, rules), " ")
+			}
 			columns = append(columns, spec)
 		}
 		fields += guardedFields(name, columns...)
-		scopes += `"` + name + `": {`
+		scopes += `"` + name + `": {` + t.readIf.member("read_if")
 		for _, rule := range []struct {
 			on   bool
 			text string
@@ -147,7 +153,7 @@ func (w *world) manifest(p *testkit.Project) {
 // closed reports whether the caller has no tools on a table.
 func (w *world) closed(i int) bool {
 	t := w.tables[i]
-	unscoped, coarse := !t.exempt && !t.owner && !t.unit && !t.team && !t.via, t.unit && !t.owner && !t.coarsen && w.level == "Own"
+	unscoped, coarse := !t.exempt && !t.owner && !t.unit && !t.team && !t.via && t.readIf == nil, t.unit && !t.owner && !t.coarsen && w.level == "Own"
 	return w.scoped && (unscoped || coarse) || t.via && w.closed(i-1)
 }
 
@@ -157,7 +163,7 @@ func (w *world) byLevel(t *worldTable) bool {
 
 func (w *world) filtered(i int) bool {
 	t := w.tables[i]
-	return t.team || w.byLevel(t) || t.via && w.filtered(i-1)
+	return t.team || w.byLevel(t) || w.byRule(t) || t.via && w.filtered(i-1)
 }
 
 func (w *world) visible(i int, row worldRow) bool {
@@ -165,6 +171,8 @@ func (w *world) visible(i int, row worldRow) bool {
 	own, inUnit := t.owner && row["owner"] == "1", t.unit && (row["unit"] == "1" || row["unit"] == "2") && (w.level == "Unit" || !t.owner)
 	switch {
 	case w.closed(i), t.soft && row["gone"] != "NULL", t.team && row["crew"] != "1", w.byLevel(t) && !own && !inUnit:
+		return false
+	case w.byRule(t) && !t.readIf.holds(row):
 		return false
 	case !t.via:
 		return true
@@ -193,7 +201,7 @@ func (w *world) disturb() {
 		for id := 1; id <= worldRows; id++ {
 			key, fresh := fmt.Sprint(id), w.row(id)
 			if old := seen[i][key]; old != nil {
-				if row := w.disguise(t, old, fresh); w.visible(i, row) {
+				if row := w.disguise(t, old, fresh); w.visible(i, row) && t.verdicts(row) == t.verdicts(old) {
 					t.rows[key] = row
 				}
 				continue
@@ -214,9 +222,9 @@ func (w *world) disguise(t *worldTable, old, fresh worldRow) worldRow {
 	for _, column := range worldColumns {
 		was, other := old[column], w.value(column)
 		switch sight := t.sight[column]; {
-		case sight == "hidden" && column != "gone":
+		case sight == "hidden" && column != "gone", t.withholds(old, column):
 			row[column] = fresh[column]
-		case sight == "" || sight == "hidden" || w.pii || was == "NULL":
+		case sight == "" || sight == "hidden" || w.pii || was == "NULL" || t.unmasks(old, column):
 		case column == "email":
 			row[column] = strings.Split(was, "@")[0] + "@" + strings.Split(other, "@")[1]
 		case column == "card":
@@ -372,18 +380,20 @@ func worldReplies(s *testkit.Session, tool, args string) (text string, answered 
 func TestNonInterference(t *testing.T) {
 	t.Parallel()
 	t.Run("reads", interferenceInReads)
+	t.Run("history by rules", interferenceInRuledHistory)
 	for _, rule := range []string{"owner", "unit", "team"} {
 		t.Run("history by "+rule, func(t *testing.T) { interferenceInHistory(t, rule) })
 	}
 }
 
 func interferenceInReads(t *testing.T) {
-	const worlds, callsEach = 16, 50
+	const worlds, callsEach = 20, 50
 	testkit.EachEngine(t, func(t *testing.T, p *testkit.Project, db *testkit.Database) {
 		for _, table := range worldTables {
 			db.Exec(`CREATE TABLE ` + table + ` (id integer PRIMARY KEY, seq integer, parent integer, name varchar(30), n integer,
 				owner integer, unit integer, crew integer, gone integer, email varchar(30), card varchar(30), pin integer)`)
 		}
+		db.Exec(worldPasses)
 		answers := 0
 		for round := range worlds {
 			seed := uint64(slices.Index(testkit.Engines, db.Engine)*worlds + round)
@@ -408,10 +418,14 @@ func interferenceInReads(t *testing.T) {
 			}
 			// A server that showed nothing would pass so far.
 			for i, rows := range w.seen() {
-				if !w.closed(i) {
-					guardedSame(t, fmt.Sprint("seed ", seed, ", rows of ", worldTables[i]),
-						s.OK("aggregate_"+worldTables[i], `{"team": "here"}`).Get("rows.0.count"), fmt.Sprint(len(rows)))
+				if w.closed(i) {
+					continue
 				}
+				cells := maps.Clone(rows)
+				maps.DeleteFunc(cells, func(_ string, row worldRow) bool { return row["n"] == "NULL" || w.tables[i].withholds(row, "n") })
+				guardedSame(t, fmt.Sprint("seed ", seed, ", rows and cells of ", worldTables[i]),
+					s.OK("aggregate_"+worldTables[i], `{"team": "here", "metrics": [{"fn": "count"}, {"fn": "count", "field": "n"}]}`).Get("rows.0"),
+					fmt.Sprintf(`{"count":%d,"count_n":%d}`, len(rows), len(cells)))
 			}
 			s.Close()
 		}
