@@ -20,6 +20,7 @@ builds:
     hooks:
       post:
         - node packaging/bundle.js "{{ .Path }}" {{ .Os }} {{ .Version }} dist/postern_{{ .Version }}_{{ .Os }}_{{ .Arch }}.mcpb
+        - node packaging/npm.js "{{ .Path }}" {{ .Os }} {{ .Arch }} {{ .Version }} dist
 
 archives:
   - name_template: "postern_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
@@ -39,6 +40,8 @@ checksum:
   name_template: checksums.txt
   extra_files:
     - glob: dist/*.mcpb
+    - glob: dist/*.tgz
+    - glob: dist/server.json
 
 snapshot:
   version_template: "{{ incpatch .Version }}-snapshot"
@@ -47,3 +50,5 @@ release:
   draft: true
   extra_files:
     - glob: dist/*.mcpb
+    - glob: dist/*.tgz
+    - glob: dist/server.json

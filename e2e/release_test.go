@@ -119,14 +119,19 @@ func TestReleaseHasEveryTarget(t *testing.T) {
 	r := needRelease(t)
 	dist := os.DirFS(r.dir)
 	var sums []string
+	sum := func(files ...string) {
+		for _, file := range files {
+			sums = append(sums, fmt.Sprintf("%x  %s\n", sha256.Sum256(releaseFile(t, dist, file)), file))
+		}
+	}
+	sum(r.tarball(npmName), "server.json")
+	npmMain, _ := r.packed(t, npmName)
 	for goos, system := range map[string]struct{ archive, platform string }{
 		"linux": {".tar.gz", "linux"}, "darwin": {".tar.gz", "darwin"}, "windows": {".zip", "win32"},
 	} {
 		for _, goarch := range []string{"amd64", "arm64"} {
 			name, archive := r.name(goos, goarch), os.DirFS(r.unpack(t, goos, goarch))
-			for _, file := range []string{name + system.archive, name + ".mcpb"} {
-				sums = append(sums, fmt.Sprintf("%x  %s\n", sha256.Sum256(releaseFile(t, dist, file)), file))
-			}
+			sum(name+system.archive, name+".mcpb", r.tarball(npmHolder(goos, goarch)))
 			for _, file := range []string{"LICENSE", "README.md", "docs/install.md",
 				"completions/postern.bash", "completions/_postern", "completions/postern.fish", "completions/postern.ps1"} {
 				wireHas(t, strings.ToLower(string(releaseFile(t, archive, file))), "postern")
@@ -137,6 +142,7 @@ func TestReleaseHasEveryTarget(t *testing.T) {
 				t.Fatal(err)
 			}
 			wireHas(t, build.String(), "GOOS="+goos, "GOARCH="+goarch, "CGO_ENABLED=0", "-trimpath=true")
+			r.checkNpmHolder(t, npmMain, goos, goarch, binary)
 
 			bundle := r.zip(t, name+".mcpb")
 			manifest := testkit.JSON(releaseFile(t, bundle, "manifest.json"))

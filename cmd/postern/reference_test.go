@@ -24,6 +24,7 @@ var guides = map[string]string{
 	"clients":    "[Revoking a client](tokens.md#revoking-a-client)",
 	"completion": "[Shell completions](install.md#shell-completions)",
 	"console":    "[The console](audit.md#the-console)",
+	"doctor":     "[Check the set-up](install.md#check-the-set-up)",
 	"explain":    "[Access rules](security.md)",
 	"init":       "[Making a manifest](init.md)",
 	"install":    "[Connect a client](install.md#connect-a-client)",

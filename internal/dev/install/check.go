@@ -18,11 +18,12 @@ import (
 // A Checked is one of Postern's entries in a client's configuration, or a file that cannot be read.
 type Checked struct {
 	Client, Path string
-	Name         string // of the server; "" for a file
-	Tools        int    // how many it lists
-	Err          error  // why it does not work
-	Warnings     []string
-	Reinstall    string // the command that writes it again
+	Name         string   // of the server; "" for a file
+	Tools        int      // how many it lists
+	Err          error    // why it does not work
+	Doubts       []string // what may go wrong, even if it answers
+	PastLimits   []string // where its tools pass the client's limits
+	Reinstall    string   // the command that writes it again
 }
 
 // Check tries Postern's entries in the user's configurations and in those of the working directory.
@@ -64,7 +65,7 @@ func (c Client) check(ctx context.Context, t target, executable string) []Checke
 		checked := Checked{Client: c.Name, Path: t.path, Name: name, Reinstall: c.reinstall(t, name, e)}
 		var tools []string
 		tools, checked.Err = c.try(ctx, t, e, executable)
-		checked.Tools, checked.Warnings = len(tools), append(c.limitWarnings(name, tools), c.doubts(t, e, executable)...)
+		checked.Tools, checked.Doubts, checked.PastLimits = len(tools), c.doubts(t, e, executable), c.limitWarnings(name, tools)
 		all = append(all, checked)
 	}
 	return all
