@@ -88,7 +88,7 @@ func TestClients(t *testing.T) {
 				{"run_test", `{}`},
 				{"list_orders", `{"where":[{"field":"quantity","op":">","value":10}]}`},
 				{"generate_resource", `{"model":"Supplier","shared":true}`},
-				{"lint_manifest", `{}`},
+				{"lint_manifest", `{}`}, // by when a client that refreshes its tools has done so
 			})
 			args, own := a.setup(home, tree.Dir, m.url)
 			out := execute(t, tree.Path(a.subdir), append(env, own...), append([]string{filepath.Join(packages, a.program)}, args...)...)

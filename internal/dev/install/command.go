@@ -107,16 +107,19 @@ func (c *command) path(absolute string) string {
 
 // addManifest adds the manifest or, to an entry that nothing else ties to a folder, the working directory.
 func (c *command) addManifest(m *manifest.Manifest) {
-	switch {
-	case m.Path != "":
+	followsSession := c.project == "" && c.dir != ""
+	if m.Path != "" {
 		c.Args = append(c.Args, "--manifest", c.path(m.Path))
-	case c.project == "" && c.dir == "":
-		c.Args = append(c.Args, "--dir", m.Dir)
+		if followsSession {
+			c.note("Wherever a session starts, this entry serves and tests %s. With --project, each clone and worktree gets its own.", m.Dir)
+		}
+		return
 	}
-	if m.Path == "" {
-		c.note("There is no manifest here, so it serves the developer tools alone until `postern init` writes one.")
-	} else if c.project == "" && c.dir != "" {
-		c.note("Wherever a session starts, this entry serves and tests %s. With --project, each clone and worktree gets its own.", m.Dir)
+	c.note("There is no manifest here, so it serves the developer tools alone until `postern init` writes one.")
+	if followsSession {
+		c.note("This entry serves and tests whichever folder a session starts in. With --project, it is only for this project.")
+	} else if c.project == "" {
+		c.Args = append(c.Args, "--dir", m.Dir)
 	}
 }
 
