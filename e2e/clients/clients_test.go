@@ -88,7 +88,7 @@ func TestClients(t *testing.T) {
 				{"run_test", `{}`},
 				{"list_orders", `{"where":[{"field":"quantity","op":">","value":10}]}`},
 				{"generate_resource", `{"model":"Supplier","shared":true}`},
-				{"lint_manifest", `{}`}, // by when a client that refreshes its tools has done so
+				{"read_orders", `{"id":"3"}`}, // by when a client that refreshes its tools has done so
 			})
 			args, own := a.setup(home, tree.Dir, m.url)
 			out := execute(t, tree.Path(a.subdir), append(env, own...), append([]string{filepath.Join(packages, a.program)}, args...)...)
@@ -102,8 +102,10 @@ func TestClients(t *testing.T) {
 				t.Errorf("the list is not filtered: %s", last.results[0])
 			}
 			has(t, "the test run", last.results[1], "TestSum", "red in the worktree")
-			if sent := strings.Contains(last.results[2], "stapler"); sent == a.validate {
-				t.Errorf("with a number for a value: %s", last.results[2])
+			for _, result := range []string{last.results[2], last.results[4]} {
+				if sent := strings.Contains(result, "stapler"); sent == a.validate {
+					t.Errorf("with an argument of another type than its schema's: %s", result)
+				}
 			}
 			_, refreshed := last.find("list_suppliers")
 			if told := strings.Contains(last.results[3], "Codex lists tools only"); refreshed != a.refreshes || told == refreshed {
