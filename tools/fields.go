@@ -123,12 +123,23 @@ func isRequired(e *manifest.Entity, rule policy.Rule, f *manifest.Field) bool {
 	return f.Required && f.Default == nil && !slices.ContainsFunc(rule.Stamps, func(stamp expr.Member) bool { return e.Field(stamp.Column) == f })
 }
 
-// ruleNote returns the messages of one of a table's rules, for the clauses that can fail for the caller.
-func (s *Set) ruleNote(e *manifest.Entity, op gateway.Op) string {
+// ruleOps holds the op whose rule each verb that writes must pass.
+var ruleOps = map[manifest.Verb]gateway.Op{
+	manifest.VerbCreate: gateway.OpCreate, manifest.VerbImport: gateway.OpCreate, manifest.VerbUpdate: gateway.OpUpdate, manifest.VerbDelete: gateway.OpDelete,
+}
+
+// ruleNote returns the messages of the table's rules that a write must pass, for the clauses that can fail for the
+// caller. A new row must also be one that they can read.
+func (s *Set) ruleNote(tool *manifest.Tool) string {
+	e, op := tool.Entity, ruleOps[tool.Verb]
 	if e.Scope == nil {
 		return ""
 	}
-	return sentences(policy.Messages(s.session.Caller(), gateway.RuleFor(e.Scope, op))...)
+	messages := policy.Messages(s.session.Caller(), gateway.RuleFor(e.Scope, op))
+	if op == gateway.OpCreate && !e.Scope.AllowTransfer {
+		messages = append(messages, s.readNote(e))
+	}
+	return sentences(messages...)
 }
 
 // valueProperties returns the fields that a new row, or else an update, can be given.

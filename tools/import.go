@@ -31,7 +31,7 @@ func defineImport(s *Set, tool *manifest.Tool) definition {
 		duplicates = "It also refuses likely duplicates, by " + strings.Join(fields, ", ") + "."
 	}
 	d.input = append(d.input, allowDuplicatesProperty)
-	d.description = describe(tool, "Import rows of "+e.Slug, importRefuses, duplicates, s.ruleNote(e, gateway.OpCreate))
+	d.description = describe(tool, "Import rows of "+e.Slug, importRefuses, duplicates, s.ruleNote(tool))
 	return d
 }
 

@@ -33,7 +33,7 @@ type resourceDetail struct {
 	Fields         []fieldDetail      `json:"fields"`
 	Relations      []gateway.Relation `json:"relations"`
 	Tools          []string           `json:"tools"`
-	// Rules holds the messages of the table's rules, by read, create, update and delete.
+	// Rules holds the messages of the table's rules, by read, and by each of create, update and delete that the caller has.
 	Rules map[string]string `json:"rules,omitempty"`
 	// Usage holds, on the compact surface, what each tool's own description would have said.
 	Usage map[string]string `json:"usage,omitempty"`
@@ -197,8 +197,10 @@ func (s *Set) Describe(ctx context.Context, slug string) ([]byte, error) {
 		}
 	}
 	detail.Rules = map[string]string{"read": s.readNote(e)}
-	for _, op := range []gateway.Op{gateway.OpCreate, gateway.OpUpdate, gateway.OpDelete} {
-		detail.Rules[string(op)] = s.ruleNote(e, op)
+	for _, tool := range tools {
+		if op, writes := ruleOps[tool.Verb]; writes {
+			detail.Rules[string(op)] = s.ruleNote(tool)
+		}
 	}
 	maps.DeleteFunc(detail.Rules, func(_, messages string) bool { return messages == "" })
 	return json.Marshal(detail)

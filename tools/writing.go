@@ -55,7 +55,7 @@ func writeOutput(verb string, more ...property) []property {
 func defineCreate(s *Set, tool *manifest.Tool) definition {
 	e := tool.Entity
 	return definition{
-		description: describe(tool, "Create a row of "+e.Slug, createRefuses, s.ruleNote(e, gateway.OpCreate)),
+		description: describe(tool, "Create a row of "+e.Slug, createRefuses, s.ruleNote(tool)),
 		input:       s.valueProperties(e, true),
 		output:      createOutput,
 		effect:      adds,
@@ -71,7 +71,7 @@ func decodeCreate(_ *manifest.Tool, a *arguments) gateway.Request {
 func defineUpdate(s *Set, tool *manifest.Tool) definition {
 	e := tool.Entity
 	return definition{
-		description: describe(tool, "Update a row of "+e.Slug, updateRefuses, s.scopeNote(e), s.ruleNote(e, gateway.OpUpdate)),
+		description: describe(tool, "Update a row of "+e.Slug, updateRefuses, s.scopeNote(e), s.ruleNote(tool)),
 		input:       append(append(keyProperties(e), s.valueProperties(e, false)...), clearProperty),
 		output:      updateOutput,
 		effect:      alters,
@@ -91,7 +91,7 @@ func defineDelete(s *Set, tool *manifest.Tool) definition {
 		refuses = "Rows that depend on it may go with it; it refuses if any of those is out of reach."
 	}
 	return definition{
-		description: describe(tool, "Delete a row of "+e.Slug, refuses, s.scopeNote(e), s.ruleNote(e, gateway.OpDelete)),
+		description: describe(tool, "Delete a row of "+e.Slug, refuses, s.scopeNote(e), s.ruleNote(tool)),
 		input:       keyProperties(e),
 		output:      deleteOutput,
 		effect:      alters,

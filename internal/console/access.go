@@ -34,7 +34,8 @@ type toolRow struct {
 
 type verdict struct {
 	explain.Tool
-	Rows string // which rows an allowed tool reaches
+	Rows  string // which rows an allowed tool reaches
+	Rules []explain.Rule
 }
 
 func (*accessPage) place() place { return place{"access", "Access", "access"} }
@@ -102,7 +103,7 @@ func verdictOf(user explain.User, name string, spec *manifest.Tool) (v verdict) 
 		return v
 	}
 	if at := slices.IndexFunc(user.Tables, func(t explain.Table) bool { return t.Slug == v.Table }); at >= 0 && user.Tables[at].Rows != nil {
-		v.Rows = user.Tables[at].Rows.Words
+		v.Rows, v.Rules = user.Tables[at].Rows.Words, user.Tables[at].RulesFor(spec.Verb)
 	}
 	return v
 }

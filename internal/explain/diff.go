@@ -113,15 +113,31 @@ func (d *Diff) user(login string, old, now User) {
 			d.add(Change{User: login, Subject: OfField, Name: slug + "." + cmp.Or(is.Name, was.Name), Was: was.words(), Now: is.words()},
 				is.exceeds(was), was.exceeds(is))
 		}
-		if before.Slug == "" || after.Slug == "" { // then the table itself is the change
-			continue
+		if before.Slug != "" && after.Slug != "" { // or else the table itself is the change
+			d.rules(login, before, after)
 		}
-		for _, name := range union(after.Rules, before.Rules, Rule.name) {
-			was, _ := find(before.Rules, Rule.name, name)
-			is, _ := find(after.Rules, Rule.name, name)
-			was.Key, is.Key = cmp.Or(was.Key, is.Key), cmp.Or(is.Key, was.Key)
-			d.add(Change{User: login, Subject: OfRule, Name: slug + "." + is.Key, Team: cmp.Or(is.Team, was.Team), Was: was.words(), Now: is.words()},
-				!is.implies(was), !was.implies(is))
+	}
+}
+
+func (d *Diff) rules(login string, old, now Table) {
+	for _, key := range union(now.Rules, old.Rules, func(r Rule) string { return r.Key }) {
+		teams := union(now.teamsOf(key), old.teamsOf(key), func(team string) string { return team })
+		if teams == nil {
+			teams = []string{""}
+		}
+		for _, team := range teams {
+			was, wasMember := old.ruleIn(key, team)
+			is, isMember := now.ruleIn(key, team)
+			if wasMember && isMember {
+				d.add(Change{User: login, Subject: OfRule, Name: now.Slug + "." + key, Team: team, Was: was.words(), Now: is.words()},
+					!is.implies(was), !was.implies(is))
+			}
+		}
+	}
+	for _, is := range now.Readable {
+		if was, found := find(old.Readable, Readable.name, is.name()); found {
+			d.add(Change{User: login, Subject: OfRule, Name: now.Slug + "." + is.name(), Was: was.Rows.words(), Now: is.Rows.words()},
+				!is.Rows.within(was.Rows), !was.Rows.within(is.Rows))
 		}
 	}
 }

@@ -97,7 +97,11 @@ func (b *builder) user(ctx context.Context, s *gateway.Session, surface Surface)
 			if err != nil {
 				return u, err
 			}
-			table.Rows = rowsOf(m, c, scoped, hops)
+			table.Rows = rowsOf(m, c, e, scoped, hops)
+			table.Readable, err = b.readable(ctx, s, scoped, hops)
+			if err != nil {
+				return u, err
+			}
 			inTeam[e] = slices.ContainsFunc(hops, func(h hop) bool { return h.Rule.InTeam() })
 		}
 		u.Tables = append(u.Tables, table)

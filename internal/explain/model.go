@@ -69,8 +69,16 @@ type Table struct {
 	// Rows is nil if only custom tools reach the table.
 	Rows   *Rows   `json:"rows,omitempty"`
 	Fields []Field `json:"fields"`
-	// Rules are its write rules, and those of its fields, that can fail for the user. read_if is part of Rows.
+	// Rules are its write rules, and the rules and values of its fields. The scope's read_if is part of Rows.
 	Rules []Rule `json:"rules,omitempty"`
+	// Readable holds the tables that those ask about with readable(), directly or not. The user may have no tool on them.
+	Readable []Readable `json:"readable,omitempty"`
+}
+
+// Readable is the rows of a table for which readable() holds.
+type Readable struct {
+	Table string `json:"table"`
+	Rows  *Rows  `json:"rows"`
 }
 
 // Rule is a rule or a value as it stands for one user, with what is known of them folded in.

@@ -3,6 +3,7 @@ package explain
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -39,6 +40,9 @@ func (x Explainer) Row(ctx context.Context, login, team, table, key string) (*Ro
 	login = cmp.Or(login, m.Auth.LocalUser)
 	if login == "" && !m.HasUsers() {
 		login = policy.Local(m).Login
+	}
+	if login == "" {
+		return nil, errors.New("a row is explained for one user: name one with --user")
 	}
 	session, err := SessionOf(ctx, x.App, login, "explain")
 	if err != nil {

@@ -46,8 +46,44 @@ func (b *builder) hops(ctx context.Context, s *gateway.Session, e *manifest.Enti
 	return hops, nil
 }
 
-// rowsOf puts a filter into conditions and words. tools are the caller's on the first hop's table.
-func rowsOf(m *manifest.Manifest, c *policy.Caller, tools []*manifest.Tool, hops []hop) *Rows {
+// readable returns the tables on whose scope the rules behind some tools rest. hops are those of the tools' table.
+func (b *builder) readable(ctx context.Context, s *gateway.Session, tools []*manifest.Tool, hops []hop) (all []Readable, err error) {
+	m, e := s.Manifest(), tools[0].Entity
+	pending := readIfs(hops)
+	for clause, f := range e.Clauses() {
+		if f != nil || clause.Key != "read_if" {
+			pending = append(pending, clause)
+		}
+	}
+	for ; len(pending) > 0; pending = pending[1:] {
+		for _, name := range pending[0].Expr.Readable {
+			other := m.EntityNamed(e.Connection, name)
+			if other == nil || slices.ContainsFunc(all, func(r Readable) bool { return r.Table == other.Table }) {
+				continue
+			}
+			theirs, err := b.hops(ctx, s, other)
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, Readable{Table: other.Table, Rows: rowsOf(m, s.Caller(), other, tools, theirs)})
+			pending = append(pending, readIfs(theirs)...)
+		}
+	}
+	return all, nil
+}
+
+// readIfs returns the clauses that the caller's level does not lift.
+func readIfs(hops []hop) (clauses []*manifest.Clause) {
+	for _, h := range hops {
+		if h.Rule.HasReadIf() {
+			clauses = append(clauses, h.ReadIf...)
+		}
+	}
+	return clauses
+}
+
+// rowsOf puts an entity's filter into conditions and words, for calls of some tools.
+func rowsOf(m *manifest.Manifest, c *policy.Caller, e *manifest.Entity, tools []*manifest.Tool, hops []hop) *Rows {
 	rows := &Rows{Conditions: []Condition{}}
 	var via, parts []string
 	for i, h := range hops {
@@ -99,7 +135,7 @@ func rowsOf(m *manifest.Manifest, c *policy.Caller, tools []*manifest.Tool, hops
 		}
 	}
 	rows.Words = cmp.Or(strings.Join(parts, "; "), "every row")
-	switch scope := tools[0].Entity.Scope; {
+	switch scope := e.Scope; {
 	case rows.Bypass:
 		rows.Words += "; " + bypassed(hops) + " bypassed: " + ProgramSource(m, c, m.Settings.RowScopeBypassProgram)
 	case !m.Settings.RowScopeEnabled:

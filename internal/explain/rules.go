@@ -12,6 +12,8 @@ import (
 // The rules that the user alone decides, as binder.Folded spells them.
 const always, never = "true", "false"
 
+const allowTransfer = "allow_transfer"
+
 // inTeam is a clause as it stands for a call in one team, or in any if that is "".
 type inTeam struct{ team, sql string }
 
@@ -64,24 +66,74 @@ func rulesOf(c *policy.Caller, e *manifest.Entity) (rules []Rule) {
 			rules[at].SQL = append(rules[at].SQL, folded.sql)
 		}
 	}
+	if e.Scope != nil && e.Scope.AllowTransfer {
+		rules = append(rules, Rule{Key: allowTransfer, SQL: []string{always}})
+	}
 	return rules
 }
 
-func (r Rule) name() string {
-	if r.Team == "" {
-		return r.Key
+// teamsOf returns the user's teams if a rule depends on them, and otherwise none.
+func (t Table) teamsOf(key string) (teams []string) {
+	for _, r := range t.Rules {
+		if r.Key == key && r.Team != "" {
+			teams = append(teams, r.Team)
+		}
 	}
-	return r.Key + " in " + r.Team
+	return teams
 }
 
-func (r Rule) isCondition() bool { return strings.HasSuffix(r.Key, "_if") }
+// ruleIn returns all the clauses of a rule for a call in a team, and false if the user is known not to be in it.
+func (t Table) ruleIn(key, team string) (Rule, bool) {
+	whole := Rule{Key: key}
+	for _, r := range t.Rules {
+		if r.Key == key && (r.Team == "" || r.Team == team) {
+			whole.SQL = append(whole.SQL, r.SQL...)
+		}
+	}
+	teams := t.teamsOf(key)
+	return whole, teams == nil || slices.Contains(teams, team)
+}
 
-// clauses returns those that can fail. With no unmask_if, no mask is lifted.
+// keysOf holds the keys, of a scope or of a field, that bear on each verb which writes.
+var keysOf = map[manifest.Verb][]string{
+	manifest.VerbCreate: {"create_if", "write_if", allowTransfer},
+	manifest.VerbImport: {"create_if", "write_if", allowTransfer},
+	manifest.VerbUpdate: {"update_if", "write_if", allowTransfer},
+	manifest.VerbDelete: {"delete_if"},
+}
+
+// RulesFor returns the rules that bear on a verb and are not simply true for the user.
+func (t Table) RulesFor(verb manifest.Verb) []Rule {
+	keys, writes := keysOf[verb]
+	if !writes {
+		keys = []string{"read_if", "unmask_if"}
+	}
+	return slices.DeleteFunc(slices.Clone(t.Rules), func(r Rule) bool {
+		return !slices.Contains(keys, r.Key[strings.LastIndex(r.Key, ".")+1:]) || !r.grants() && len(r.clauses()) == 0
+	})
+}
+
+func (r Readable) name() string { return "readable('" + r.Table + "')" }
+
+// String returns the rule's key, its team and its SQL.
+func (r Rule) String() string {
+	if r.Team == "" {
+		return r.Key + ": " + r.words()
+	}
+	return r.Key + " in " + r.Team + ": " + r.words()
+}
+
+func (r Rule) isCondition() bool { return strings.HasSuffix(r.Key, "_if") || r.grants() }
+
+// grants reports whether the key, where it is absent, counts as false.
+func (r Rule) grants() bool { return strings.HasSuffix(r.Key, "unmask_if") || r.Key == allowTransfer }
+
+// clauses returns those that can fail.
 func (r Rule) clauses() []string {
 	switch {
 	case !r.isCondition():
 		return r.SQL
-	case r.SQL == nil && strings.HasSuffix(r.Key, "unmask_if"), slices.Contains(r.SQL, never), slices.Contains(r.SQL, "NULL"):
+	case r.SQL == nil && r.grants(), slices.Contains(r.SQL, never), slices.Contains(r.SQL, "NULL"):
 		return []string{never}
 	}
 	return slices.DeleteFunc(slices.Clone(r.SQL), func(sql string) bool { return sql == always })

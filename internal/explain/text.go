@@ -121,7 +121,10 @@ func (t Table) write(p *page) {
 		}
 	}
 	for _, r := range t.Rules {
-		p.line("    rule     %s: %s", r.name(), r.words())
+		p.line("    rule     %s", r)
+	}
+	for _, r := range t.Readable {
+		p.line("    rule     %s: %s", r.name(), r.Rows.Words)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/gateway/internal/query"
@@ -69,8 +70,11 @@ func (c *call) findAnyones(e *manifest.Entity, key string) (schema.Row, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(t.Identity) == 0 {
+		return nil, refusal.Invalid.Errorf("%s has no key, so none of its rows can be named.", e.Slug)
+	}
 	parts := map[string]json.RawMessage{}
-	if json.Unmarshal([]byte(key), &parts) != nil && len(t.Identity) == 1 {
+	if (json.Unmarshal([]byte(key), &parts) != nil || len(parts) == 0) && len(t.Identity) == 1 {
 		parts = map[string]json.RawMessage{t.Identity[0].Name: value.AppendString(nil, key)}
 	}
 	v, tests := c.Whole(t), make([]expr.Expr, len(t.Identity))
@@ -79,8 +83,12 @@ func (c *call) findAnyones(e *manifest.Entity, key string) (schema.Row, error) {
 			tests[at] = scope.OneOf(v.Ref(t.Identity[at]), []string{value.Literal(raw)})
 		}
 	}
-	if len(tests) == 0 || len(parts) != len(tests) || slices.ContainsFunc(tests, func(test expr.Expr) bool { return test == nil }) {
-		return nil, refusal.Invalid.Errorf("The key of %s has %d columns. Give a JSON object with the value of each.", e.Slug, len(tests))
+	if len(parts) != len(tests) || slices.ContainsFunc(tests, func(test expr.Expr) bool { return test == nil }) {
+		var columns []string
+		for _, column := range t.Identity {
+			columns = append(columns, column.Name)
+		}
+		return nil, refusal.Invalid.Errorf("Give the key of %s as a JSON object of exactly these columns: %s.", e.Slug, strings.Join(columns, ", "))
 	}
 	rows, err := c.Rows(&expr.Select{Columns: v.Refs(v.Columns), From: v.Range, Where: expr.All(tests...), Limit: 1})
 	if err == nil && len(rows) == 0 {

@@ -16,12 +16,14 @@ type Part struct {
 	Clause  *manifest.Clause
 }
 
+var whose = map[expr.Attribute]string{expr.CallerID: "the user's id", expr.CallerUnits: "one of the user's units", expr.CallerTeams: "the call's team"}
+
 // Parts returns tests that all hold if Visible does, for an operator who asks why it does not.
 func (v *View) Parts() (parts []Part) {
 	for _, test := range expr.Conjuncts(v.Rule.Where) {
 		var columns []string
 		for _, member := range expr.Members(test) {
-			columns = append(columns, fmt.Sprintf("%s is not the user's %s", member.Column, member.Of))
+			columns = append(columns, member.Column+" is not "+whose[member.Of])
 		}
 		if columns != nil || v.Rule.Closed != "" {
 			parts = append(parts, Part{Test: v.bindTree(test, v.Range, nil, nil), Failure: v.Rule.Closed + strings.Join(columns, ", and ")})
