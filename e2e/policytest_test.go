@@ -151,7 +151,7 @@ func TestPolicyTestsOfTheDemo(t *testing.T) {
 	t.Parallel()
 	p := testkit.NewProject(t)
 	wireHas(t, p.MustRun("demo", "--dir", "."), "postern test")
-	wireHas(t, p.MustRun("test"), "7 passed, 0 failed")
+	wireHas(t, p.MustRun("test"), "8 passed, 0 failed")
 	p.Write("mcp.config.json", strings.Replace(p.Read("mcp.config.json"), `{ "owner_column": "rep_id" }`, `{ "exempt": true }`, 1))
 	policyFails(t, p.Run("test"), "FAIL shop.policy.json:6: a rep sees only their own customers")
 }

@@ -72,6 +72,16 @@ var tour = []step{
 		has:    []string{`"undone":true`, `"rows":2`},
 	},
 	{
+		say:     "A rule in the manifest freezes an order once it has shipped.",
+		action:  call{"ana", "update_orders", `{"id":2,"total":"0.00"}`},
+		refused: true, has: []string{"A shipped order cannot be changed."}, lacks: []string{"<>"},
+	},
+	{
+		say:    "The manifest can also give a value. With no total, an order gets its product's price.",
+		action: call{"ana", "create_orders", `{"customer_id":3,"product_id":3}`},
+		has:    []string{`"created":true`, `"total":"120.00"`},
+	},
+	{
 		say:    "Ana may delete an order. Ben, a trainee, does not have the tool.",
 		action: call{"ana", "delete_orders", `{"id":3,"confirm":true}`},
 		has:    []string{`"deleted":true`},
