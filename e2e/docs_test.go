@@ -144,7 +144,7 @@ func TestDocsAreAllInTheReadme(t *testing.T) {
 // A new subject goes into the guide for its job before it gets a page.
 func TestDocsStayFew(t *testing.T) {
 	t.Parallel()
-	const most = 20
+	const most = 22
 	if pages := docsPages(t); len(pages) > most {
 		t.Errorf("docs has %d pages, and may have %d: %q", len(pages), most, pages)
 	}

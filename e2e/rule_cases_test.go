@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"iter"
 	"os"
 	"path/filepath"
@@ -125,4 +126,34 @@ func ruleClauses(rule *hujson.Value) (clauses []*hujson.Value) {
 		rule = rule.Find("/sql")
 	}
 	return []*hujson.Value{rule}
+}
+
+func TestDocsRecipesAreRuleCases(t *testing.T) {
+	t.Parallel()
+	tested := map[string]bool{}
+	for _, name := range ruleCases(t) {
+		for key, sql := range ruleTexts(t, docsFile(t, "testdata/rules/"+name+"/mcp.config.json")) {
+			tested[fmt.Sprint(key, ": ", sql.Value)] = true
+		}
+	}
+	for _, page := range []string{"docs/rules.md", "skills/builtin/postern-manifest/SKILL.md"} {
+		found := 0
+		for _, block := range docsRead(t, page).blocks {
+			if block.language != "jsonc" {
+				continue
+			}
+			if !strings.HasPrefix(block.text, "{") {
+				block.text = "{" + block.text + "}"
+			}
+			for key, sql := range ruleTexts(t, block.text) {
+				found++
+				if recipe := fmt.Sprint(key, ": ", sql.Value); !tested[recipe] {
+					t.Errorf("%s: no manifest in testdata/rules has %s", block.place, recipe)
+				}
+			}
+		}
+		if found == 0 {
+			t.Errorf("%s has no recipe", page)
+		}
+	}
 }

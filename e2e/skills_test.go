@@ -306,7 +306,7 @@ func TestSkillsBuiltInExamplesLoad(t *testing.T) {
 			}
 		}
 	}
-	wireEqual(t, "manifests", manifests, 1)
+	wireEqual(t, "manifests", manifests, 2)
 }
 
 func TestSkillsSearchIsBounded(t *testing.T) {
