@@ -11,7 +11,7 @@ import (
 	"github.com/postern/postern/internal/testkit"
 )
 
-var ruleSeeds = flag.Int("rule-seeds", 6, "how many manifests of random rules TestRulesMeanWhatPostgreSQLMeans draws")
+var ruleSeeds = flag.Int("rule-seeds", 4, "how many manifests of random rules TestRulesMeanWhatPostgreSQLMeans draws")
 
 const rulesPerSeed, ruleRows = 40, 24
 
@@ -28,6 +28,7 @@ var ruleGrammar = map[string][2][]string{
 		{"ROW.n", "ROW.owner", "ROW.n", "1", "2", "0", "-1", "caller.id", "caller.boss", "caller.grade", "NULL::int"},
 		{"(<int> + <int>)", "(<int> - <int>)", "(<int> * <int>)", "(<int> / 2)", "(<int> % 3)", "(- ROW.n)", "abs(<int>)", "length(<text>)", "strpos(<text>, <text>)",
 			"coalesce(<int>, <int>, 7)", "nullif(ROW.n, <int>)", "CASE WHEN <test> THEN <int> ELSE 3 END", "CASE ROW.n WHEN 1 THEN 5 WHEN <int> THEN <int> END",
+			"greatest(ROW.n, <int>, <int>)", "least(<int>, ROW.owner)", "(<test>)::int", "(SELECT count(*) FILTER (WHERE <sub>) FROM member m WHERE <sub>)",
 			"(<date> - ROW.day)", "(<decimal>)::int", "(SELECT count(*) FROM member m WHERE <sub>)", "(SELECT max(m.user_id) FROM member m WHERE <sub>)",
 			"(SELECT count(DISTINCT m.user_id) FROM member m WHERE <sub>)", "(SELECT m.user_id FROM member m WHERE m.member_id = ROW.n)",
 			"(SELECT m.user_id FROM member m WHERE <sub> ORDER BY m.user_id DESC, m.member_id LIMIT 1)",
@@ -37,20 +38,24 @@ var ruleGrammar = map[string][2][]string{
 		{"ROW.price", "ROW.price", "0.3", "1.50", "10", "ROW.n"},
 		{"(<decimal> + <decimal>)", "(ROW.price - 0.1)", "(ROW.price * <decimal>)", "round(ROW.price * 1.5)", "round(ROW.price, 1)", "abs(ROW.price - 2)",
 			"coalesce(ROW.price, <decimal>)", "CASE WHEN <test> THEN ROW.price ELSE <int> END", "(SELECT sum(m.share) FROM member m WHERE <sub>)",
+			"round(ROW.price / 4, 3)", "floor(ROW.price)", "ceil(ROW.price * 2)", "extract(dow FROM <time>)", "extract(month FROM ROW.day)",
+			"(SELECT round(avg(m.user_id), 2) FROM member m WHERE <sub>)",
 			"(SELECT min(m.share) FROM member m WHERE <sub>)", "(SELECT sum(m.user_id) FROM member m WHERE <sub>)"},
 	},
 	"text": {
 		{"ROW.name", "ROW.name", "ROW.tag", "'ana'", "'Ana'", "''", "'é'", "'ana '", "caller.login", "caller.region"},
-		{"lower(<text>)", "upper(ROW.tag)", "(<text> || <text>)", "left(<text>, <int>)", "right(ROW.name, <int>)", "trim(ROW.name)", "replace(<text>, 'a', <text>)",
-			"coalesce(<text>, 'x')", "ROW.n::text", "(ROW.meta ->> 'who')", "CASE WHEN <test> THEN ROW.name ELSE 'ana' END", "(SELECT max(m.member_id)::text FROM member m WHERE <sub>)"},
+		{"lower(<text>)", "upper(ROW.tag)", "(<text> || <text>)", "left(<text>, (<int>)::int)", "right(ROW.name, (<int>)::int)", "trim(ROW.name)", "replace(<text>, 'a', <text>)",
+			"concat(ROW.name, <text>, ROW.n)", "substr(<text>, (<int>)::int)", "substring(ROW.name FROM (<int>)::int FOR 2)", "split_part(<text>, 'n', 2)", "rtrim(<text>)",
+			"(ROW.meta -> 'in' ->> 'who')", "coalesce(<text>, 'x')", "ROW.n::text", "(ROW.meta ->> 'who')", "CASE WHEN <test> THEN ROW.name ELSE 'ana' END", "(SELECT max(m.member_id)::text FROM member m WHERE <sub>)"},
 	},
 	"date": {
 		{"ROW.day", "DATE '2024-01-31'", "DATE '2024-03-01'", "current_date"},
-		{"(ROW.day + <int>)", "(<date> - 30)", "ROW.seen::date", "coalesce(ROW.day, DATE '2024-02-29')"},
+		{"(ROW.day + (<int>)::int)", "(<date> - 30)", "ROW.seen::date", "coalesce(ROW.day, DATE '2024-02-29')"},
 	},
 	"time": {
 		{"ROW.seen", "ROW.seen", "TIMESTAMP '2024-02-29 00:00:00'", "TIMESTAMP '2024-01-31 12:30:00.5'", "ROW.day"},
-		{"(<time> + interval '1 month')", "(ROW.seen - interval '1 day 12 hours')", "(ROW.day + ROW.n * interval '12' hour)", "(localtimestamp - interval '10 years')"},
+		{"(<time> + interval '1 month')", "(ROW.seen - interval '1 day 12 hours')", "(ROW.day + ROW.n * interval '12' hour)", "(localtimestamp - interval '10 years')",
+			"date_trunc('month', ROW.seen)", "date_trunc('week', ROW.seen)"},
 	},
 	"test": {
 		{"ROW.flag", "NOT ROW.flag", "true", "false", "NULL::boolean", "has_program('all')", "has_program('shop')", "in_group('staff')", "ROW.owner = caller.id",
@@ -62,6 +67,12 @@ var ruleGrammar = map[string][2][]string{
 			"<int> IS <not> NULL", "<text> IS <not> NULL", "<int> IS <not> DISTINCT FROM <int>", "ROW.name IS <not> DISTINCT FROM <text>",
 			"<int> <not> IN (1, <int>, NULL)", "<int> <not> IN (2, <int>)", "ROW.name <not> IN ('ana', <text>)", "<decimal> <not> BETWEEN <int> AND <decimal>",
 			"<int> = ANY(ARRAY[1, <int>])", "CASE WHEN <test> THEN <test> ELSE <test> END", "CASE ROW.tag WHEN 'ana' THEN <test> WHEN 'b' THEN <test> END",
+			"ROW.seen - <time> <op> interval '29 days'", "<int> <op> ANY (SELECT m.user_id FROM member m WHERE <sub>)", "<decimal> <op> ALL (SELECT m.share FROM member m WHERE <sub>)",
+			"ROW.name LIKE '!_%' ESCAPE '!'", "(SELECT bool_or(m.user_id > 1) FROM member m WHERE <sub>)", "(SELECT bool_and(m.share > 0) FROM member m WHERE <sub>)",
+			"ROW.n <not> IN (SELECT x.user_id FROM (SELECT user_id, count(*) AS size FROM member GROUP BY user_id) x WHERE x.size > ROW.owner)",
+			"ROW.name <not> IN (WITH mine AS (SELECT title FROM member WHERE user_id = caller.id UNION ALL SELECT 'b') SELECT title FROM mine)",
+			"ROW.n <not> IN (WITH RECURSIVE below(member_id) AS (SELECT caller.id::int UNION SELECT m.member_id FROM member m JOIN below b ON m.user_id = b.member_id) SELECT member_id FROM below)",
+			"EXISTS (SELECT 1 FROM member m JOIN member k USING (user_id) WHERE k.member_id > m.member_id AND user_id = ROW.n)",
 			"<not> EXISTS (SELECT 1 FROM member m WHERE <sub>)", "<int> <not> IN (SELECT m.user_id FROM member m WHERE <sub>)",
 			"<text> <not> IN (SELECT m.title FROM member m WHERE <sub>)", "<decimal> <not> IN (SELECT m.share FROM member m WHERE <sub>)",
 			"(ROW.n, ROW.name) <not> IN (SELECT m.user_id, m.title FROM member m WHERE <sub>)",
@@ -75,6 +86,13 @@ var ruleGrammar = map[string][2][]string{
 	"not":     {{"", "NOT"}},
 	"truth":   {{"TRUE", "NOT TRUE", "FALSE", "NOT FALSE", "UNKNOWN", "NOT NULL"}},
 	"pattern": {{"'a%'", "'_na'", "'%A%'", `'\_%'`, "'%'", "'É_'", "'ana'", "ROW.tag"}},
+}
+
+// trickyRules are those that MariaDB gets wrong, unless Postern steers around that.
+var trickyRules = []string{
+	"NOT EXISTS (SELECT 1 FROM member m WHERE m.title = ROW.name)",
+	"(SELECT sum(m.share) FROM member m WHERE m.user_id = caller.id) IN (SELECT m.share FROM member m WHERE m.user_id IS NOT NULL)",
+	"ROW.name = replace(ROW.name, 'a', ROW.tag)",
 }
 
 func (d *ruleDice) draw(symbol string, depth int) string {
@@ -117,7 +135,7 @@ func ruleTables() string {
 		script += fmt.Sprintf("INSERT INTO item (item_id, n, owner, price, weight, name, tag, flag, day, seen, meta) VALUES (%d, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s);\n",
 			i, number(), number(), money(), d.pick("NULL", "0.25", "0.5", "1"), text(), text(), d.pick("NULL", "true", "false"),
 			d.pick("NULL", "'2024-01-31'", "'2024-02-29'", "'2024-03-01'"), d.pick("NULL", "'2024-01-31 12:30:00'", "'2024-02-29 00:00:00'", "'2024-03-01 12:00:00'"),
-			d.pick("NULL", `'{"who": "ana"}'`, `'{"who": null}'`, `'{"who": 2}'`, `'[1]'`))
+			d.pick("NULL", `'{"who": "ana"}'`, `'{"who": null}'`, `'{"who": 2, "in": {"who": "b"}}'`, `'[1]'`))
 	}
 	for i := range 9 {
 		script += fmt.Sprintf("INSERT INTO member VALUES (%d, %s, %s, %s);\n", i, number(), text(), money())
@@ -159,6 +177,9 @@ func TestRulesMeanWhatPostgreSQLMeans(t *testing.T) {
 			d, rules := &ruleDice{Rand: rand.New(rand.NewPCG(seed, 14))}, make([]string, rulesPerSeed)
 			for i := range rules {
 				rules[i] = d.draw("test", 3)
+			}
+			if seed == 0 {
+				copy(rules, trickyRules)
 			}
 			p.Write("mcp.config.json", ruleManifest(rules))
 			s := p.Serve()

@@ -69,6 +69,8 @@ type binder struct {
 	clause  *manifest.Clause
 	isValue bool
 	frames  []*frame // the subqueries around the node, the innermost last
+	ctes    []*cte   // in reach, the nearest last
+	derived bool     // inside a query after FROM or WITH
 	size    int
 	traps
 	err error
@@ -93,7 +95,7 @@ func Value(f *manifest.Formula, column value.Type, env Env) (*Bound, error) {
 
 func (b *binder) finish() (*Bound, error) {
 	if b.size > maxSize {
-		b.fail(-1, "The SQL is too complex. Split it into a list, or put a part in a view.")
+		b.tooComplex()
 	}
 	b.reportTraps()
 	return &b.Bound, b.err
@@ -104,6 +106,10 @@ func (b *binder) fail(at int32, format string, args ...any) expr.Expr {
 		b.err = b.clause.Expr.Errorf(at, format, args...)
 	}
 	return unknown{}
+}
+
+func (b *binder) tooComplex() expr.Expr {
+	return b.fail(-1, "The SQL is too complex. Split it into a list, or put a part in a view.")
 }
 
 func (b *binder) unsupported(n *ast.Node, what, instead string) expr.Expr {
@@ -142,6 +148,9 @@ func (b *binder) values(nodes []*ast.Node) []expr.Expr {
 // value binds any expression.
 func (b *binder) value(n *ast.Node) expr.Expr {
 	b.size++
+	if b.size > maxSize {
+		return b.tooComplex()
+	}
 	switch node := n.GetNode().(type) {
 	case *ast.Node_AConst:
 		return b.constant(node.AConst)
@@ -158,7 +167,7 @@ func (b *binder) value(n *ast.Node) expr.Expr {
 	case *ast.Node_CaseExpr:
 		return b.caseOf(node.CaseExpr)
 	case *ast.Node_CoalesceExpr:
-		return b.coalesce(node.CoalesceExpr)
+		return b.coalesce(b.values(node.CoalesceExpr.Args), node.CoalesceExpr.Location)
 	case *ast.Node_TypeCast:
 		return b.typeCast(n, node.TypeCast)
 	case *ast.Node_FuncCall:
@@ -172,7 +181,7 @@ func (b *binder) value(n *ast.Node) expr.Expr {
 	case *ast.Node_AArrayExpr, *ast.Node_RowExpr:
 		return b.unsupported(n, "A list in this place", "It can stand after IN or = ANY.")
 	case *ast.Node_MinMaxExpr:
-		return b.unsupported(n, "GREATEST or LEAST", "Use CASE.")
+		return b.extreme(node.MinMaxExpr)
 	}
 	return b.unsupported(n, "This kind of expression", "")
 }
@@ -291,13 +300,12 @@ func (b *binder) choose(tests, results []expr.Expr, at int32) expr.Expr {
 	return expr.Case{Whens: whens, Else: b.convert(otherwise, kind, at)}
 }
 
-func (b *binder) coalesce(n *ast.CoalesceExpr) expr.Expr {
-	xs := b.values(n.Args)
-	kind, typed := b.commonKind(xs, n.Location)
+func (b *binder) coalesce(xs []expr.Expr, at int32) expr.Expr {
+	kind, typed := b.commonKind(xs, at)
 	var kept expr.Coalesce
 	for _, x := range xs {
 		if typed {
-			x = b.convert(x, kind, n.Location)
+			x = b.convert(x, kind, at)
 		}
 		v, isConstant := constantOf(x)
 		if !isConstant || !v.IsNull() {
@@ -316,4 +324,24 @@ func (b *binder) coalesce(n *ast.CoalesceExpr) expr.Expr {
 		return kept[0]
 	}
 	return kept
+}
+
+// extreme binds GREATEST or LEAST, which pass over NULLs.
+func (b *binder) extreme(n *ast.MinMaxExpr) expr.Expr {
+	op := expr.Ge
+	if n.Op == ast.MinMaxOp_IS_LEAST {
+		op = expr.Le
+	}
+	xs := make([]expr.Expr, len(n.Args))
+	for i, arg := range n.Args {
+		xs[i] = b.repeated(arg, 3*len(xs))
+	}
+	tests := make([]expr.Expr, len(xs)-1)
+	for i := range tests {
+		tests[i] = expr.Negate(b.isNull(xs[i]))
+		for j := i + 1; j < len(xs) && b.size <= maxSize; j++ {
+			tests[i] = expr.All(tests[i], expr.Any(b.isNull(xs[j]), b.compare(xs[i], op, xs[j], n.Location)))
+		}
+	}
+	return b.choose(tests, xs, n.Location)
 }

@@ -27,7 +27,8 @@ var ana = &policy.Caller{
 
 func tracker(t testing.TB) binder.Env {
 	t.Helper()
-	m, err := manifest.Parse(manifest.FileName, []byte(`{"connections": {"main": "app.db"}, "scope": {"issue": {"exempt": true}, "project": {"exempt": true}}}`), manifest.Options{})
+	m, err := manifest.Parse(manifest.FileName, []byte(`{"connections": {"main": "app.db"}, "fields": {"issue": [{"name": "status", "enum": ["open", "closed", "a"]}]},
+		"scope": {"issue": {"exempt": true}, "project": {"exempt": true}}}`), manifest.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -55,47 +56,50 @@ func clause(t testing.TB, key, sql string) *manifest.Clause {
 func TestFaults(t *testing.T) {
 	env := tracker(t)
 	for sql, want := range map[string]string{
-		"private OR statsu = 'open'":               `At character 12, "statsu = 'open'": There is no column "statsu" in "issue". Did you mean "status"?`,
-		`status = "draft"`:                         "A text goes in single quotes",
-		"project.name = 'x'":                       "reached through a subquery",
-		"old.status = 'x'":                         "the bare column",
-		"new.status = 'x'":                         "read_if has no new row",
-		"status":                                   "Expected a condition, and this is text",
-		"status = 1":                               "Cast the integer with ::text",
-		"private = 1":                              "Write true or false",
-		"author_id = 'ana'":                        "must be a whole number",
-		"due < '03/04/2025'":                       "ambiguous",
-		"meta = '{}'":                              "cannot be compared",
-		"cost / 2 > 1":                             "/ does not take (decimal, integer)",
-		"lenght(status) > 1":                       `Did you mean "length"?`,
-		"ifnull(private, false)":                   "Use coalesce()",
-		"pg_sleep(1) IS NULL":                      "not supported",
-		"status ~ 'a'":                             "Use LIKE",
-		"current_user = status":                    "caller.login",
-		"author_id = $1":                           "A parameter",
-		"author_id IN (caller.units)":              "= ANY(caller.units)",
-		"uid = uuid_v4()":                          "only be a field's value",
-		"has_program(status)":                      "in single quotes",
-		"now() - due > interval '1 day'":           "does not take",
-		"due > now() - interval 'soon'":            "whole numbers and units",
-		"status::issue_status = 'x'":               "There is no type",
-		"count(*) > 1":                             "only stand in a subquery",
-		"readable('projects', project_id)":         `Did you mean "project"?`,
-		"readable('member', project_id)":           "both the manifest and the database",
-		"readable('project', project_id, id)":      "has 1 columns",
-		"EXISTS (SELECT 1 FROM members)":           `Did you mean "member"?`,
-		"EXISTS (SELECT 1 FROM postern_changes)":   "has no table",
-		"EXISTS (SELECT 1 FROM member caller)":     "is taken",
-		"EXISTS (SELECT 1 FROM member FOR UPDATE)": "FOR UPDATE",
-		"EXISTS (SELECT 1 FROM (SELECT 1) x)":      "anything but tables",
-		"EXISTS (SELECT 1 FROM member a, member b WHERE role = '')":                "Two of the subquery's tables",
-		"EXISTS (WITH x AS (DELETE FROM issue RETURNING 1) SELECT 1 FROM x)":       "WITH",
-		"id IN (SELECT * FROM member)":                                             "* can only stand",
-		"id IN (SELECT role FROM member)":                                          "One value is integer and another text",
-		"id IN (SELECT user_id, role FROM member)":                                 "gives 2 columns",
-		"id IN (SELECT user_id FROM member GROUP BY role)":                         "must be in GROUP BY",
-		"id > ALL (SELECT user_id FROM member)":                                    "min() or max()",
-		strings.Repeat("nullif(", 20) + "id" + strings.Repeat(", 1)", 20) + " = 1": "too complex",
+		"private OR statsu = 'open'":                 `At character 12, "statsu = 'open'": There is no column "statsu" in "issue". Did you mean "status"?`,
+		`status = "draft"`:                           "A text goes in single quotes",
+		"project.name = 'x'":                         "reached through a subquery",
+		"old.status = 'x'":                           "the bare column",
+		"new.status = 'x'":                           "read_if has no new row",
+		"status":                                     "Expected a condition, and this is text",
+		"status = 1":                                 "Cast the integer with ::text",
+		"private = 1":                                "Write true or false",
+		"author_id = 'ana'":                          "must be a whole number",
+		"due < '03/04/2025'":                         "ambiguous",
+		"meta = '{}'":                                "cannot be compared",
+		"cost % 2 > 1":                               "% does not take (decimal, integer)",
+		"lenght(status) > 1":                         `Did you mean "length"?`,
+		"ifnull(private, false)":                     "Use coalesce()",
+		"pg_sleep(1) IS NULL":                        "not supported",
+		"status ~ 'a'":                               "Use LIKE",
+		"current_user = status":                      "caller.login",
+		"author_id = $1":                             "A parameter",
+		"author_id IN (caller.units)":                "= ANY(caller.units)",
+		"uid = uuid_v4()":                            "only be a field's value",
+		"has_program(status)":                        "in single quotes",
+		"due > interval '1 day'":                     "An interval can only",
+		"due > now() - interval 'soon'":              "whole numbers and units",
+		"status::issue_status = 'x'":                 "There is no type",
+		"count(*) > 1":                               "only stand in a subquery",
+		"readable('projects', project_id)":           `Did you mean "project"?`,
+		"readable('member', project_id)":             "both the manifest and the database",
+		"readable('project', project_id, id)":        "has 1 columns",
+		"EXISTS (SELECT 1 FROM members)":             `Did you mean "member"?`,
+		"EXISTS (SELECT 1 FROM postern_changes)":     "has no table",
+		"EXISTS (SELECT 1 FROM member caller)":       "is taken",
+		"EXISTS (SELECT 1 FROM member FOR UPDATE)":   "FOR UPDATE",
+		"EXISTS (SELECT 1 FROM (SELECT issue.id) x)": "cannot use the row",
+		"EXISTS (SELECT 1 FROM member a, member b WHERE role = '')":                                "Two of the subquery's tables",
+		"EXISTS (WITH x AS (DELETE FROM issue RETURNING 1) SELECT 1 FROM x)":                       "WITH",
+		"id IN (WITH RECURSIVE r(n) AS (SELECT caller.id UNION SELECT n FROM r) SELECT n FROM r)":  "caller.id::integer",
+		"id IN (WITH RECURSIVE r(n) AS (SELECT 1 UNION SELECT a.n FROM r a, r b) SELECT n FROM r)": "name itself once",
+		"extract(century FROM due) = 1":                                                            "year, day",
+		"id IN (SELECT * FROM member)":                                                             "* can only stand",
+		"id IN (SELECT role FROM member)":                                                          "One value is integer and another text",
+		"id IN (SELECT user_id, role FROM member)":                                                 "gives 2 columns",
+		"id IN (SELECT user_id FROM member GROUP BY role)":                                         "must be in GROUP BY",
+		"id > ALL (SELECT max(user_id) FROM member)":                                               "min() or max()",
+		strings.Repeat("nullif(", 20) + "id" + strings.Repeat(", 1)", 20) + " = 1":                 "too complex",
 	} {
 		if _, err := binder.Test(clause(t, "read_if", sql), env); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s\n got %v\nwant %s", sql, err, want)
@@ -115,6 +119,7 @@ func TestTraps(t *testing.T) {
 		"author_id IN (SELECT author_id FROM member WHERE user_id = caller.id)":                 `so this is that of "issue"`,
 		"EXISTS (SELECT 1 FROM member WHERE project_id = project_id)":                           "compared with itself",
 		"project_id IN (SELECT project_id FROM member WHERE boss_id = caller.id)":               `No index of "member" starts with "boss_id"`,
+		"status IN ('open', 'closd')":                                                           `Did you mean "closed"?`,
 		"author_id = NULL OR private":                                                           "Use IS NULL",
 	} {
 		bound, err := binder.Test(clause(t, "update_if", sql), env)
@@ -198,6 +203,8 @@ func FuzzBind(f *testing.F) {
 		"CASE status WHEN 'a' THEN readable('project', id) END", "due + id * interval '1 day' BETWEEN now() AND '2030-01-01'",
 		"(SELECT max(m.user_id) FROM member m LEFT JOIN project p ON p.id = m.project_id GROUP BY role HAVING count(*) > 1 ORDER BY 1 LIMIT 1) IS DISTINCT FROM new.id",
 		"coalesce(meta ->> 'a', nullif(status, '')) ILIKE 'x%' || caller.login", "(id, status) IN (SELECT 1, 'a' UNION VALUES (1, 2))",
+		"id > ALL (WITH RECURSIVE r(n) AS (SELECT 1 UNION SELECT user_id FROM member JOIN r ON n = boss_id) SELECT n FROM r JOIN (SELECT 2 AS n) x USING (n))",
+		"greatest(id, 2) > extract(day FROM date_trunc('week', due)) OR now() - due < interval '1' day OR concat(id, status) LIKE '!%' ESCAPE '!'",
 	} {
 		f.Add(seed)
 	}

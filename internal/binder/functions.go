@@ -22,12 +22,12 @@ import (
 )
 
 var (
-	synonyms = map[string]string{"char_length": "length", "character_length": "length", "position": "strpos", "gen_random_uuid": "uuid_v4", "uuidv7": "uuid_v7"}
+	synonyms = map[string]string{"char_length": "length", "character_length": "length", "position": "strpos", "substring": "substr", "ceiling": "ceil", "date_part": "extract", "mod": "%", "gen_random_uuid": "uuid_v4", "uuidv7": "uuid_v7"}
 	// replacements say what to write for a function of another database, or for one that is not supported.
 	replacements = map[string]string{
-		"ifnull": "coalesce()", "isnull": "coalesce()", "if": "CASE", "iif": "CASE", "concat": "||", "instr": "strpos()", "datetime": "now()",
-		"curdate": "current_date", "uuid": "uuid_v4()", "auth.uid": "caller.id", "current_setting": "caller.NAME", "substr": "left() or right()",
-		"substring": "left() or right()", "like_escape": `\ as the escape`, "json_extract": "->>", "~": "LIKE", "~*": "ILIKE", "->": "->>", "==": "=",
+		"ifnull": "coalesce()", "isnull": "coalesce()", "if": "CASE", "iif": "CASE", "instr": "strpos()", "datetime": "now()",
+		"curdate": "current_date", "uuid": "uuid_v4()", "auth.uid": "caller.id", "current_setting": "caller.NAME",
+		"year": "extract()", "strftime": "extract() or date_trunc()", "json_extract": "->>", "~": "LIKE", "~*": "ILIKE", "==": "=",
 	}
 	ownFunctions = []string{"has_program", "in_group", "readable", "now", "uuid_v4", "uuid_v7", "ulid", "cuid", "random_token"}
 )
@@ -36,12 +36,12 @@ func (b *binder) funcCall(n *ast.Node, call *ast.FuncCall) expr.Expr {
 	name, at := sqlparse.Name(call.Funcname), call.Location
 	name = cmp.Or(synonyms[name], name)
 	switch {
-	case call.Over != nil || call.AggFilter != nil || call.AggOrder != nil || call.FuncVariadic:
-		return b.unsupported(n, "OVER, FILTER or ORDER BY in a call", "")
-	case slices.Contains(aggregates, expr.Function(name)):
-		return b.aggregate(call, expr.Function(name))
-	case call.AggStar || call.AggDistinct:
-		return b.fail(at, "Only count() takes * or DISTINCT.")
+	case call.Over != nil || call.AggOrder != nil || call.FuncVariadic:
+		return b.unsupported(n, "OVER, ORDER BY or VARIADIC in a call", "")
+	case slices.Contains(aggregates, name):
+		return b.aggregate(call, name)
+	case call.AggStar || call.AggDistinct || call.AggFilter != nil:
+		return b.fail(at, "Only an aggregate takes *, DISTINCT or FILTER.")
 	case name == "has_program" || name == "in_group":
 		return b.callerHas(name, call)
 	case name == "readable":
@@ -65,7 +65,80 @@ func (b *binder) funcCall(n *ast.Node, call *ast.FuncCall) expr.Expr {
 	for i, arg := range call.Args {
 		args[i] = b.repeated(arg, 3) // as often as any engine's spelling has it
 	}
+	switch name {
+	case "concat":
+		return b.concat(args, at)
+	case "extract", "date_trunc":
+		return b.ofUnit(name, args, at)
+	case "like_escape":
+		return b.likeEscape(args, at)
+	}
 	return b.call(name, at, args...)
+}
+
+// concat passes over NULLs.
+func (b *binder) concat(args []expr.Expr, at int32) expr.Expr {
+	empty := constantAs(value.String(""), value.Text)
+	text := empty
+	for _, arg := range args {
+		text = b.call("||", at, text, b.coalesce([]expr.Expr{b.convert(arg, value.Text, at), empty}, at))
+	}
+	return text
+}
+
+// ofUnit binds a function of a time whose first argument is a unit, such as 'month'. A time with a zone is taken in UTC.
+func (b *binder) ofUnit(name string, args []expr.Expr, at int32) expr.Expr {
+	var known []string
+	for _, fn := range function.Named(name) {
+		unit := strings.TrimPrefix(fn.ID, name+"_")
+		known = append(known, unit)
+		if len(args) != 2 {
+			continue
+		}
+		if given, _ := constantOf(args[0]); strings.EqualFold(given.String(), unit) {
+			result := b.apply(fn, b.convert(args[1], value.DateTime, at))
+			switch kind, typed := kindOf(args[1]); {
+			case name == "extract":
+				return b.convert(result, value.Decimal, at)
+			case !typed:
+				return unknown{}
+			case kind != value.DateTime:
+				return b.convert(result, value.Instant, at)
+			}
+			return result
+		}
+	}
+	return b.fail(at, "%s() takes a time, and one of these units: %s.", name, strings.Join(known, ", "))
+}
+
+// likeEscape returns the pattern of LIKE … ESCAPE with a backslash as its escape.
+func (b *binder) likeEscape(args []expr.Expr, at int32) expr.Expr {
+	var texts []string
+	for _, arg := range args {
+		if literal, _ := arg.(untyped); literal.literal > 0 {
+			texts = append(texts, literal.text.String())
+		}
+	}
+	if len(args) != 2 || len(texts) != 2 || len(texts[1]) != 1 {
+		return b.fail(at, "ESCAPE takes one character, after a pattern that is a literal.")
+	}
+	var pattern strings.Builder
+	escaped := false
+	for _, r := range texts[0] {
+		if !escaped && string(r) == texts[1] {
+			escaped = true
+			continue
+		}
+		if escaped || r == '\\' {
+			pattern.WriteByte('\\')
+		}
+		pattern.WriteRune(r)
+		escaped = false
+	}
+	if escaped {
+		return b.fail(at, "The pattern ends in its escape.")
+	}
+	return constantAs(value.String(pattern.String()), value.Text)
 }
 
 // call binds the first form of a function that the arguments fit.

@@ -21,20 +21,11 @@ type frame struct {
 	ungrouped                     []use
 }
 
-// relation is a table in a subquery's FROM.
-type relation struct {
-	*schema.Table
-	name     string
-	rows     *expr.Range
-	location int32
-	outer    bool              // of a LEFT JOIN
-	sought   []*catalog.Column // those by whose equality its rows are looked for
-}
-
 // use is a column at a place in the SQL.
 type use struct {
-	*expr.Column
-	at int32
+	x    expr.Expr
+	name string
+	at   int32
 }
 
 func lastPart(name string) string { return name[strings.LastIndexByte(name, '.')+1:] }
@@ -56,15 +47,15 @@ func (b *binder) reference(ref *ast.ColumnRef) expr.Expr {
 		return b.attribute(strings.ToLower(name), at)
 	case b.Schema == nil:
 		return unknown{}
-	case table == "new":
+	case table == "new" && !b.derived:
 		return b.newColumn(name, at)
 	}
 	for depth, f := range slices.Backward(b.frames) {
-		x, found := b.lookUp(f, table, name, at)
-		if found && table == "" && depth < len(b.frames)-1 {
+		x := b.lookUp(f, table, name, at)
+		if x != nil && table == "" && depth < len(b.frames)-1 {
 			b.trapOuter(name, "an outer table", at)
 		}
-		if found {
+		if x != nil {
 			return x
 		}
 	}
@@ -73,10 +64,12 @@ func (b *binder) reference(ref *ast.ColumnRef) expr.Expr {
 	})
 	column := columnOf(b.Table, name)
 	switch {
+	case b.derived && (table == "new" || isOurs && column != nil):
+		return b.fail(at, "A query after FROM or WITH cannot use the row. Test %s outside it.", names.Quote(name))
 	case !isOurs:
 		return b.noSuchRelation(table, at)
 	case column == nil:
-		return b.noSuchColumn(table == "", b.Table, name, at)
+		return b.noSuchColumn(table == "", b.row(), name, at)
 	case b.isValue && b.clause.Key != "on_update":
 		return b.fail(at, "A new row's column is new.%s.", name)
 	case table == "" && len(b.frames) > 0:
@@ -88,25 +81,26 @@ func (b *binder) reference(ref *ast.ColumnRef) expr.Expr {
 	return &expr.Column{Range: b.Rows, Column: column, As: b.Table.TypeOf(column)}
 }
 
-// lookUp finds a column among a subquery's tables.
-func (b *binder) lookUp(f *frame, table, name string, at int32) (x expr.Expr, found bool) {
+func (b *binder) row() *relation { return &relation{name: b.Table.Name, table: b.Table} }
+
+// lookUp finds a column among a subquery's tables, or returns nil.
+func (b *binder) lookUp(f *frame, table, name string, at int32) (found expr.Expr) {
 	for _, r := range f.relations {
-		column, named := columnOf(r.Table, name), strings.EqualFold(r.name, lastPart(table))
+		x, named := r.column(name), strings.EqualFold(r.name, lastPart(table))
 		switch {
-		case table != "" && !named, table == "" && column == nil:
+		case table != "" && !named, table == "" && (x == nil || slices.Contains(r.merged, name)):
 			continue
-		case column == nil:
-			return b.noSuchColumn(false, r.Table, name, at), true
-		case found:
-			return b.fail(at, "Two of the subquery's tables have %s. Put the table's name before it.", names.Quote(name)), true
+		case x == nil:
+			return b.noSuchColumn(false, r, name, at)
+		case found != nil:
+			return b.fail(at, "Two of the subquery's tables have %s. Put the table's name before it.", names.Quote(name))
 		}
-		node := &expr.Column{Range: r.rows, Column: column, As: r.TypeOf(column)}
 		if f.takesAggregates {
-			f.ungrouped = append(f.ungrouped, use{node, at})
+			f.ungrouped = append(f.ungrouped, use{x, name, at})
 		}
-		x, found = node, true
+		found = x
 	}
-	return x, found
+	return found
 }
 
 // relationOf returns the subquery's table that a column is of, or nil.
@@ -125,7 +119,7 @@ func (b *binder) newColumn(name string, at int32) expr.Expr {
 	case key == "read_if" || key == "unmask_if" || key == "delete_if":
 		return b.fail(at, "%s has no new row. Leave out \"new.\".", key)
 	case column == nil:
-		return b.noSuchColumn(false, b.Table, name, at)
+		return b.noSuchColumn(false, b.row(), name, at)
 	case !slices.Contains(b.NewColumns, column):
 		b.NewColumns = append(b.NewColumns, column)
 	}
@@ -146,19 +140,17 @@ func (b *binder) attribute(name string, at int32) expr.Expr {
 	return unknown{}
 }
 
-// noSuchColumn names the nearest column of t or, for a bare name, of any table in reach.
-func (b *binder) noSuchColumn(bare bool, t *schema.Table, name string, at int32) expr.Expr {
-	var tables []*schema.Table
+// noSuchColumn names the nearest column of a relation or, for a bare name, of any in reach.
+func (b *binder) noSuchColumn(bare bool, in *relation, name string, at int32) expr.Expr {
+	var relations []*relation
 	for i := 0; bare && i < len(b.frames); i++ {
-		for _, r := range b.frames[i].relations {
-			tables = append(tables, r.Table)
-		}
+		relations = append(relations, b.frames[i].relations...)
 	}
 	var known, where []string
-	for _, each := range append(tables, t) {
-		where = append(where, each.Name)
-		for _, column := range each.Columns {
-			known = append(known, column.Name)
+	for _, r := range append(relations, in) {
+		known, where = append(known, r.columnNames()...), append(where, r.name)
+		if r.table != nil {
+			where[len(where)-1] = r.table.Name
 		}
 	}
 	hint := names.Hint(name, known)

@@ -65,9 +65,14 @@ func (b *binder) compare(left expr.Expr, op expr.Op, right expr.Expr, at int32) 
 	if _, ok := constantOf(left); ok {
 		left, op, right = right, cmp.Or(mirrored[op], op), left
 	}
+	if span, ok := left.(interval); ok && isInterval(right) {
+		left, right = b.lengthOf(span, at), b.lengthOf(right.(interval), at)
+	}
 	b.noteComparison(left, op, right, at)
 	kind, _ := b.commonKind([]expr.Expr{left, right}, at)
 	switch {
+	case isUnknown(left) && isInterval(right) || isInterval(left) && isUnknown(right):
+		return unknownTest
 	case !kind.IsOrdered() && (kind != value.Blob || op != expr.Eq && op != expr.Ne):
 		return b.fail(at, "A value that is %s cannot be compared.", kind)
 	case isNullConstant(left) || isNullConstant(right):
@@ -139,7 +144,7 @@ func (b *binder) among(x expr.Expr, items []expr.Expr, at int32) expr.Expr {
 	listed := expr.Compare{X: x, Op: expr.In}
 	for _, item := range items {
 		test := b.compare(x, expr.Eq, item, at)
-		if one, ok := test.(expr.Compare); ok && isSameNode(one.X, x) {
+		if one, ok := test.(expr.Compare); ok && isSameColumn(one.X, x) {
 			listed.Values = append(listed.Values, one.Values...)
 		} else {
 			tests = append(tests, test)
@@ -149,12 +154,6 @@ func (b *binder) among(x expr.Expr, items []expr.Expr, at int32) expr.Expr {
 		tests = slices.Insert(tests, 0, expr.Expr(listed))
 	}
 	return expr.Any(tests...)
-}
-
-func isSameNode(a, b expr.Expr) bool {
-	x, _ := a.(*expr.Column)
-	y, _ := b.(*expr.Column)
-	return x != nil && x == y
 }
 
 // amongArray returns x = ANY(array), for the caller's units, a list of values or a column.
@@ -189,13 +188,13 @@ func (b *binder) arithmetic(name string, left, right expr.Expr, at int32) expr.E
 	if _, ok := left.(interval); ok && name != "-" {
 		left, right = right, left
 	}
-	span, isInterval := right.(interval)
+	span, ofInterval := right.(interval)
 	switch kind, typed := kindOf(left); {
-	case isInterval && name == "*":
+	case ofInterval && name == "*":
 		return interval{months: b.call("*", at, left, span.months), micros: b.call("*", at, left, span.micros)}
-	case isInterval && isUnknown(left):
+	case ofInterval && isUnknown(left):
 		return left
-	case isInterval && typed && kind.IsCalendar() && (name == "+" || name == "-"):
+	case ofInterval && typed && kind.IsCalendar() && (name == "+" || name == "-"):
 		parts := []expr.Expr{b.convert(left, value.DateTime, at)}
 		for _, part := range []expr.Expr{span.months, span.micros} {
 			if part.Type().Kind != value.Integer && !isUnknown(part) {
@@ -204,8 +203,22 @@ func (b *binder) arithmetic(name string, left, right expr.Expr, at int32) expr.E
 			parts = append(parts, b.convert(b.call(name, at, integer(0), part), value.Integer, at))
 		}
 		return b.convert(b.apply(function.AddInterval, parts...), max(kind, value.DateTime), at)
+	case name == "-" && typed && kind.IsCalendar() && right.Type().Kind.IsCalendar() && max(kind, right.Type().Kind) != value.Date:
+		return interval{months: integer(0), micros: b.apply(function.MicrosBetween, b.convert(left, value.DateTime, at), b.convert(right, value.DateTime, at))}
+	case name == "-" && (isUnknown(left) || isUnknown(right)): // it may be an interval
+		return unknown{}
 	case name == "||":
 		return b.call(name, at, b.convert(left, value.Text, at), b.convert(right, value.Text, at))
 	}
 	return b.call(name, at, left, right)
+}
+
+func isInterval(x expr.Expr) bool {
+	_, ok := x.(interval)
+	return ok
+}
+
+// lengthOf returns an interval's microseconds, with 30 days to a month.
+func (b *binder) lengthOf(span interval, at int32) expr.Expr {
+	return b.call("+", at, span.micros, b.call("*", at, span.months, integer(30*units["day"][1])))
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/postern/postern/internal/value"
 )
 
-var aggregates = []expr.Function{expr.Count, expr.Sum, expr.Min, expr.Max}
+var aggregates = []string{"count", "sum", "avg", "min", "max", "bool_or", "bool_and"}
 
 func (b *binder) subLink(n *ast.Node, link *ast.SubLink) expr.Expr {
 	query, op, at := link.Subselect.GetSelectStmt(), sqlparse.Name(link.OperName), link.Location
@@ -31,15 +31,40 @@ func (b *binder) subLink(n *ast.Node, link *ast.SubLink) expr.Expr {
 	case kind == ast.SubLinkType_ANY_SUBLINK && cmp.Or(op, "=") == "=", kind == ast.SubLinkType_ALL_SUBLINK && op == "<>":
 		test := b.anyArm(query, at, func(arm *ast.SelectStmt) expr.Expr { return b.in(link.Testexpr, arm, at) })
 		return b.negateIn(kind == ast.SubLinkType_ALL_SUBLINK, test, at)
+	case kind == ast.SubLinkType_ANY_SUBLINK && comparisons[op] != "":
+		return b.anyArm(query, at, func(arm *ast.SelectStmt) expr.Expr { return b.some(link.Testexpr, comparisons[op], arm, at) })
+	case kind == ast.SubLinkType_ALL_SUBLINK && comparisons[op] != "":
+		return expr.Negate(b.anyArm(query, at, func(arm *ast.SelectStmt) expr.Expr { return b.some(link.Testexpr, opposites[comparisons[op]], arm, at) }))
 	}
-	return b.unsupported(n, "This use of a subquery", "Use IN, EXISTS, or compare with its min() or max().")
+	return b.unsupported(n, "This use of a subquery", "Use IN, EXISTS, ANY or ALL.")
+}
+
+var opposites = map[expr.Op]expr.Op{expr.Eq: expr.Ne, expr.Lt: expr.Ge, expr.Le: expr.Gt, expr.Gt: expr.Le, expr.Ge: expr.Lt}
+
+// some binds x op ANY (query), which SQLite lacks: TRUE if one row passes, else NULL if one gives NULL.
+func (b *binder) some(subject *ast.Node, op expr.Op, query *ast.SelectStmt, at int32) expr.Expr {
+	before := b.size
+	x, s := b.value(subject), b.query(query, at, false)
+	b.size += b.size - before
+	switch {
+	case s == nil:
+		return unknownTest
+	case len(s.Columns) != 1 || s.Limit > 0 || s.Aggregated || s.GroupBy != nil:
+		return b.fail(at, "ANY and ALL take a subquery of one column, with no groups or LIMIT. Compare with its min() or max().")
+	}
+	test := b.compare(x, op, s.Columns[0], at)
+	where := func(test expr.Expr) expr.Expr {
+		return exists(&expr.Select{From: s.From, Joins: s.Joins, Where: expr.All(s.Where, test)})
+	}
+	return expr.Any(where(test), expr.All(where(b.isNull(test)), expr.Null))
 }
 
 // anyArm asks the same of each side of a UNION. One of them has a row if the union has it.
 func (b *binder) anyArm(query *ast.SelectStmt, at int32, ask func(*ast.SelectStmt) expr.Expr) expr.Expr {
-	if query.Op != ast.SetOperation_SETOP_UNION || query.LimitCount != nil || query.LimitOffset != nil || query.WithClause != nil {
+	if query.Op != ast.SetOperation_SETOP_UNION || query.LimitCount != nil || query.LimitOffset != nil {
 		return ask(query)
 	}
+	defer b.with(query.WithClause)()
 	return expr.Any(b.anyArm(query.Larg, at, ask), b.anyArm(query.Rarg, at, ask))
 }
 
@@ -65,7 +90,7 @@ func (b *binder) in(subject *ast.Node, query *ast.SelectStmt, at int32) expr.Exp
 	case len(s.Columns) != len(xs):
 		return b.fail(at, "The subquery gives %d columns, and is compared with %d.", len(s.Columns), len(xs))
 	case s.Limit > 0:
-		return b.fail(at, "LIMIT after IN is not supported. Use = with LIMIT 1, or EXISTS.")
+		return b.fail(at, "LIMIT after IN is not supported. Use = with LIMIT 1, or put the query after FROM.")
 	}
 	for i, x := range xs {
 		kind, _ := b.commonKind([]expr.Expr{x, s.Columns[i]}, at)
@@ -108,19 +133,23 @@ func (b *binder) query(q *ast.SelectStmt, at int32, anyRow bool) *expr.Select {
 	if b.Schema == nil || b.err != nil {
 		return nil
 	}
+	defer b.with(q.WithClause)()
 	f, s := &frame{}, &expr.Select{Where: expr.Bool(true), Distinct: q.DistinctClause != nil}
 	b.frames = append(b.frames, f)
 	defer func() { b.frames = b.frames[:len(b.frames)-1] }()
 	for _, item := range q.FromClause {
 		b.from(item, s, f)
 	}
+	if b.err != nil {
+		return nil
+	}
 	if q.WhereClause != nil {
 		s.Where = b.test(q.WhereClause)
 	}
 	for _, n := range q.GroupClause {
-		column, ok := b.value(n).(*expr.Column)
-		if !ok {
-			b.unsupported(n, "GROUP BY anything but a column", "")
+		column := b.value(n)
+		if !isSameColumn(column, column) {
+			b.unsupported(n, "GROUP BY anything but a column", "Work the value out in a query after FROM.")
 			return nil
 		}
 		s.GroupBy = append(s.GroupBy, column)
@@ -165,8 +194,8 @@ func (b *binder) outputs(q *ast.SelectStmt, s *expr.Select, f *frame, anyRow boo
 	grouped := f.hasAggregate || s.GroupBy != nil || s.Having != nil
 	s.Aggregated = grouped && s.GroupBy == nil
 	for _, u := range f.ungrouped {
-		if grouped && !slices.ContainsFunc(s.GroupBy, func(x expr.Expr) bool { return isSameColumn(x.(*expr.Column), u.Column) }) {
-			b.fail(u.at, "%s must be in GROUP BY, or inside an aggregate.", names.Quote(u.Column.Column.Name))
+		if grouped && !slices.ContainsFunc(s.GroupBy, func(x expr.Expr) bool { return isSameColumn(x, u.x) }) {
+			b.fail(u.at, "%s must be in GROUP BY, or inside an aggregate.", names.Quote(u.name))
 		}
 	}
 	if s.Aggregated && !f.hasAggregate {
@@ -192,97 +221,54 @@ func (b *binder) sortBy(by *ast.SortBy, s *expr.Select) []expr.Term {
 	return []expr.Term{{X: expr.Flag{Test: expr.Compare{X: b.settle(x), Op: expr.IsNull}}, Desc: nullsFirst}, term}
 }
 
-func (b *binder) from(n *ast.Node, s *expr.Select, f *frame) {
-	if table := n.GetRangeVar(); table != nil {
-		if rows := b.addRelation(table, f); s.From == nil {
-			s.From = rows
-		} else {
-			s.Joins = append(s.Joins, expr.Join{Range: rows, On: expr.Bool(true)})
-		}
-		return
-	}
-	join := n.GetJoinExpr()
-	outer := join.GetJointype() == ast.JoinType_JOIN_LEFT
-	switch {
-	case join == nil || join.Rarg.GetRangeVar() == nil || join.Alias != nil:
-		b.unsupported(n, "FROM anything but tables", "A view can hold any SQL.")
-	case join.IsNatural || join.UsingClause != nil || !outer && join.Jointype != ast.JoinType_JOIN_INNER:
-		b.unsupported(join.Rarg, "This join", "Use JOIN or LEFT JOIN, with ON.")
-	default:
-		b.from(join.Larg, s, f)
-		joined := expr.Join{Range: b.addRelation(join.Rarg.GetRangeVar(), f), On: expr.Bool(true), Outer: outer}
-		if b.err == nil && join.Quals != nil {
-			f.relations[len(f.relations)-1].outer = outer
-			joined.On = b.test(join.Quals)
-		}
-		s.Joins = append(s.Joins, joined)
-	}
-}
-
-// addRelation lets a subquery read any of the connection's tables but Postern's own.
-func (b *binder) addRelation(table *ast.RangeVar, f *frame) *expr.Range {
-	name, at := strings.TrimPrefix(table.Schemaname+"."+table.Relname, "."), table.Location
-	t, alias := b.Schema.Table(name), cmp.Or(table.Alias.GetAliasname(), table.Relname)
-	switch {
-	case t == nil || t.Own:
-		var known []string
-		for _, live := range b.Schema.Catalog.Tables {
-			if !live.Own {
-				known = append(known, live.Name)
-			}
-		}
-		b.fail(at, "The database has no table %s.%s", names.Quote(name), names.Hint(name, known))
-	case t.Unreadable != "":
-		b.fail(at, "%s cannot be read: %s.", names.Quote(name), t.Unreadable)
-	case !table.Inh || len(table.Alias.GetColnames()) > 0:
-		b.fail(at, "ONLY, and names for a table's columns, are not supported.")
-	case alias == "caller" || alias == "new" || slices.ContainsFunc(f.relations, func(r *relation) bool { return strings.EqualFold(r.name, alias) }):
-		b.fail(at, "The name %s is taken. Give the table another with AS.", names.Quote(alias))
-	default:
-		r := &relation{Table: t, name: alias, rows: &expr.Range{Source: expr.Table{Table: t.Table}}, location: at}
-		f.relations, b.Tables = append(f.relations, r), append(b.Tables, t)
-		return r.rows
-	}
-	return &expr.Range{}
-}
-
-func (b *binder) aggregate(call *ast.FuncCall, fn expr.Function) expr.Expr {
+func (b *binder) aggregate(call *ast.FuncCall, name string) expr.Expr {
 	at := call.Location
 	if len(b.frames) == 0 || !b.frames[len(b.frames)-1].takesAggregates {
-		return b.fail(at, "%s() can only stand in a subquery's SELECT or HAVING.", fn)
+		return b.fail(at, "%s() can only stand in a subquery's SELECT or HAVING.", name)
 	}
 	f := b.frames[len(b.frames)-1]
-	f.hasAggregate = true
+	f.hasAggregate, f.takesAggregates = true, false
+	defer func() { f.takesAggregates = true }()
+	x := integer(1)
 	switch {
-	case fn == expr.Count && call.AggStar:
-		return expr.Aggregate{Fn: fn}
-	case len(call.Args) != 1 || call.AggDistinct && fn != expr.Count:
-		return b.fail(at, "%s() takes one value.", fn)
-	case call.AggDistinct:
-		fn = expr.CountDistinct
+	case name == "count" && call.AggStar && call.AggFilter == nil:
+		return expr.Aggregate{Fn: expr.Count}
+	case name == "count" && call.AggStar:
+	case len(call.Args) != 1 || call.AggDistinct && name != "count":
+		return b.fail(at, "%s() takes one value.", name)
+	default:
+		x = b.settle(b.repeated(call.Args[0], 2))
 	}
-	f.takesAggregates = false
-	x := b.settle(b.value(call.Args[0]))
-	f.takesAggregates = true
+	if call.AggFilter != nil {
+		x = b.choose([]expr.Expr{b.test(call.AggFilter)}, []expr.Expr{x, untyped{}}, at)
+	}
+	of := func(fn expr.Function, x expr.Expr) expr.Expr { return expr.Aggregate{Fn: fn, X: expr.Plain{X: x}} }
 	switch kind := x.Type().Kind; {
-	case fn == expr.Count:
-		return expr.Aggregate{Fn: fn, X: x}
-	case fn == expr.Sum && kind == value.Integer: // so that it cannot overflow
-		x = b.convert(x, value.Decimal, at)
-	case fn == expr.Sum && !kind.IsNumber(), !kind.IsOrdered(), fn != expr.CountDistinct && (kind == value.Boolean || kind == value.UUID):
-		return b.fail(at, "%s() does not take %s.", sqlparse.Name(call.Funcname), kind)
+	case name == "count" && !call.AggDistinct:
+		return expr.Aggregate{Fn: expr.Count, X: x}
+	case name == "count" && kind.IsOrdered():
+		return of(expr.CountDistinct, x)
+	case name == "sum" && kind.IsNumber(): // of integers too as a decimal, so that it cannot overflow
+		return of(expr.Sum, b.convert(x, max(kind, value.Decimal), at))
+	case name == "avg" && kind.IsNumber(): // with no value, the sum is NULL
+		return b.call("/", at, of(expr.Sum, b.convert(x, max(kind, value.Decimal), at)), of(expr.Count, x))
+	case name == "bool_or" && kind == value.Boolean:
+		return b.compare(of(expr.Max, b.convert(x, value.Integer, at)), expr.Eq, integer(1), at)
+	case name == "bool_and" && kind == value.Boolean:
+		return b.compare(of(expr.Min, b.convert(x, value.Integer, at)), expr.Eq, integer(1), at)
+	case (name == "min" || name == "max") && kind.IsOrdered() && kind != value.Boolean && kind != value.UUID:
+		return of(expr.Function(name), x)
+	default:
+		return b.fail(at, "%s() does not take %s.", name, kind)
 	}
-	return expr.Aggregate{Fn: fn, X: expr.Plain{X: x}}
 }
 
 func unsupportedPart(q *ast.SelectStmt) string {
 	switch {
-	case q.WithClause != nil:
-		return "WITH"
 	case q.Op != ast.SetOperation_SETOP_NONE:
-		return "INTERSECT, EXCEPT or, but for IN and EXISTS, UNION"
-	case len(q.FromClause) == 0:
-		return "no FROM"
+		return "INTERSECT, EXCEPT, or UNION in this place"
+	case q.ValuesLists != nil || len(q.FromClause) == 0 && (q.WhereClause != nil || q.HavingClause != nil):
+		return "VALUES, or WHERE and no FROM"
 	case q.IntoClause != nil || q.LockingClause != nil || q.WindowClause != nil:
 		return "INTO, FOR UPDATE or WINDOW"
 	case q.LimitOffset != nil || q.LimitOption == ast.LimitOption_LIMIT_OPTION_WITH_TIES:

@@ -6,6 +6,7 @@ import (
 	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/names"
+	"github.com/postern/postern/internal/value"
 )
 
 // traps gathers what binds and runs, but is seldom what its author meant.
@@ -23,14 +24,23 @@ func (b *binder) trapOuter(name, whose string, at int32) {
 	b.trap(at, "The subquery's tables have no column %s, so this is that of %s. If that is meant, put its table's name before it.", names.Quote(name), whose)
 }
 
-func isSameColumn(a, b *expr.Column) bool {
-	return a.Range == b.Range && a.Column == b.Column && a.New == b.New
+// isSameColumn reports whether two values are one column.
+func isSameColumn(a, b expr.Expr) bool {
+	if x, ok := a.(*expr.Column); ok {
+		y, _ := b.(*expr.Column)
+		return y != nil && x.Range == y.Range && x.Column == y.Column && x.New == y.New
+	}
+	x, isOutput := a.(expr.Output)
+	y, _ := b.(expr.Output)
+	return isOutput && x == y
 }
 
 func (b *binder) noteComparison(left expr.Expr, op expr.Op, right expr.Expr, at int32) {
 	x, _ := left.(*expr.Column)
-	y, _ := right.(*expr.Column)
-	if x != nil && y != nil && isSameColumn(x, y) {
+	if literal, ok := right.(untyped); ok && x != nil && literal.literal > 0 && (op == expr.Eq || op == expr.Ne) {
+		b.trapChoice(x, literal)
+	}
+	if x != nil && isSameColumn(x, right) {
 		b.trap(at, "%s is compared with itself. In a subquery, the row's own column is %s.%s.", names.Quote(x.Column.Name), lastPart(b.Table.Name), x.Column.Name)
 	}
 	for _, side := range []expr.Expr{left, right} {
@@ -44,10 +54,26 @@ func (b *binder) noteComparison(left expr.Expr, op expr.Op, right expr.Expr, at 
 	}
 }
 
+// trapChoice finds a literal that is none of a column's choices.
+func (b *binder) trapChoice(x *expr.Column, literal untyped) {
+	t, choices := b.Table, slices.Clone(x.Column.Enum)
+	if r := b.relationOf(x); r != nil {
+		t = r.table
+	}
+	if f := t.Entity.Column(x.Column.Name); f != nil && len(choices) == 0 && x.As.Kind == value.Text && slices.Contains(t.Columns, x.Column) {
+		for _, choice := range f.Enum {
+			choices = append(choices, string(choice))
+		}
+	}
+	if text := literal.text.String(); len(choices) > 0 && !slices.Contains(choices, text) {
+		b.trap(literal.literal, "%s is not one of the choices of %s.%s", names.Quote(text), names.Quote(x.Column.Name), names.Hint(text, choices))
+	}
+}
+
 func (b *binder) trapUnindexed(f *frame) {
 	for _, r := range f.relations {
-		if len(r.sought) > 0 && !r.View && !slices.ContainsFunc(r.sought, func(column *catalog.Column) bool { return column.Indexed }) {
-			b.trap(r.location, "No index of %s starts with %s, so each call reads that whole table. Add one.", names.Quote(r.Name), names.Quote(r.sought[0].Name))
+		if len(r.sought) > 0 && !r.table.View && !slices.ContainsFunc(r.sought, func(column *catalog.Column) bool { return column.Indexed }) {
+			b.trap(r.location, "No index of %s starts with %s, so each call reads that whole table. Add one.", names.Quote(r.table.Name), names.Quote(r.sought[0].Name))
 		}
 	}
 }
@@ -66,7 +92,7 @@ func (b *binder) negate(test expr.Expr, at int32) expr.Expr {
 		}
 		for _, x := range xs {
 			if column, ok := x.(*expr.Column); ok {
-				b.notIn = append(b.notIn, use{column, at})
+				b.notIn = append(b.notIn, use{x: column, at: at})
 			}
 		}
 		return part
@@ -83,8 +109,8 @@ func (b *binder) negateIn(negated bool, test expr.Expr, at int32) expr.Expr {
 
 func (b *binder) reportTraps() {
 	for _, u := range b.notIn {
-		column := u.Column.Column
-		if (!column.NotNull || slices.Contains(b.outerJoined, u.Column)) && !slices.Contains(b.nullTested, column) {
+		column := u.x.(*expr.Column).Column
+		if (!column.NotNull || slices.Contains(b.outerJoined, u.x.(*expr.Column))) && !slices.Contains(b.nullTested, column) {
 			b.trap(u.at, "%s can be NULL, and then NOT IN is not true. Use NOT EXISTS, or test it with IS NULL.", names.Quote(column.Name))
 		}
 	}

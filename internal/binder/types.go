@@ -45,7 +45,7 @@ func isUnknown(x expr.Expr) bool {
 
 func kindOf(x expr.Expr) (kind value.Kind, typed bool) {
 	_, isUntyped := x.(untyped)
-	return x.Type().Kind, !isUntyped && !isUnknown(x)
+	return x.Type().Kind, !isUntyped && !isUnknown(x) && !isInterval(x)
 }
 
 func constantOf(x expr.Expr) (v value.Value, ok bool) {
@@ -161,7 +161,7 @@ func (b *binder) convert(x expr.Expr, to value.Kind, at int32) expr.Expr {
 			return unknown{kind: to, typed: true}
 		}
 	case interval:
-		return b.fail(at, "An interval can only be added to a time, or taken from one: write created_at > now() - interval '1 day'.")
+		return b.fail(at, "An interval can only be added to a time, taken from one, or compared with another interval.")
 	}
 	from := x.Type()
 	switch fn := function.Cast(from.Kind, to); {

@@ -14,7 +14,7 @@ var samples = map[value.Kind][]string{
 	value.Integer:  {"-7", "2", "30"},
 	value.Decimal:  {"-2.5", "0.10", "123456789012345.675"},
 	value.Float:    {"0.1", "-1e30"},
-	value.Text:     {" Éa_ ", "a", "", `%\_%`, "n"},
+	value.Text:     {" Éa_ ", "a", "", `%\_%`, "n", " -12"},
 	value.UUID:     {"0195f3a0-7c1e-7b2a-9d4e-3f5a6b7c8d9e"},
 	value.Date:     {"2024-02-29", "1999-12-31"},
 	value.DateTime: {"2024-01-31 23:59:59.5"},
@@ -63,6 +63,9 @@ func functionsClause(s *subject) {
 				pairs = append(pairs, fmt.Sprint("$", i+1), literal(query, fn.Params[i], arg))
 			}
 			got := db.Computed(strings.NewReplacer(pairs...).Replace(s.pool.Function(fn)), fn.Result)
+			if fn.Result == value.JSON && !want.IsNull() { // which has no equality
+				continue
+			}
 			lefts, rights := s.pool.Comparable(got, db.Computed(literal(query, fn.Result, want), fn.Result), true)
 			test := lefts[0] + " = " + rights[0]
 			if want.IsNull() {

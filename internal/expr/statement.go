@@ -18,7 +18,7 @@ type Range struct {
 	Alias string
 }
 
-// Source is a Table, a Select or Values.
+// Source is a Table, a Select, Values or a Recursion.
 type Source interface{ source() }
 
 // Table is a table or a view.
@@ -32,7 +32,10 @@ type Values struct {
 	Rows         [][]value.Value
 }
 
-// Select is a query. With no Columns it selects a constant, and a nil Where keeps every row.
+// Recursion is the rows that a Recursive Select has found in its last step.
+type Recursion struct{ Query *Select }
+
+// Select is a query. With no Columns it selects a constant, with no From one row, and a nil Where keeps every row.
 type Select struct {
 	Columns       []Expr
 	From          *Range
@@ -46,6 +49,9 @@ type Select struct {
 	Distinct      bool
 	// Aggregated is set if it makes one row of all, where that is known.
 	Aggregated bool
+	// Union holds further queries, whose rows are added. If it is Recursive, the last of them has its Recursion.
+	Union               []*Select
+	UnionAll, Recursive bool
 }
 
 // Join adds a Range to a Select. An Outer one keeps the rows for which it has none.
@@ -99,6 +105,7 @@ type Delete struct {
 
 func (Table) source()      {}
 func (Values) source()     {}
+func (Recursion) source()  {}
 func (*Select) source()    {}
 func (*Select) statement() {}
 func (*Insert) statement() {}

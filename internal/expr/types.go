@@ -27,10 +27,21 @@ func (x SortKey) Type() value.Type     { return x.X.Type() }
 func (x Clip) Type() value.Type        { return x.X.Type() }
 
 func (x Output) Type() value.Type {
-	if query, ok := x.Range.Source.(*Select); ok {
-		return query.Columns[x.Index].Type()
+	if selected := x.Selected(); selected != nil {
+		return selected.Type()
 	}
 	return integer
+}
+
+// Selected returns what its query selects for it, or nil for a place among Values.
+func (x Output) Selected() Expr {
+	switch source := x.Range.Source.(type) {
+	case *Select:
+		return source.Columns[x.Index]
+	case Recursion:
+		return source.Query.Columns[x.Index]
+	}
+	return nil
 }
 
 func (x Aggregate) Type() value.Type {

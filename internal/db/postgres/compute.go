@@ -1,6 +1,9 @@
 package postgres
 
 import (
+	"fmt"
+	"strings"
+
 	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/expr/function"
 	"github.com/postern/postern/internal/value"
@@ -63,9 +66,19 @@ func (d *dialect) Function(fn *function.Function) string {
 		return "($1 + $2 * interval '1 month' + ($3 || ' microseconds')::interval)"
 	case "add_days", "subtract_days":
 		return "($1 " + fn.Name + " ($2)::int4)"
-	case "left", "right", "round_to":
+	case "micros_between":
+		return "(extract(epoch FROM $1 - $2) * 1000000)::int8"
+	case "divide_decimal":
+		return fmt.Sprintf("round(round($1, 40) / $2, %d)", function.QuotientPlaces)
+	case "boolean_to_integer":
+		return "($1)::int4"
+	case "substr":
+		return "substr($1, ($2)::int4, ($3)::int4)"
+	case "split_part":
+		return "split_part($1, $2, ($3)::int4)"
+	case "left", "right", "round_to", "substr_from":
 		return fn.Name + "($1, ($2)::int4)"
-	case "round", "abs_decimal", "btrim", "length":
+	case "round", "abs_decimal", "btrim", "ltrim", "rtrim", "length", "floor", "ceil":
 		return fn.Name + "($1)"
 	case "abs_integer":
 		return "abs(($1)::int8)"
@@ -76,7 +89,11 @@ func (d *dialect) Function(fn *function.Function) string {
 	case "array_has":
 		return "($2 = ANY($1))"
 	}
-	switch {
+	switch unit := strings.TrimPrefix(fn.ID, fn.Name+"_"); {
+	case fn.Name == "extract":
+		return "extract(" + unit + " FROM $1)::int8"
+	case fn.Name == "date_trunc":
+		return "date_trunc('" + unit + "', $1)"
 	case fn.Name == "cast":
 		return "($1)::" + plainType(fn.Result)
 	case fn.Params[0] == value.Integer: // a column may be narrower

@@ -18,7 +18,8 @@ import (
 
 func init() {
 	sqlite.MustRegisterDeterministicScalarFunction("postern_plain", 2, func(_ *sqlite.FunctionContext, args []driver.Value) (driver.Value, error) {
-		return decode(value.Kind(args[0].(int64)), args[1]).Driver(), nil
+		kind, _ := args[0].(int64)
+		return decode(value.Kind(kind), args[1]).Driver(), nil
 	})
 	sqlite.MustRegisterDeterministicScalarFunction("postern_call", -1, call)
 	sqlite.MustRegisterFunction(traits.OneRow, &sqlite.FunctionImpl{
@@ -48,7 +49,14 @@ func decode(kind value.Kind, cell driver.Value) value.Value {
 }
 
 func call(_ *sqlite.FunctionContext, args []driver.Value) (driver.Value, error) {
-	fn := function.All[args[0].(int64)]
+	place := int64(-1)
+	if len(args) > 0 {
+		place, _ = args[0].(int64)
+	}
+	if place < 0 || place >= int64(len(function.All)) || len(args) != 1+len(function.All[place].Params) { // as a view in the file could have it
+		return nil, errors.New(computeFailed + "there is no such function")
+	}
+	fn := function.All[place]
 	decoded := make([]value.Value, len(fn.Params))
 	for i, kind := range fn.Params {
 		decoded[i] = decode(kind, args[i+1])

@@ -54,14 +54,23 @@ func numbers() []*Function {
 			return value.Real(result), nil
 		}}
 	}
+	whole := func(name string, op func(z, x *apd.Decimal) (apd.Condition, error)) *Function {
+		return &Function{name, name, kinds{decimal}, decimal, func(a values) (value.Value, error) {
+			return onDecimal(a[0], func(x *apd.Decimal) error {
+				_, err := op(x, x)
+				return err
+			})
+		}}
+	}
 	toFloat := func(v value.Value) (value.Value, error) { return value.Real(floatOf(v)), nil }
 	digits := func(v value.Value) (value.Value, error) { return value.String(v.String()), nil }
 	return []*Function{
 		ofIntegers("+", "add", (*big.Int).Add), ofIntegers("-", "subtract", (*big.Int).Sub), ofIntegers("*", "multiply", (*big.Int).Mul),
 		ofIntegers("/", "divide", (*big.Int).Quo), ofIntegers("%", "modulo", (*big.Int).Rem),
 		ofDecimals("+", "add", apd.BaseContext.Add), ofDecimals("-", "subtract", apd.BaseContext.Sub), ofDecimals("*", "multiply", apd.BaseContext.Mul),
+		ofDecimals("/", "divide", divide),
 		ofFloats("+", "add", func(x, y float64) float64 { return x + y }), ofFloats("-", "subtract", func(x, y float64) float64 { return x - y }),
-		ofFloats("*", "multiply", func(x, y float64) float64 { return x * y }),
+		ofFloats("*", "multiply", func(x, y float64) float64 { return x * y }), ofFloats("/", "divide", func(x, y float64) float64 { return x / y }),
 		{"abs", "abs_integer", kinds{integer}, integer, func(a values) (value.Value, error) {
 			if a[0].Int() == math.MinInt64 {
 				return value.Value{}, errOutOfRange
@@ -74,15 +83,17 @@ func numbers() []*Function {
 				return nil
 			})
 		}},
+		whole("floor", apd.BaseContext.Floor), whole("ceil", apd.BaseContext.Ceil),
+		newCast(value.Boolean, integer, func(v value.Value) (value.Value, error) { return v, nil }),
 		{"round", "round", kinds{decimal}, decimal, func(a values) (value.Value, error) { return round(a[0], 0) }},
 		{"round", "round_to", kinds{decimal, integer}, decimal, func(a values) (value.Value, error) { return round(a[0], a[1].Int()) }},
 		newCast(integer, decimal, digits), newCast(integer, value.Text, digits), newCast(integer, float, toFloat), newCast(decimal, float, toFloat),
 		newCast(decimal, integer, func(v value.Value) (value.Value, error) {
-			whole, err := round(v, 0)
+			rounded, err := round(v, 0)
 			if err != nil {
-				return whole, err
+				return rounded, err
 			}
-			n, err := strconv.ParseInt(whole.String(), 10, 64)
+			n, err := strconv.ParseInt(rounded.String(), 10, 64)
 			if err != nil {
 				return value.Value{}, errOutOfRange
 			}
@@ -119,4 +130,19 @@ func round(v value.Value, places int64) (value.Value, error) {
 		}
 		return err
 	})
+}
+
+// QuotientPlaces is how many digits after the point a division of decimals keeps. PostgreSQL's own number of them
+// depends on the operands, and no other engine has it.
+const QuotientPlaces = 16
+
+func divide(z, x, y *apd.Decimal) (apd.Condition, error) {
+	digits := x.NumDigits() + y.NumDigits() + int64(max(x.Exponent-y.Exponent, 0)) + 2*QuotientPlaces
+	context := apd.BaseContext.WithPrecision(uint32(digits))
+	context.Rounding = apd.RoundDown
+	if condition, err := context.Quo(z, x, y); err != nil {
+		return condition, err
+	}
+	context.Rounding = apd.RoundHalfUp
+	return context.Quantize(z, z, -QuotientPlaces)
 }

@@ -3,7 +3,9 @@ package function
 import (
 	"encoding/json"
 	"errors"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -30,6 +32,33 @@ func texts() []*Function {
 	}
 	return []*Function{
 		ofText("lower", strings.ToLower), ofText("upper", strings.ToUpper), ofText("btrim", func(s string) string { return strings.Trim(s, " ") }),
+		ofText("ltrim", func(s string) string { return strings.TrimLeft(s, " ") }), ofText("rtrim", func(s string) string { return strings.TrimRight(s, " ") }),
+		{"substr", "substr_from", kinds{text, integer}, text, func(a values) (value.Value, error) { return substr(a[0], a[1].Int(), math.MaxInt32) }},
+		{"substr", "substr", kinds{text, integer, integer}, text, func(a values) (value.Value, error) { return substr(a[0], a[1].Int(), a[2].Int()) }},
+		{"split_part", "split_part", kinds{text, text, integer}, text, func(a values) (value.Value, error) {
+			parts, n := strings.Split(a[0].String(), a[1].String()), a[2].Int()
+			if n < 1 || a[1].String() == "" {
+				return value.Value{}, errors.New("split_part takes a separator, and a place above 0")
+			}
+			if n > int64(len(parts)) {
+				return value.String(""), nil
+			}
+			return value.String(parts[n-1]), nil
+		}},
+		newCast(text, integer, func(v value.Value) (value.Value, error) {
+			n, err := strconv.ParseInt(strings.TrimSpace(v.String()), 10, 64)
+			if err != nil {
+				return value.Value{}, errors.New("a text is no integer")
+			}
+			return value.Int(n), nil
+		}),
+		{"->", "json_child", kinds{value.JSON, text}, value.JSON, func(a values) (value.Value, error) {
+			var members map[string]json.RawMessage
+			if json.Unmarshal([]byte(a[0].String()), &members) != nil || members[a[1].String()] == nil {
+				return value.Value{}, nil
+			}
+			return value.String(string(members[a[1].String()])), nil
+		}},
 		{"length", "length", kinds{text}, integer, func(a values) (value.Value, error) {
 			return value.Int(int64(utf8.RuneCountInString(a[0].String()))), nil
 		}},
@@ -75,6 +104,16 @@ func texts() []*Function {
 		}},
 		newCast(value.UUID, text, func(v value.Value) (value.Value, error) { return value.String(strings.ToLower(v.String())), nil }),
 	}
+}
+
+// substr counts from 1. Places before that count too, and hold nothing.
+func substr(v value.Value, from, count int64) (value.Value, error) {
+	if count < 0 || max(from, -from, count) > math.MaxInt32 {
+		return value.Value{}, errOutOfRange
+	}
+	runes := []rune(v.String())
+	place := func(n int64) int64 { return min(max(n-1, 0), int64(len(runes))) }
+	return value.String(string(runes[place(from):place(from+count)])), nil
 }
 
 // maxGrowth is the most bytes that one function adds to a text.

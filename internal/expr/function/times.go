@@ -40,6 +40,26 @@ var AddInterval = &Function{"+ interval", "add_interval", kinds{value.DateTime, 
 	})
 }}
 
+// MicrosBetween returns how much later its first time is than its second.
+var MicrosBetween = &Function{"- time", "micros_between", kinds{value.DateTime, value.DateTime}, value.Integer, func(a values) (value.Value, error) {
+	later, _ := value.StoredTime(a[0].String())
+	earlier, _ := value.StoredTime(a[1].String())
+	return value.Int(later.UnixMicro() - earlier.UnixMicro()), nil
+}}
+
+func extract(unit string, part func(time.Time) int) *Function {
+	return &Function{"extract", "extract_" + unit, kinds{value.DateTime}, value.Integer, func(a values) (value.Value, error) {
+		at, _ := value.StoredTime(a[0].String())
+		return value.Int(int64(part(at))), nil
+	}}
+}
+
+func truncate(unit string, start func(time.Time) time.Time) *Function {
+	return &Function{"date_trunc", "date_trunc_" + unit, kinds{value.DateTime}, value.DateTime, func(a values) (value.Value, error) {
+		return onTime(a[0], value.DateTime, start)
+	}}
+}
+
 // maxDays is more than lie between any two dates.
 const maxDays = 4_000_000
 
@@ -59,6 +79,13 @@ func times() []*Function {
 		}}
 	}
 	return []*Function{
+		MicrosBetween, extract("year", time.Time.Year), extract("day", time.Time.Day), extract("hour", time.Time.Hour), extract("minute", time.Time.Minute),
+		extract("month", func(at time.Time) int { return int(at.Month()) }), extract("dow", func(at time.Time) int { return int(at.Weekday()) }),
+		truncate("year", func(at time.Time) time.Time { return time.Date(at.Year(), 1, 1, 0, 0, 0, 0, time.UTC) }),
+		truncate("month", func(at time.Time) time.Time { return time.Date(at.Year(), at.Month(), 1, 0, 0, 0, 0, time.UTC) }),
+		truncate("week", func(at time.Time) time.Time { return at.Truncate(7 * 24 * time.Hour) }), // time's zero is a Monday
+		truncate("day", func(at time.Time) time.Time { return at.Truncate(24 * time.Hour) }),
+		truncate("hour", func(at time.Time) time.Time { return at.Truncate(time.Hour) }),
 		AddInterval, days("+", "add_days", 1), days("-", "subtract_days", -1),
 		{"-", "days_between", kinds{date, date}, integer, func(a values) (value.Value, error) {
 			later, _ := value.StoredTime(a[0].String())

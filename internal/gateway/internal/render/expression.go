@@ -48,7 +48,7 @@ func (r *renderer) test(test expr.Expr) {
 		r.s.Add(") IS TRUE)")
 	case expr.InQuery:
 		r.inQuery(test)
-	case expr.Const, expr.Case, expr.Coalesce, expr.Call, expr.Subquery, expr.Plain, *expr.Column:
+	case expr.Const, expr.Case, expr.Coalesce, expr.Call, expr.Subquery, expr.Plain, expr.Output, *expr.Column:
 		r.s.Add(r.plain(test))
 	default:
 		panic(fmt.Sprintf("render: %T is no bound test", test))
@@ -99,10 +99,12 @@ func (r *renderer) operand(x expr.Expr) db.Operand {
 		return db.Operand{Expr: r.column(x), Column: x.Column, Type: x.As}
 	case expr.Output:
 		name := r.alias(x.Range) + "." + outputName(x.Index)
-		if query, ok := x.Range.Source.(*expr.Select); ok {
-			return r.operand(query.Columns[x.Index]).Over(name)
+		switch selected := x.Selected(); selected.(type) {
+		case nil, expr.Plain:
+			return db.Computed(name, x.Type().Kind)
+		default:
+			return r.operand(selected).Over(name)
 		}
-		return db.Computed(name, value.Integer)
 	case expr.SortKey:
 		inner := r.operand(x.X)
 		return inner.Over(r.d.Sortable(inner))

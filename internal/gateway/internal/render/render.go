@@ -66,19 +66,30 @@ func newName(column *catalog.Column) string { return "postern_new_" + strconv.It
 
 // query appends a Select. A derived one names its columns, and leaves them of their own types.
 func (r *renderer) query(q *expr.Select, derived bool) {
-	r.alias(q.From)
+	if q.From != nil {
+		r.alias(q.From)
+	}
 	r.s.Add("SELECT ")
 	if q.Distinct {
 		r.s.Add("DISTINCT ")
 	}
 	r.columns(q.Columns, derived)
 	r.clauses(q)
+	for _, next := range q.Union {
+		r.s.Add(" UNION ")
+		if q.UnionAll {
+			r.s.Add("ALL ")
+		}
+		r.query(next, derived)
+	}
 }
 
 // clauses appends what follows a Select's columns.
 func (r *renderer) clauses(q *expr.Select) {
-	r.s.Add(" FROM ")
-	r.from(q.From)
+	if q.From != nil {
+		r.s.Add(" FROM ")
+		r.from(q.From)
+	}
 	for _, join := range q.Joins {
 		if join.Outer {
 			r.s.Add(" LEFT")
@@ -121,14 +132,23 @@ func (r *renderer) columns(columns []expr.Expr, derived bool) {
 	}
 }
 
+// recursion names the nearest recursive query. No table of an application can have the name.
+const recursion = "postern_recursion"
+
 func (r *renderer) from(rows *expr.Range) {
 	switch source := rows.Source.(type) {
 	case expr.Table:
 		r.s.Add(source.SQL)
 	case *expr.Select:
-		r.s.Add("(")
+		before, after := "(", ")"
+		if source.Recursive {
+			before, after = "(WITH RECURSIVE "+recursion+" AS (", ") SELECT * FROM "+recursion+")"
+		}
+		r.s.Add(before)
 		r.query(source, true)
-		r.s.Add(")")
+		r.s.Add(after)
+	case expr.Recursion:
+		r.s.Add(recursion)
 	case expr.Values:
 		r.values(source)
 	}

@@ -38,7 +38,7 @@ func Figure(name string, x expr.Expr, t value.Type) *Field {
 
 func (v *View) bindFields() error {
 	v.Fields = make([]Field, 0, len(v.Entity.Fields))
-	nodes, p := make([]expr.Column, len(v.Entity.Fields)), Probe{View: v, Rows: v.Range}
+	nodes := make([]expr.Column, len(v.Entity.Fields))
 	for i, spec := range v.Entity.Fields {
 		sight := v.Access.Sight(spec)
 		if !sight.Visible {
@@ -46,15 +46,21 @@ func (v *View) bindFields() error {
 		}
 		nodes[i] = expr.Column{Range: v.Range, Column: v.FieldColumns[i], As: spec.Type}
 		f := Field{Name: spec.Wire, X: &nodes[i], Column: v.FieldColumns[i], Type: spec.Type, Sight: sight, Spec: spec, View: v}
-		if sight.Withheld {
-			nodes[i].ShownIf = p.Test(spec.ReadIf...)
-		}
-		if sight.Unmasks {
-			f.UnmaskIf = p.Test(spec.UnmaskIf...)
+		if sight.Withheld || sight.Unmasks {
+			p := v.ownProbe()
+			if sight.Withheld {
+				nodes[i].ShownIf = p.Test(spec.ReadIf...)
+			}
+			if sight.Unmasks {
+				f.UnmaskIf = p.Test(spec.UnmaskIf...)
+			}
+			if p.Err != nil {
+				return p.Err
+			}
 		}
 		v.Fields = append(v.Fields, f)
 	}
-	return p.Err
+	return nil
 }
 
 // Shown is Ref for a use whose outcome the caller learns. The column is NULL where its field's read_if fails.
