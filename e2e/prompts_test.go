@@ -97,7 +97,7 @@ func TestPromptsMigrationInlinesSiblingClasses(t *testing.T) {
 	s := p.Serve(testkit.Args("--manifest", "app/mcp.config.json"))
 	text := promptsText(t, s, "migrate_filament_resource", "filament_file", "Filament/Resources/Customers/CustomerResource.php")
 	wireHas(t, text, "```php\nCustomerForm::", "```php\nthe form\n```", "```php\nthe infolist\n```", "```php\nthe table\n",
-		`ArchiveForm.php" would take`, "follows a link out", "owner_column", `App\Models\Customer was not found`)
+		`ArchiveForm.php" would take`, "follows a link out", "owner_column", "update_if", `App\Models\Customer was not found`)
 	wireLacks(t, text, "one too many", "a helper", "a page", "Outside knowledge")
 	page := promptsText(t, s, "migrate_filament_resource", "filament_file", "Filament/Resources/Customers/Pages/ListCustomers.php")
 	wireHas(t, page, "```php\na page\n```")
