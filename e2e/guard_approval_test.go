@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/postern/postern/internal/testkit"
@@ -106,6 +107,15 @@ func TestRulesTakeTheRoleInEachRowsTeam(t *testing.T) {
 			{call: `list_chat {"team": "south"}`, want: rowsWithIDs()},
 			{sql: `SELECT team_id FROM chat WHERE id = 2`, want: "2"},
 		}...)
+		p.Write("mcp.config.json", strings.NewReplacer(trackerWaits[0], trackerWaits[1]+`"admin_program": "Data",`).Replace(p.Read("mcp.config.json")))
+		db.Exec(`UPDATE chat SET agent_id = 1 WHERE id = 2`)
+		bob := guardedServe(p, "bob")
+		approvalAsk(t, bob, "update_chat", `{"team": "north", "id": 1, "notes": "north waiting", "confirm": true}`)
+		approvalAsk(t, bob, "update_chat", `{"team": "south", "id": 2, "topic": "south waiting", "notes": "SECRET waiting", "confirm": true}`)
+		approvalFails(t, p, "you may not see", approvalAsk(t, bob, "update_chat", `{"team": "south", "id": 3, "topic": "SECRET waiting", "confirm": true}`))
+		listed := p.MustRun("approve")
+		wireHas(t, listed, "north waiting", "south waiting")
+		wireLacks(t, listed, "SECRET")
 		guardedLacks(t, "ana's replies", r.sessions[""].Transcript(), "SECRET")
 	})
 }

@@ -42,6 +42,26 @@ func TestWriteRulesCannotBeRaced(t *testing.T) {
 	})
 }
 
+func TestWritesEndWithAnAttributeInTheDatabase(t *testing.T) {
+	identity := `"auth": {"local_user": "ana"}, "identity": {"user": "SELECT id, grade FROM person WHERE login = :login",
+		"programs": "SELECT 'Data'", "groups": "SELECT crew FROM person WHERE id = :id"},`
+	eachTracker(t, nil, func(t *testing.T, r *scenarioRun) {
+		r.db.Exec(`CREATE TABLE person (id integer, login varchar(10), grade integer, crew varchar(10)); INSERT INTO person VALUES (1, 'ana', 3, 'writers')`)
+		trackerManifest(t, r.p, trackerUsers, identity)
+		s := r.p.Serve()
+		for _, loss := range []string{"grade = NULL", "crew = 'readers'"} {
+			r.db.Exec(`UPDATE person SET grade = 3, crew = 'writers'`)
+			s.OK("update_issue", `{"id": 1, "weight": 1}`)
+			r.db.Exec("BEGIN; UPDATE issue SET title = title WHERE id = 1")
+			call := recheckStart(s, "update_issue", `{"id": 1, "weight": 2}`)
+			awaitBlocked(t, r.db, 1)
+			r.db.Exec("UPDATE person SET " + loss + "; COMMIT")
+			recheckRefused(t, loss, call, "Your access changed")
+			r.take(scenarioStep{sql: "SELECT weight FROM issue WHERE id = 1", want: "1"})
+		}
+	})
+}
+
 func TestWritesEndWithWhatTheirRulesRestOn(t *testing.T) {
 	eachTracker(t, nil, func(t *testing.T, r *scenarioRun) {
 		r.p.MustRun("migrate")

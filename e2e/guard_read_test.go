@@ -1,7 +1,10 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
+	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/postern/postern/internal/testkit"
@@ -35,6 +38,24 @@ func TestRulesHoldInReads(t *testing.T) {
 			{call: `list_note {}`, want: rowsWithIDs()},
 			{call: `list_link {}`, want: rowsWithIDs()},
 		}},
+		{name: "a rule that fails", edits: []string{`"readable('issue', issue_id)"`, `"label = (SELECT title FROM issue WHERE id > 4)"`,
+			`"body <> 'pinned'"`, `"(SELECT bonus FROM issue) > 0"`}, steps: []scenarioStep{
+			{call: `list_link {}`, refused: true, present: "could not be worked out"},
+			{call: `read_issue {"id": 1, "include": ["link"]}`, refused: true, present: "could not be worked out"},
+			{call: `delete_note {"id": 1, "confirm": true}`, refused: true, present: "could not be worked out", absent: "777"},
+		}},
+		{name: "a rule that no longer binds", steps: []scenarioStep{
+			{call: `update_issue {"id": 6, "title": "SECRET edit"}`, user: "bob"},
+			{sql: `ALTER TABLE member RENAME COLUMN user_id TO person_id`},
+			{call: `create_note {"issue_id": 5}`, refused: true, absent: "user_id"},
+			{call: `list_issue {}`, refused: true, present: "postern lint", absent: "user_id"},
+			{call: `list_note {}`, refused: true},
+			{call: `list_link {}`, refused: true},
+			{call: `list_vendor {"include": ["issue"]}`, refused: true},
+			{call: `sweep_vendor {"id": 1, "confirm": true}`, refused: true},
+			{call: `list_changes {}`, want: `{"changes": []}`},
+			{call: `list_vendor {}`, want: rowsWithIDs(1, 2, 3)},
+		}},
 		{name: "cells", steps: []scenarioStep{
 			{call: `read_issue {"id": 2}`, want: `{"cost": null, "due": null, "vendor_id": null, "phone": "***0102"}`, present: withheldNote, absent: "bonus"},
 			{call: `read_issue {"id": 1}`, want: `{"cost": "10.50", "due": "2024-03-01 10:00:00", "vendor_id": 1, "phone": "555-0101"}`},
@@ -63,6 +84,8 @@ func TestRulesHoldInReads(t *testing.T) {
 			{call: `costly {}`, want: rowsWithIDs(1, 4), absent: "bonus"},
 			{call: `rewarded {}`, want: rowsWithIDs()},
 			{call: `rewarded {}`, user: "fay", want: rowsWithIDs(1, 2, 3)},
+			{call: `by_reward {}`, refused: true, present: "hidden from you", absent: "bonus"},
+			{call: `by_reward {"bonus": 777}`, user: "fay", want: rowsWithIDs(1, 2, 3)},
 			{call: `peek {}`, present: "***0102", absent: "cost"},
 			{call: `peek {}`, user: "fay", present: "777.25"},
 			{call: `describe_resource {"slug": "issue"}`, absent: "bonus"},
@@ -87,6 +110,70 @@ func TestCursorsPassOverWithheldCells(t *testing.T) {
 		}
 	})
 }
+
+// A rule that holds in every row changes no answer, whatever the column's type.
+func TestCellRulesKeepEachTypesMeaning(t *testing.T) {
+	testkit.EachEngine(t, func(t *testing.T, p *testkit.Project, db *testkit.Database) {
+		uuid := map[string]string{"postgres": "uuid"}[db.Engine]
+		db.Exec(`CREATE TABLE thing (id {serial}, one integer DEFAULT 1, big bigint, price decimal(12,2), ratio {double}, flag boolean, label varchar(20), essay text,
+			day date, clock time, moment {datetime}, stamp {instant}, uid ` + cmp.Or(uuid, "char(36)") + `, doc {json}, bytes {blob})`)
+		columns := []struct{ name, kind, low, high string }{
+			{"big", "bigint", `9`, `"9007199254740993"`}, {"price", "decimal(12,2)", `"9.10"`, `"10.20"`}, {"ratio", "double", `2`, `10.5`}, {"flag", "boolean", `false`, `true`},
+			{"label", "varchar(20)", `"10"`, `"Zed"`}, {"essay", "text", `"a"`, `"` + strings.Repeat("long ", 1000) + `"`},
+			{"day", "date", `"2024-01-09"`, `"2024-10-01"`}, {"clock", "time", `"09:00:00"`, `"10:30:00"`}, {"moment", "datetime", `"2024-01-09 09:00:00"`, `"2024-10-01 10:00:00"`},
+			{"stamp", "timestamptz", `"2024-01-09T09:00:00Z"`, `"2024-10-01T10:00:00+02:00"`},
+			{"uid", "uuid", `"00000000-0000-4000-8000-00000000000a"`, `"f0000000-0000-4000-8000-000000000001"`}, {"doc", "json", `{"a": 1}`, `[1, 2]`},
+		}
+		serve := func(rule string) *testkit.Session {
+			specs := []string{"id integer", "bytes blob " + rule}
+			for _, c := range columns {
+				specs = append(specs, c.name+" "+c.kind+" "+rule)
+			}
+			guardedManifest(p, `"fields": {`+guardedFields("thing", specs...)+`}, "scope": {"thing": {"exempt": true}},
+				"settings": {"rate_limit_per_minute": 100000, "max_result_bytes": 4000},`, aggregateTools("thing"), "thing")
+			return p.Serve()
+		}
+		calls, low, high := [][2]string{{"list_thing", `"limit": 2`}, {"read_thing", `"id": 1`}}, "", ""
+		for _, c := range columns {
+			low, high = fmt.Sprintf(`%s, %q: %s`, low, c.name, c.low), fmt.Sprintf(`%s, %q: %s`, high, c.name, c.high)
+			for _, op := range []string{"=", "!=", ">", "<=", "contains"} {
+				calls = append(calls, [2]string{"list_thing", fmt.Sprintf(`"columns": ["id"], "where": [{"field": %q, "op": %q, "value": %s}]`, c.name, op, c.low)})
+			}
+			for _, fn := range []string{"count_distinct", "sum", "avg", "max"} {
+				calls = append(calls, [2]string{"aggregate_thing", fmt.Sprintf(`"metrics": [{"fn": %q, "field": %q}]`, fn, c.name)})
+			}
+			calls = append(calls, [2]string{"aggregate_thing", fmt.Sprintf(`"group_by": [%q]`, c.name)}, [2]string{"aggregate_thing", fmt.Sprintf(`"group_by": ["%s:month"]`, c.name)},
+				[2]string{"list_thing", fmt.Sprintf(`"columns": ["id", %q], "limit": 1, "order": "%[1]s desc"`, c.name)})
+		}
+		s := serve(`"desc": "Plain."`)
+		for _, row := range []string{high[1:], low[1:], ""} {
+			s.OK("create_thing", "{"+row+"}")
+		}
+		db.Exec(`UPDATE thing SET bytes = 'abc' WHERE id = 1`)
+		answers := func(s *testkit.Session) (all []string) {
+			for _, c := range calls {
+				text := ""
+				for cursor := testkit.JSON(""); text == "" || cursor != ""; {
+					result := s.Call(c[0], "{"+c[1]+map[bool]string{true: `, "cursor": ` + string(cursor)}[cursor != ""]+"}")
+					text, cursor = text+sizedByRoom.ReplaceAllString(result.Text, ""), ""
+					if !result.IsError {
+						cursor = testkit.JSON(result.Text).Get("next_cursor")
+					}
+				}
+				all = append(all, text)
+			}
+			s.Close()
+			return all
+		}
+		plain := answers(s)
+		for i, ruled := range answers(serve(`"read_if": "one = 1"`)) {
+			guardedSame(t, calls[i][0]+" "+calls[i][1], ruled, plain[i])
+		}
+	})
+}
+
+// sizedByRoom matches a note, and the long text that is cut to leave room for one.
+var sizedByRoom = regexp.MustCompile(`,"note":"[^"]*"|long long[^"]*`)
 
 const changesOfIssues = `list_changes {"resource": "issue"}`
 

@@ -81,6 +81,7 @@ func trackerManifest(t *testing.T, p *testkit.Project, oldNew ...string) {
 	tools := `{"id": "import_issue", "verb": "import", "entity": "issue", "program": "Data", "duplicate_key": ["title"], "totals_by": ["status"]},
 		{"id": "costly", "kind": "query", "entity": "issue", "program": "Data", "query": {"columns": ["id", "cost", "bonus"], "filters": [["cost", ">", 1]], "order": "cost desc"}},
 		{"id": "rewarded", "kind": "query", "entity": "issue", "program": "Data", "query": {"columns": ["id"], "filters": [["bonus", ">", 1]]}},
+		{"id": "by_reward", "kind": "query", "entity": "issue", "program": "Data", "params": ["bonus"], "query": {"columns": ["id"]}},
 		{"id": "peek", "kind": "custom", "handler": "peek", "entity": "issue", "program": "Data", "reviewed": true, "read_only": true},` + aggregateTools("issue")
 	for _, table := range []string{"project", "issue", "vendor"} {
 		tools += fmt.Sprintf(`{"id": "sweep_%s", "verb": "delete", "entity": %[1]q, "program": "Data", "allow_cascade": true},`, table)

@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"testing"
+
+	"github.com/postern/postern/internal/testkit"
 )
 
 const (
@@ -123,6 +125,7 @@ func TestRulesHoldInWrites(t *testing.T) {
 			{call: `sweep_project {"id": 1, "confirm": true}`, user: "root", refused: true, present: "delete_if of issue"},
 			{call: `sweep_issue {"id": 2, "confirm": true}`, user: "bob", refused: true, present: "delete_if of note"},
 			{call: `sweep_vendor {"id": 3, "confirm": true}`, refused: true, present: closedIssue},
+			{call: `sweep_vendor {"id": 2, "confirm": true}`, refused: true, present: `read_if of the field "vendor_id"`},
 			{call: `sweep_vendor {"id": 1, "confirm": true}`, refused: true, present: "out of your reach"},
 			{sql: `SELECT count(*), count(vendor_id) FROM issue`, want: "6|4"},
 			{call: `sweep_vendor {"id": 3, "confirm": true}`, user: "fay"},
@@ -145,6 +148,25 @@ func TestRulesHoldInWrites(t *testing.T) {
 			{sql: `UPDATE issue SET private = 1, title = 'SECRET since' WHERE id = 3`},
 			{call: `update_issue {"id": 3, "title": "x", "idempotency_key": "c"}`, want: `{"row": {"title": "x", "private": 0}}`},
 		}},
+	})
+}
+
+func TestKeysThatTheServerMakes(t *testing.T) {
+	testkit.EachEngine(t, func(t *testing.T, p *testkit.Project, db *testkit.Database) {
+		db.Exec(`CREATE TABLE doc (id varchar(26) PRIMARY KEY, title varchar(20), token varchar(40) NOT NULL, made bigint NOT NULL)`)
+		guardedManifest(p, `"scope": {"doc": {"exempt": true}}, "fields": {`+guardedFields("doc", `id text "on_create": "ulid()"`, "title text",
+			`token text "expose": false, "on_create": "random_token(24)"`, `made bigint "on_create": "now()"`)+`},`,
+			`{"id": "import_doc", "verb": "import", "entity": "doc", "program": "Data"},`, "doc")
+		r := &scenarioRun{t: t, p: p, db: db, sessions: map[string]*testkit.Session{}}
+		r.takeAll([]scenarioStep{
+			{call: `create_doc {"id": "mine"}`, refused: true, present: "set by the server"},
+			{call: `create_doc {"title": "a", "idempotency_key": "k"}`, absent: "token"},
+			{call: `create_doc {"title": "a", "idempotency_key": "k"}`, absent: "token"},
+			{call: `import_doc {"rows": [{"title": "b"}, {"title": "c"}]}`},
+			{sql: `SELECT count(*), count(DISTINCT token), min(length(id)) FROM doc WHERE made > 1700000000`, want: "3|3|26"},
+			{undo: true},
+			{sql: `SELECT title FROM doc ORDER BY title`, want: "b\nc"},
+		}...)
 	})
 }
 
@@ -177,7 +199,8 @@ func TestNoRowSatisfiesItsOwnCreateRule(t *testing.T) {
 
 // What a trigger makes of a row is what the rules are asked about.
 func TestRulesTestWhatATriggerStores(t *testing.T) {
-	eachTracker(t, nil, func(_ *testing.T, r *scenarioRun) {
+	edits := []string{"new.project_id = project_id", "new.project_id IN (SELECT project_id FROM member WHERE user_id = caller.id)"}
+	eachTracker(t, edits, func(_ *testing.T, r *scenarioRun) {
 		r.db.Exec(map[string]string{
 			"sqlite": `CREATE TRIGGER move AFTER INSERT ON member WHEN NEW.user_id = 1 BEGIN UPDATE member SET project_id = 2 WHERE id = NEW.id; END;
 				CREATE TRIGGER shut AFTER INSERT ON issue WHEN NEW.title = 'shut' BEGIN UPDATE issue SET status = 'closed' WHERE id = NEW.id; END`,
@@ -193,6 +216,11 @@ func TestRulesTestWhatATriggerStores(t *testing.T) {
 			scenarioStep{call: `import_issue {"rows": [{"project_id": 1}, {"project_id": 1, "title": "shut", "status": "open"}]}`, refused: true, present: "Row 2: A new issue is open."},
 			scenarioStep{call: `create_member {"project_id": 1, "user_id": 7}`},
 			journalHas("1"),
+			// Each of these is rehearsed first, and made once.
+			scenarioStep{call: `delete_member {"id": 2, "confirm": true}`}, scenarioStep{undo: true},
+			scenarioStep{call: `update_issue {"id": 1, "title": "x"}`}, scenarioStep{undo: true},
+			scenarioStep{call: `sweep_vendor {"id": 3, "confirm": true}`, user: "fay"}, scenarioStep{undo: true, user: "fay"},
+			scenarioStep{sql: `SELECT count(vendor_id), count(edited_by), (SELECT count(*) FROM member) FROM issue`, want: "4|0|6"},
 		)
 	})
 }

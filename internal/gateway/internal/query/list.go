@@ -66,7 +66,11 @@ func (s Saved) Plan(v *scope.View) (Plan, error) {
 	a, sel, saved := v.Access, newSelection(v), v.Access.Tool.Query
 	for _, param := range a.Tool.Params {
 		given := func(arg scope.Arg) bool { return arg.Name == param.Name && !value.IsAbsent(arg.Raw) }
-		if !param.Optional && !slices.ContainsFunc(s.Params, given) {
+		switch {
+		case param.Optional:
+		case !a.Sight(param.Field).Visible:
+			return nil, refusal.Denied.Errorf("This saved query needs a value of a field that is hidden from you.")
+		case !slices.ContainsFunc(s.Params, given):
 			sel.faults.Add("%q is required.", param.Name)
 		}
 	}

@@ -104,7 +104,7 @@ func (r *returned) hasMovedOn(column *catalog.Column) bool {
 func namesOf(v *scope.View, columns []*catalog.Column) string {
 	var list []string
 	for _, column := range columns {
-		if f := v.FieldOf(column); f != nil && f.Clear {
+		if f := v.FieldOf(column); f != nil && f.IsPlain() {
 			list = append(list, f.Name)
 		}
 	}

@@ -198,10 +198,10 @@ func (u *undoer) guard(run []*journal.Row) *write.Guard {
 	for i, row := range run {
 		in := write.Intent{Before: u.now[row], After: wanted(row, u.now[row]), Assigned: restorable(row)}
 		if in.Before != nil {
-			in.Assigned = slices.DeleteFunc(in.Assigned, func(column *catalog.Column) bool { return slices.Contains(v.Identity, column) })
+			in.Assigned = slices.DeleteFunc(in.Assigned, func(column *catalog.Column) bool { return column.AutoOnly || slices.Contains(v.Identity, column) })
 		}
 		for _, column := range row.Assigned {
-			if f := v.FieldOf(column); u.original.Op == journal.OpUpdate && (f == nil || !write.IsUnchanged(f, in.Before, in.After)) {
+			if f := v.FieldOf(column); row.Op == journal.OpUpdate && (f == nil || !write.IsUnchanged(f, in.Before, in.After)) {
 				in.Chosen = append(in.Chosen, column)
 			}
 		}

@@ -219,7 +219,8 @@ func (tx *Tx) guardCascade(rows []*journal.Row) (map[*journal.Row]*Guard, error)
 		for i, row := range run {
 			intents[i].Before = row.Before
 			if row.Op == journal.OpUpdate {
-				intents[i].Assigned, intents[i].After = row.Assigned, schema.With(row.Before, row.Assigned, make([]value.Value, len(row.Assigned)))
+				intents[i].After = schema.With(row.Before, row.Assigned, make([]value.Value, len(row.Assigned)))
+				intents[i].Assigned, intents[i].Chosen = row.Assigned, row.Assigned
 			}
 		}
 		guards[run[0]] = tx.Guard(v, run[0].Op, intents...)
