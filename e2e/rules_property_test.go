@@ -88,10 +88,11 @@ var ruleGrammar = map[string][2][]string{
 	"pattern": {{"'a%'", "'_na'", "'%A%'", `'\_%'`, "'%'", "'É_'", "'ana'", "ROW.tag"}},
 }
 
-// trickyRules are those that MariaDB gets wrong, unless Postern steers around that.
+// trickyRules are those that MariaDB or MySQL gets wrong, unless Postern steers around that.
 var trickyRules = []string{
 	"NOT EXISTS (SELECT 1 FROM member m WHERE m.title = ROW.name)",
 	"(SELECT sum(m.share) FROM member m WHERE m.user_id = caller.id) IN (SELECT m.share FROM member m WHERE m.user_id IS NOT NULL)",
+	"ROW.n IN (SELECT x.user_id FROM (SELECT user_id, count(*) AS size FROM member GROUP BY user_id) x WHERE x.size > ROW.owner)",
 	"ROW.name = replace(ROW.name, 'a', ROW.tag)",
 }
 

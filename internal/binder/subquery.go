@@ -41,7 +41,7 @@ func (b *binder) subLink(n *ast.Node, link *ast.SubLink) expr.Expr {
 
 var opposites = map[expr.Op]expr.Op{expr.Eq: expr.Ne, expr.Lt: expr.Ge, expr.Le: expr.Gt, expr.Gt: expr.Le, expr.Ge: expr.Lt}
 
-// some binds x op ANY (query), which SQLite lacks: TRUE if one row passes, else NULL if one gives NULL.
+// some binds x op ANY (query), which SQLite lacks.
 func (b *binder) some(subject *ast.Node, op expr.Op, query *ast.SelectStmt, at int32) expr.Expr {
 	before := b.size
 	x, s := b.value(subject), b.query(query, at, false)
@@ -52,7 +52,11 @@ func (b *binder) some(subject *ast.Node, op expr.Op, query *ast.SelectStmt, at i
 	case len(s.Columns) != 1 || s.Limit > 0 || s.Aggregated || s.GroupBy != nil:
 		return b.fail(at, "ANY and ALL take a subquery of one column, with no groups or LIMIT. Compare with its min() or max().")
 	}
-	test := b.compare(x, op, s.Columns[0], at)
+	return b.anyRow(s, b.compare(x, op, s.Columns[0], at))
+}
+
+// anyRow returns a test that is TRUE if one row of a query with no groups passes a test, and else NULL if one gives NULL.
+func (b *binder) anyRow(s *expr.Select, test expr.Expr) expr.Expr {
 	where := func(test expr.Expr) expr.Expr {
 		return exists(&expr.Select{From: s.From, Joins: s.Joins, Where: expr.All(s.Where, test)})
 	}
@@ -83,6 +87,7 @@ func (b *binder) in(subject *ast.Node, query *ast.SelectStmt, at int32) expr.Exp
 	if row := subject.GetRowExpr(); row != nil {
 		nodes = row.Args
 	}
+	before := b.size
 	xs, s := b.values(nodes), b.query(query, at, false)
 	switch {
 	case s == nil:
@@ -103,7 +108,23 @@ func (b *binder) in(subject *ast.Node, query *ast.SelectStmt, at int32) expr.Exp
 		return expr.Bool(false)
 	}
 	s.Distinct, s.OrderBy = false, nil
-	return expr.InQuery{Xs: xs, Query: s}
+	if s.Aggregated || s.GroupBy != nil || !readsQuery(s) {
+		return expr.InQuery{Xs: xs, Query: s}
+	}
+	// After IN, MySQL 8.4 can drop the WHERE of a subquery on a view or on another query.
+	b.size += b.size - before
+	for i, x := range xs {
+		xs[i] = b.compare(x, expr.Eq, s.Columns[i], at)
+	}
+	return b.anyRow(s, expr.All(xs...))
+}
+
+func readsQuery(s *expr.Select) bool {
+	isQuery := func(rows *expr.Range) bool {
+		table, ok := rows.Source.(expr.Table)
+		return !ok || table.View
+	}
+	return s.From != nil && isQuery(s.From) || slices.ContainsFunc(s.Joins, func(join expr.Join) bool { return isQuery(join.Range) })
 }
 
 func (b *binder) scalar(query *ast.SelectStmt, at int32) expr.Expr {
