@@ -191,6 +191,19 @@ func TestRunTestPolicyTestsAreOneSuiteOfMany(t *testing.T) {
 	wireHas(t, differs.Get("notRun.0.reason").Str(), "this checkout's differs")
 }
 
+func TestRunTestNamesPolicyFilesThatAreNotItsOwn(t *testing.T) {
+	t.Parallel()
+	p := testkit.NewProject(t)
+	p.MustRun("demo", "--dir", ".")
+	p.Write("mcp.config.json", strings.Replace(p.Read("mcp.config.json"), `"dev": {`, `"dev": { "test": {"exclude": ["infra"]},`, 1))
+	runnerFiles(p, map[string]string{"infra/bucket.policy.json": `{"Statement":[]}`, "blog/mcp.config.json": "{}", "blog/a.policy.json": "{}"})
+	s := p.Serve()
+	runnerWant(t, s.OK("run_test", `{}`), "success=true", "passed=7", `notRun.0.paths=["blog/a.policy.json"]`, `notRun.1.paths=["infra"]`)
+	const broken = `failures.0.name="infra/bucket.policy.json"`
+	runnerWant(t, s.OK("run_test", `{"path":"infra"}`), "success=false", broken)
+	runnerWant(t, s.OK("run_test", `{"filter":"infra/bucket.policy.json"}`), "success=false", broken)
+}
+
 func TestRunTestVerboseKeepsWhatTestsPrint(t *testing.T) {
 	t.Parallel()
 	p := testkit.NewProject(t)

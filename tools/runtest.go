@@ -30,8 +30,8 @@ type Client struct {
 	Folders func(context.Context) ([]string, error)
 }
 
-// defaultWait is how long a call waits for its tests: to their end, unless the client would give up at 60 s.
-func (c Client) defaultWait() time.Duration {
+// longestWait is how long a call may wait for its tests: to their end, unless the client would give up at 60 s.
+func (c Client) longestWait() time.Duration {
 	if strings.EqualFold(c.Name, "Zed") || c.Name == "codex-mcp-client" {
 		return 45 * time.Second
 	}
@@ -84,7 +84,8 @@ func runRunTest(ctx context.Context, s *Set, args *arguments) ([]byte, error) {
 		Filter: args.text("filter"), Path: args.text("path"), FailedOnly: args.flag("failed_only"), Coverage: args.flag("coverage"),
 		Verbose: args.flag("verbose"), Timeout: seconds(args, "timeout", 1, defaultTestSeconds*time.Second),
 	}
-	wait, id, cancel := seconds(args, "wait", 0, s.Client.defaultWait()), args.text("id"), args.flag("cancel")
+	longest := s.Client.longestWait()
+	wait, id, cancel := min(seconds(args, "wait", 0, longest), longest), args.text("id"), args.flag("cancel")
 	switch {
 	case len(req.Filter) > maxTestFilter || strings.ContainsFunc(req.Filter, unicode.IsControl):
 		args.faults.Add(`"filter" must be one line of at most %d bytes.`, maxTestFilter)
@@ -97,7 +98,7 @@ func runRunTest(ctx context.Context, s *Set, args *arguments) ([]byte, error) {
 		return nil, err
 	}
 	if s.Client.Name == "" {
-		wait = s.Client.defaultWait() // no later call could take the id
+		wait = longest // no later call could take the id
 	}
 	run, err := s.testRun(ctx, id, req)
 	var result *testrun.Result

@@ -26,8 +26,13 @@ func (s *Set) policyTests(p *project.Project, path string) testrun.Policy {
 	if err != nil {
 		return testrun.Policy{Problem: fmt.Sprintf("The policy tests cannot be listed: %v.", err)}
 	}
-	policy := testrun.Policy{Run: func(ctx context.Context, filter *regexp.Regexp) testrun.Outcome {
-		report := PolicyRunner(s.app).Run(ctx, files, filter, p.Root)
+	byName := map[string]policytest.File{}
+	policy := testrun.Policy{Run: func(ctx context.Context, names []string, filter *regexp.Regexp) testrun.Outcome {
+		var chosen []policytest.File
+		for _, name := range names {
+			chosen = append(chosen, byName[name])
+		}
+		report := PolicyRunner(s.app).Run(ctx, chosen, filter, p.Root)
 		outcome := testrun.Outcome{Passed: report.Passed, Skipped: report.Skipped, Output: report.String()}
 		for _, c := range report.Cases {
 			if c.Name == policytest.UnreadableFile {
@@ -41,10 +46,11 @@ func (s *Set) policyTests(p *project.Project, path string) testrun.Policy {
 	}}
 	for _, file := range files {
 		name, _ := filepath.Rel(p.Root, file.Path())
-		policy.Files = append(policy.Files, filepath.ToSlash(name))
-	}
-	if policytest.IsFile(path) && len(files) == 1 {
-		policy.Files = []string{path} // as it was given, though it may be a link
+		name = filepath.ToSlash(name)
+		if policytest.IsFile(path) && len(files) == 1 {
+			name = path // as it was given, though it may be a link
+		}
+		policy.Files, byName[name] = append(policy.Files, name), file
 	}
 	if len(files) > 0 && manifestPath != s.m.Path && !sameText(manifestPath, s.m.Path) {
 		policy.Problem = fmt.Sprintf("Policy tests run on the manifest that Postern serves, %s, and this checkout's differs. Run postern test there.", s.m.Path)

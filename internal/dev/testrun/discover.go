@@ -13,6 +13,7 @@ import (
 
 	"github.com/postern/postern/internal/dev/project"
 	"github.com/postern/postern/internal/lazy"
+	"github.com/postern/postern/internal/manifest"
 )
 
 // family is the runners that would take the same files. A file belongs to the nearest suite of its family.
@@ -74,6 +75,7 @@ type layout struct {
 	suites   []*suite
 	orphans  []string // test files for which there is no runner
 	others   []string // worktrees and submodules
+	policies []string // policy tests, of whichever manifest is above them
 	excluded []string
 	unread   []string // folders past the search's limits, or closed to it
 }
@@ -140,6 +142,8 @@ func (s *search) visit(f *folder, owners map[*family]*suite, ignores []ignoreRul
 		case entry.Name()[0] == '.':
 		case name != s.target && slices.ContainsFunc(s.exclude, func(glob string) bool { return doublestar.MatchUnvalidated(path.Clean(glob), name) }):
 			s.excluded = append(s.excluded, name)
+		case isPolicyFile(name) && f.nearest(has(manifest.FileName)) != nil:
+			s.policies = append(s.policies, name)
 		case !entry.IsDir():
 			s.assign(f, name, entry, owners)
 		case !slices.Contains(foreignFolders, entry.Name()) && !isIgnored(ignores, name):

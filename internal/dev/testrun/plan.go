@@ -63,6 +63,11 @@ func makePlan(config manifest.DevTest, p *project.Project, req Request, last fun
 	}
 	if req.Policy != nil {
 		pl.policy = req.Policy(pl.target)
+		pl.policy.Files = slices.DeleteFunc(pl.policy.Files, func(file string) bool {
+			return slices.ContainsFunc(l.excluded, func(excluded string) bool { return within(file, excluded) })
+		})
+		pl.notRun.add("They test a manifest that this server does not serve.",
+			slices.DeleteFunc(pl.under(l.policies), func(file string) bool { return slices.Contains(pl.policy.Files, file) })...)
 	}
 
 	configured := config.Runner != "" || len(config.Command) > 0
@@ -197,7 +202,7 @@ func (pl *plan) addPolicy(l *layout, excluded, always bool) {
 
 // fileNamed returns the file of code or of policy tests that a filter spells out.
 func fileNamed(p *project.Project, filter string) (string, bool) {
-	if !strings.HasSuffix(strings.ToLower(filter), ".policy.json") && !slices.ContainsFunc(families, func(y *family) bool { return y.isSource(filter) }) {
+	if !isPolicyFile(filter) && !slices.ContainsFunc(families, func(y *family) bool { return y.isSource(filter) }) {
 		return "", false
 	}
 	file, err := p.Check(filter)

@@ -105,6 +105,8 @@ func TestScripts(t *testing.T) {
 		{`"test":"node --experimental-vm-modules node_modules/jest/bin/jest.js"`, "test", "node --experimental-vm-modules node_modules/jest/bin/jest.js ./test"},
 		{`"pretest":"tsc","test":"npm run lint&&yarn unit -- --bail","lint":"eslint .","unit":"pnpm exec vitest watch","//":[]`, "", "tsc; eslint .; vitest --bail"},
 		{`"test":"npm run build --workspaces && node --test"`, "", "npm run build --workspaces; node --test"},
+		{`"test":"yarn mocha -r test/setup.js"`, "", "mocha -r test/setup.js"},
+		{`"test":"npm run test:unit -- -w 2","test:unit":"jest"`, "", "jest -w 2"},
 		{`"test":"ava"`, "test", "ava"},
 		{`"test":"jest | tee log"`, "test", "npm test"},
 		{`"test":"jest $ARGS"`, "", "npm test"},

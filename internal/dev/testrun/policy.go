@@ -3,6 +3,7 @@ package testrun
 import (
 	"context"
 	"regexp"
+	"strings"
 
 	"github.com/postern/postern/internal/manifest"
 )
@@ -11,7 +12,7 @@ import (
 type Policy struct {
 	Files   []string // from the project's root
 	Problem string   // why they cannot be listed or run, as a sentence
-	Run     func(context.Context, *regexp.Regexp) Outcome
+	Run     func(ctx context.Context, files []string, filter *regexp.Regexp) Outcome
 }
 
 // Outcome is what came of policy tests. A failure with no name is its file's.
@@ -22,6 +23,8 @@ type Outcome struct {
 }
 
 var policyRunner = &runner{name: manifest.PolicyRunner}
+
+func isPolicyFile(name string) bool { return strings.HasSuffix(strings.ToLower(name), ".policy.json") }
 
 // runPolicy names the command that would repeat the tests.
 func runPolicy(ctx context.Context, policy Policy, j job, t *tally) ending {
@@ -36,7 +39,7 @@ func runPolicy(ctx context.Context, policy Policy, j job, t *tally) ending {
 	if err != nil {
 		return ending{unmatched: true}
 	}
-	outcome := policy.Run(ctx, filter)
+	outcome := policy.Run(ctx, policy.Files, filter)
 	t.passed.Add(int64(outcome.Passed))
 	t.skipped.Add(int64(outcome.Skipped))
 	for _, f := range outcome.Failures {

@@ -115,12 +115,13 @@ func (r *scriptReader) command(words []word, env []string, depth int) bool {
 	for _, w := range words {
 		argv = append(argv, w.text)
 	}
+	own, _, _ := strings.Cut(strings.Join(argv, " "), " -- ") // the rest is for the script that it calls
 	switch first := argv[0]; {
 	case first == "echo" || first == "true" || first == "exit" && r.steps == nil: // as in the script that npm init writes
 		return true
 	case slices.Contains([]string{"cd", "export", "set", "exit", "source", ".", "if", "for"}, first) || assignment().MatchString(first):
 		return false
-	case delegation().MatchString(strings.Join(argv, " ")):
+	case delegation().MatchString(own) && nodeScripts[argv[1]] == "":
 		if slices.ContainsFunc(argv, func(arg string) bool { return strings.Contains(arg, "test") }) {
 			r.delegated = true
 			return true
