@@ -45,6 +45,10 @@ func ruleEdited(t *testing.T, text string, oldNew ...string) string {
 
 func ruleReadIf(sql string) []string { return []string{"/*issue*/", `"read_if": "` + sql + `"`} }
 
+func ruleStatus(keys string) []string {
+	return []string{`{ "name": "due"`, `{ "name": "status", "type": "varchar(20)", ` + keys + ` }, { "name": "due"`}
+}
+
 func TestRuleLintNamesTheLineThePlaceAndTheSpelling(t *testing.T) {
 	const failure, trap = ":5: error: scope.issue.read_if: ", ":5: warning: scope.issue.read_if: "
 	testkit.EachEngine(t, func(t *testing.T, p *testkit.Project, db *testkit.Database) {
@@ -62,7 +66,11 @@ func TestRuleLintNamesTheLineThePlaceAndTheSpelling(t *testing.T) {
 			{ruleReadIf("new.status = 'open'"), []string{failure, "has no new row"}},
 			{[]string{"/*issue*/", "\"update_if\": [\"id > 0\",\n{ \"sql\": \"new.statsu = status\" }]"}, []string{":6: error: scope.issue.update_if[1]", `Did you mean "status"?`}},
 			{[]string{"/*due*/", `"on_update": "project_id"`}, []string{":10: error: fields.issue[1].on_update", "its column holds date"}},
+			{ruleStatus(`"on_create": "random_token(21)"`), []string{":10: error: fields.issue[1].on_create", "has 21 characters"}},
+			{ruleStatus(`"default": "draft"`), []string{":10: error: fields.issue[1].default", "single quotes"}},
 
+			{ruleStatus(`"read_if": "id = 1"`), []string{":10: warning: fields.issue[1].read_if", "hidden from everyone"}},
+			{ruleStatus(`"expose": true, "read_only": true, "write_if": "id = 1"`), []string{":10: warning: fields.issue[1].write_if", "read-only for everyone"}},
 			{ruleReadIf("id NOT IN (SELECT issue_id FROM watcher)"), []string{trap + "At character 4", `"issue_id" can be NULL`}},
 			{ruleReadIf("status = 'open' OR 1 = 1"), []string{trap + "The rule is always true"}},
 			{ruleReadIf("id IN (SELECT id FROM member WHERE user_id = caller.id)"), []string{trap + "At character 15", `have no column "id"`}},
@@ -75,6 +83,7 @@ func TestRuleLintNamesTheLineThePlaceAndTheSpelling(t *testing.T) {
 			{ruleReadIf("project_id IN (SELECT project_id FROM member WHERE user_id = caller.id)"), nil},
 			{ruleReadIf("id NOT IN (SELECT issue_id FROM watcher WHERE issue_id IS NOT NULL)"), nil},
 			{ruleReadIf("EXISTS (SELECT 1 FROM member m WHERE m.user_id = caller.id AND m.project_id = issue.project_id)"), nil},
+			{ruleStatus(`"on_create": "random_token(20)"`), nil},
 			{ruleReadIf("has_program('Issues') OR status = caller.region"), nil},
 		} {
 			p.Write("mcp.config.json", ruleEdited(t, ruleLintManifest, c.edits...))
@@ -116,6 +125,7 @@ func TestRuleFaultsThatStopTheLoad(t *testing.T) {
 		{[]string{"/*page*/", `"exempt": true`}, []string{":6: error:", "exempt"}},
 		{[]string{"/*due*/", `"unmask_if": "id = 1"`}, []string{":10: error:", "no mask to lift"}},
 		{[]string{"/*due*/", `"on_create": "now()", "default": "now()"`}, []string{":10: error:", "either on_create"}},
+		{ruleStatus(`"default": "in review"`), []string{":10: error:", "single quotes"}},
 		{[]string{`"region"`, `"Role"`}, []string{":2: error:", "caller.role has a meaning already"}},
 	} {
 		p.Write("mcp.config.json", ruleEdited(t, ruleLintManifest, c.edits...))

@@ -79,6 +79,7 @@ func literalOf(x expr.Expr) *ast.Node {
 type Checked struct {
 	*manifest.Clause
 	*Bound
+	Field   *manifest.Field // nil for a scope's
 	IsValue bool
 	Err     error
 }
@@ -87,7 +88,7 @@ type Checked struct {
 func Check(s *schema.Schema, t *schema.Table) (all []Checked) {
 	env := Env{Schema: s, Table: t, Rows: &expr.Range{}, Changed: true}
 	for clause, f := range t.Entity.Clauses() {
-		c := Checked{Clause: clause, IsValue: f != nil && slices.Contains([]*manifest.Formula{f.OnCreate, f.OnUpdate, f.Default}, (*manifest.Formula)(clause))}
+		c := Checked{Clause: clause, Field: f, IsValue: f != nil && slices.Contains([]*manifest.Formula{f.OnCreate, f.OnUpdate, f.Default}, (*manifest.Formula)(clause))}
 		switch {
 		case !c.IsValue:
 			c.Bound, c.Err = Test(clause, env)

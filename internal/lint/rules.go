@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/postern/postern/internal/binder"
 	"github.com/postern/postern/internal/expr"
@@ -25,12 +26,38 @@ func (l *linter) checkRules(e *manifest.Entity, t *schema.Table) {
 		for _, mention := range c.Mentions {
 			l.checkMention(c.Clause, mention)
 		}
-		if !c.IsValue && expr.Is(c.X, true) {
+		if c.IsValue {
+			l.checkRandomID(t, c)
+		} else if expr.Is(c.X, true) {
 			l.warn(c.Path, "", "The rule is always true, so it guards nothing.")
 		}
 		if e.Scope != nil && slices.Contains(e.Scope.ReadIf, c.Clause) && !belongsToTeams(t) {
 			l.checkTeamRule(e, c)
 		}
+	}
+	for _, f := range e.Fields {
+		l.checkIdleRules(f)
+	}
+}
+
+// checkIdleRules warns of a rule that reads as if it opened a field, which another key keeps shut.
+func (l *linter) checkIdleRules(f *manifest.Field) {
+	switch rules := slices.Concat(f.ReadIf, f.WriteIf, f.UnmaskIf); {
+	case !f.Expose && len(rules) > 0:
+		l.warn(rules[0].Path, `Add "expose": true, or remove the rule.`, "%s is hidden from everyone, so its %s does nothing.", names.Quote(f.Name), rules[0].Key)
+	case f.ReadOnly && len(f.WriteIf) > 0:
+		l.warn(f.WriteIf[0].Path, `Remove "read_only", or the rule.`, "%s is read-only for everyone, so its write_if does nothing.", names.Quote(f.Name))
+	}
+}
+
+// checkRandomID tries the id that the binder drew on its column. Each is as long as the next.
+func (l *linter) checkRandomID(t *schema.Table, c binder.Checked) {
+	id, isConstant := c.X.(expr.Const)
+	if !isConstant || !c.Random {
+		return
+	}
+	if _, err := t.TypeOf(t.Column(c.Field.Name)).Parse(id.Value.String()); err != nil {
+		l.fail(c.Path, "", "The value has %d characters, and that of %s %v.", utf8.RuneCountInString(id.Value.String()), names.Quote(c.Field.Name), err)
 	}
 }
 

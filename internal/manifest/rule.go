@@ -58,7 +58,11 @@ func (d *decoder) clause(key string, v hujson.ValueTrimmed) *Clause {
 	var err error
 	c.Expr, err = sqlparse.Parse(c.SQL)
 	if err != nil {
-		d.fault("%v", err)
+		advice := ""
+		if !strings.HasSuffix(key, "_if") && !strings.Contains(c.SQL, "'") {
+			advice = " A value is SQL, in which a text goes in single quotes."
+		}
+		d.fault("%v%s", err, advice)
 	}
 	return c
 }
