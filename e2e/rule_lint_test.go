@@ -66,7 +66,7 @@ func TestRuleLintNamesTheLineThePlaceAndTheSpelling(t *testing.T) {
 			{ruleReadIf("new.status = 'open'"), []string{failure, "has no new row"}},
 			{[]string{"/*issue*/", "\"update_if\": [\"id > 0\",\n{ \"sql\": \"new.statsu = status\" }]"}, []string{":6: error: scope.issue.update_if[1]", `Did you mean "status"?`}},
 			{[]string{"/*due*/", `"on_update": "project_id"`}, []string{":10: error: fields.issue[1].on_update", "its column holds date"}},
-			{ruleStatus(`"on_create": "random_token(21)"`), []string{":10: error: fields.issue[1].on_create", "has 21 characters"}},
+			{ruleStatus(`"on_create": "random_token(21)"`), []string{":10: error: fields.issue[1].on_create", "at most 20 characters, not 21"}},
 			{ruleStatus(`"default": "draft"`), []string{":10: error: fields.issue[1].default", "single quotes"}},
 
 			{ruleStatus(`"read_if": "id = 1"`), []string{":10: warning: fields.issue[1].read_if", "hidden from everyone"}},

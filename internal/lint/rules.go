@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/postern/postern/internal/binder"
 	"github.com/postern/postern/internal/expr"
@@ -57,7 +56,7 @@ func (l *linter) checkRandomID(t *schema.Table, c binder.Checked) {
 		return
 	}
 	if _, err := t.TypeOf(t.Column(c.Field.Name)).Parse(id.Value.String()); err != nil {
-		l.fail(c.Path, "", "The value has %d characters, and that of %s %v.", utf8.RuneCountInString(id.Value.String()), names.Quote(c.Field.Name), err)
+		l.fail(c.Path, "", "The id does not fit %s, which %v.", names.Quote(c.Field.Name), err)
 	}
 }
 
