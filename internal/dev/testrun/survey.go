@@ -37,7 +37,7 @@ func Survey(m *manifest.Manifest, p *project.Project) ([]Found, error) {
 	}
 	for _, omitted := range pl.notRun {
 		if omitted.blocks {
-			all = append(all, Found{Dir: omitted.Paths[0], Problem: omitted.Reason})
+			all = append(all, Found{Dir: omitted.Paths[0], Runner: "an unknown runner", Problem: omitted.Reason})
 		}
 	}
 	return all, nil
