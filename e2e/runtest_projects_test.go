@@ -169,22 +169,33 @@ func TestRunTestIsNeverFalselyGreen(t *testing.T) {
 	}
 }
 
+// runnerPolicyCases counts the cases of the demo in a folder.
+func runnerPolicyCases(t *testing.T, p *testkit.Project, dir string) int {
+	t.Helper()
+	cases := strings.Count(p.Read(dir+"/shop.policy.json"), `"expect"`)
+	if cases == 0 {
+		t.Fatal("the demo has no policy test")
+	}
+	return cases
+}
+
 func TestRunTestPolicyTestsAreOneSuiteOfMany(t *testing.T) {
 	t.Parallel()
 	p, tree := runnerProject(t, "cargo"), testkit.NewProject(t)
 	runnerNeeds(t, p, "cargo")
 	p.MustRun("demo", "--dir", "shop")
+	cases := runnerPolicyCases(t, p, "shop")
 	p.Write("shop/mcp.config.json", strings.Replace(p.Read("shop/mcp.config.json"), `"dev": {`, `"dev": { "root": "..",`, 1))
 	runnerGit(t, p, "init", "-q")
 	runnerGit(t, p, "add", ".")
 	runnerGit(t, p, "commit", "-qm", "Start")
 	runnerGit(t, p, "worktree", "add", "-qb", "feature", tree.Dir)
 	s := p.Serve(testkit.Args("--dir", "shop"), testkit.Capabilities(`{"roots":{}}`))
-	runnerWant(t, runnerCallFrom(t, s, p.Dir, `{}`), "success=false", "passed=8", "failed=1", `failures.0.name="Add"`)
+	runnerWant(t, runnerCallFrom(t, s, p.Dir, `{}`), "success=false", fmt.Sprint("passed=", cases+1), "failed=1", `failures.0.name="Add"`)
 
 	// They cannot speak for another checkout's manifest, unless it is the same.
 	tree.Write("src/lib.rs", strings.Replace(tree.Read("src/lib.rs"), "- ", "+ ", 1))
-	runnerWant(t, runnerCallFrom(t, s, tree.Dir, `{}`), "success=true", "passed=9")
+	runnerWant(t, runnerCallFrom(t, s, tree.Dir, `{}`), "success=true", fmt.Sprint("passed=", cases+2))
 	tree.Write("shop/mcp.config.json", strings.Replace(tree.Read("shop/mcp.config.json"), `{ "owner_column": "rep_id" }`, `{ "exempt": true }`, 1))
 	differs := runnerCallFrom(t, s, tree.Dir, `{}`)
 	runnerWant(t, differs, "success=false", "passed=2", "failed=0")
@@ -195,10 +206,11 @@ func TestRunTestNamesPolicyFilesThatAreNotItsOwn(t *testing.T) {
 	t.Parallel()
 	p := testkit.NewProject(t)
 	p.MustRun("demo", "--dir", ".")
+	cases := runnerPolicyCases(t, p, ".")
 	p.Write("mcp.config.json", strings.Replace(p.Read("mcp.config.json"), `"dev": {`, `"dev": { "test": {"exclude": ["infra"]},`, 1))
 	runnerFiles(p, map[string]string{"infra/bucket.policy.json": `{"Statement":[]}`, "blog/mcp.config.json": "{}", "blog/a.policy.json": "{}"})
 	s := p.Serve()
-	runnerWant(t, s.OK("run_test", `{}`), "success=true", "passed=7", `notRun.0.paths=["blog/a.policy.json"]`, `notRun.1.paths=["infra"]`)
+	runnerWant(t, s.OK("run_test", `{}`), "success=true", fmt.Sprint("passed=", cases), `notRun.0.paths=["blog/a.policy.json"]`, `notRun.1.paths=["infra"]`)
 	const broken = `failures.0.name="infra/bucket.policy.json"`
 	runnerWant(t, s.OK("run_test", `{"path":"infra"}`), "success=false", broken)
 	runnerWant(t, s.OK("run_test", `{"filter":"infra/bucket.policy.json"}`), "success=false", broken)
