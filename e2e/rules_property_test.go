@@ -73,6 +73,7 @@ var ruleGrammar = map[string][2][]string{
 			"ROW.name <not> IN (WITH mine AS (SELECT title FROM member WHERE user_id = caller.id UNION ALL SELECT 'b') SELECT title FROM mine)",
 			"ROW.n <not> IN (WITH RECURSIVE below(member_id) AS (SELECT caller.id::int UNION SELECT m.member_id FROM member m JOIN below b ON m.user_id = b.member_id) SELECT member_id FROM below)",
 			"EXISTS (SELECT 1 FROM member m JOIN member k USING (user_id) WHERE k.member_id > m.member_id AND user_id = ROW.n)",
+			"(ROW.n, ROW.name) <not> IN ((2, 'ana'), (<int>, <text>))", "(ROW.n, ROW.owner) <> (<int>, 2)",
 			"<not> EXISTS (SELECT 1 FROM member m WHERE <sub>)", "<int> <not> IN (SELECT m.user_id FROM member m WHERE <sub>)",
 			"<text> <not> IN (SELECT m.title FROM member m WHERE <sub>)", "<decimal> <not> IN (SELECT m.share FROM member m WHERE <sub>)",
 			"(ROW.n, ROW.name) <not> IN (SELECT m.user_id, m.title FROM member m WHERE <sub>)",

@@ -48,7 +48,8 @@ func BenchmarkRules(b *testing.B) {
 				"hand": func() string { return page(rule) },
 				"postern": func() string {
 					text := s.Call("list_issue", `{}`).Text
-					total, _, _ := strings.Cut(strings.TrimPrefix(text[strings.Index(text, `"total":`):], `"total":`), ",")
+					_, rest, _ := strings.Cut(text, `"total":`)
+					total, _, _ := strings.Cut(rest, ",")
 					return fmt.Sprint(strings.Count(text, `"title"`), " of ", total)
 				},
 			}

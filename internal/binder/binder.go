@@ -179,7 +179,7 @@ func (b *binder) value(n *ast.Node) expr.Expr {
 	case *ast.Node_ParamRef:
 		return b.unsupported(n, "A parameter", "The caller's values are caller.id, caller.login and so on.")
 	case *ast.Node_AArrayExpr, *ast.Node_RowExpr:
-		return b.unsupported(n, "A list in this place", "It can stand after IN or = ANY.")
+		return b.unsupported(n, "A list in this place", "Write (a, b) IN ((1, 2), (3, 4)), or a = ANY(ARRAY[1, 2]).")
 	case *ast.Node_MinMaxExpr:
 		return b.extreme(node.MinMaxExpr)
 	}

@@ -22,7 +22,10 @@ func (b *binder) operator(n *ast.Node, e *ast.A_Expr) expr.Expr {
 	name, at := sqlparse.Name(e.Name), e.Location
 	switch e.Kind {
 	case ast.A_Expr_Kind_AEXPR_OP:
-		var left expr.Expr = integer(0)
+		if row := e.Lexpr.GetRowExpr(); row != nil && (name == "=" || name == "<>") {
+			return negateIf(name == "<>", b.amongRows(row, []*ast.Node{e.Rexpr}))
+		}
+		left := integer(0)
 		if e.Lexpr != nil {
 			left = b.value(e.Lexpr)
 		}
@@ -32,6 +35,9 @@ func (b *binder) operator(n *ast.Node, e *ast.A_Expr) expr.Expr {
 		return b.arithmetic(name, left, b.value(e.Rexpr), at)
 	case ast.A_Expr_Kind_AEXPR_IN:
 		items := e.Rexpr.GetList().GetItems()
+		if row := e.Lexpr.GetRowExpr(); row != nil {
+			return negateIf(name == "<>", b.amongRows(row, items))
+		}
 		return b.negateIn(name == "<>", b.among(b.repeated(e.Lexpr, len(items)), b.values(items), at), at)
 	case ast.A_Expr_Kind_AEXPR_OP_ANY, ast.A_Expr_Kind_AEXPR_OP_ALL:
 		all := e.Kind == ast.A_Expr_Kind_AEXPR_OP_ALL
@@ -152,6 +158,26 @@ func (b *binder) among(x expr.Expr, items []expr.Expr, at int32) expr.Expr {
 	}
 	if len(listed.Values) > 0 {
 		tests = slices.Insert(tests, 0, expr.Expr(listed))
+	}
+	return expr.Any(tests...)
+}
+
+// amongRows returns (a, b) IN ((1, 2), …).
+func (b *binder) amongRows(row *ast.RowExpr, items []*ast.Node) expr.Expr {
+	xs := make([]expr.Expr, len(row.Args))
+	for i, arg := range row.Args {
+		xs[i] = b.repeated(arg, len(items))
+	}
+	tests := make([]expr.Expr, len(items))
+	for i, item := range items {
+		others := b.values(item.GetRowExpr().GetArgs())
+		if len(others) != len(xs) {
+			return b.fail(locationOf(item), "Expected a list of %d values in parentheses.", len(xs))
+		}
+		for j, x := range xs {
+			others[j] = b.compare(x, expr.Eq, others[j], locationOf(item))
+		}
+		tests[i] = expr.All(others...)
 	}
 	return expr.Any(tests...)
 }

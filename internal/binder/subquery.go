@@ -22,19 +22,19 @@ func (b *binder) subLink(n *ast.Node, link *ast.SubLink) expr.Expr {
 	case kind == ast.SubLinkType_EXPR_SUBLINK:
 		return b.scalar(query, at)
 	case kind == ast.SubLinkType_EXISTS_SUBLINK:
-		return b.anyArm(query, at, func(arm *ast.SelectStmt) expr.Expr {
+		return b.anyArm(query, func(arm *ast.SelectStmt) expr.Expr {
 			if s := b.query(arm, at, true); s != nil {
 				return exists(s)
 			}
 			return unknownTest
 		})
 	case kind == ast.SubLinkType_ANY_SUBLINK && cmp.Or(op, "=") == "=", kind == ast.SubLinkType_ALL_SUBLINK && op == "<>":
-		test := b.anyArm(query, at, func(arm *ast.SelectStmt) expr.Expr { return b.in(link.Testexpr, arm, at) })
+		test := b.anyArm(query, func(arm *ast.SelectStmt) expr.Expr { return b.in(link.Testexpr, arm, at) })
 		return b.negateIn(kind == ast.SubLinkType_ALL_SUBLINK, test, at)
 	case kind == ast.SubLinkType_ANY_SUBLINK && comparisons[op] != "":
-		return b.anyArm(query, at, func(arm *ast.SelectStmt) expr.Expr { return b.some(link.Testexpr, comparisons[op], arm, at) })
+		return b.anyArm(query, func(arm *ast.SelectStmt) expr.Expr { return b.some(link.Testexpr, comparisons[op], arm, at) })
 	case kind == ast.SubLinkType_ALL_SUBLINK && comparisons[op] != "":
-		return expr.Negate(b.anyArm(query, at, func(arm *ast.SelectStmt) expr.Expr { return b.some(link.Testexpr, opposites[comparisons[op]], arm, at) }))
+		return expr.Negate(b.anyArm(query, func(arm *ast.SelectStmt) expr.Expr { return b.some(link.Testexpr, opposites[comparisons[op]], arm, at) }))
 	}
 	return b.unsupported(n, "This use of a subquery", "Use IN, EXISTS, ANY or ALL.")
 }
@@ -64,12 +64,12 @@ func (b *binder) anyRow(s *expr.Select, test expr.Expr) expr.Expr {
 }
 
 // anyArm asks the same of each side of a UNION. One of them has a row if the union has it.
-func (b *binder) anyArm(query *ast.SelectStmt, at int32, ask func(*ast.SelectStmt) expr.Expr) expr.Expr {
+func (b *binder) anyArm(query *ast.SelectStmt, ask func(*ast.SelectStmt) expr.Expr) expr.Expr {
 	if query.Op != ast.SetOperation_SETOP_UNION || query.LimitCount != nil || query.LimitOffset != nil {
 		return ask(query)
 	}
 	defer b.with(query.WithClause)()
-	return expr.Any(b.anyArm(query.Larg, at, ask), b.anyArm(query.Rarg, at, ask))
+	return expr.Any(b.anyArm(query.Larg, ask), b.anyArm(query.Rarg, ask))
 }
 
 // isEmpty reports whether a subquery is known to have no rows. One that aggregates them all has one anyway.

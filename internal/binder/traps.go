@@ -43,11 +43,13 @@ func (b *binder) noteComparison(left expr.Expr, op expr.Op, right expr.Expr, at 
 	if x != nil && isSameColumn(x, right) {
 		b.trap(at, "%s is compared with itself. In a subquery, the row's own column is %s.%s.", names.Quote(x.Column.Name), lastPart(b.Table.Name), x.Column.Name)
 	}
+	// A test against a literal, such as a status, is no membership. For lint, the caller's values are not constants.
+	_, isLiteral := constantOf(right)
 	for _, side := range []expr.Expr{left, right} {
 		if literal, ok := side.(untyped); ok && literal == (untyped{}) && b.Caller == nil {
 			b.trap(at, "A comparison with NULL is never true. Use IS NULL.")
 		}
-		if column, ok := side.(*expr.Column); ok && op == expr.Eq && b.relationOf(column) != nil {
+		if column, ok := side.(*expr.Column); ok && op == expr.Eq && b.relationOf(column) != nil && (!isLiteral || column.Column.Indexed) {
 			r := b.relationOf(column)
 			r.sought = append(r.sought, column.Column)
 		}

@@ -47,7 +47,7 @@ func functionsClause(s *subject) {
 	s.app.Exec("CREATE TABLE t (id INT)")
 	s.table("t") // some spellings depend on what the server has
 	literal := func(query *db.SQL, kind value.Kind, v value.Value) string {
-		if kind == value.Array && s.engine.name == "postgres" && !v.IsNull() {
+		if kind == value.Array && s.name == "postgres" && !v.IsNull() {
 			v = value.String("{" + strings.Trim(v.String(), "[]") + "}")
 		}
 		return query.Capture(func() { s.pool.Literal(query, kind, v) })

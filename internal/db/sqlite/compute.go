@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 
 	"modernc.org/sqlite"
 
@@ -100,11 +101,11 @@ func (d *dialect) Comparable(left, right db.Operand, _ bool) (lefts, rights []st
 }
 
 func (*dialect) Function(fn *function.Function) string {
-	sql := "postern_call(" + strconv.Itoa(slices.Index(function.All, fn))
+	args := []string{strconv.Itoa(slices.Index(function.All, fn))}
 	for i := range fn.Params {
-		sql += ", $" + strconv.Itoa(i+1)
+		args = append(args, "$"+strconv.Itoa(i+1))
 	}
-	return sql + ")"
+	return "postern_call(" + strings.Join(args, ", ") + ")"
 }
 
 // onlyValue is the value of a subquery. SQLite's own would be the first of several rows.

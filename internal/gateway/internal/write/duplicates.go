@@ -1,6 +1,7 @@
 package write
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/expr"
+	"github.com/postern/postern/internal/gateway/internal/journal"
 	"github.com/postern/postern/internal/gateway/internal/query"
 	"github.com/postern/postern/internal/gateway/internal/scope"
 	"github.com/postern/postern/internal/refusal"
@@ -75,6 +77,8 @@ type duplicateKey struct {
 	view *scope.View
 	// alone is set if the rows are compared only with one another.
 	alone bool
+	// existing, unless nil, is what findExisting found before the import.
+	existing map[string][]byte
 }
 
 // newDuplicateKey keeps the check to what a filter may do: try one value of a masked field in a call. With
@@ -105,19 +109,46 @@ func (k duplicateKey) columns() (columns []*catalog.Column) {
 	return columns
 }
 
+func (k duplicateKey) keysOf(rows []schema.Row) (keys [][]value.Value, meanings []string) {
+	keys = schema.PickAll(rows, k.columns())
+	for _, key := range keys {
+		meanings = append(meanings, k.meaning(key))
+	}
+	return keys, meanings
+}
+
+// findFirst looks for the existing rows before any is added, where the new rows could bring others into sight.
+func (k *duplicateKey) findFirst(im *importer) error {
+	if k.alone || len(k.Fields) == 0 || !k.view.HasReadIf() && !slices.ContainsFunc(k.Fields, func(f *scope.Field) bool { return f.Withheld }) {
+		return nil
+	}
+	rows := im.whole
+	isFilled := func(column *catalog.Column) bool {
+		return column.Generated || column.HasDefault && slices.ContainsFunc(im.sound, func(row expr.Assignments) bool { return !row.Has(column) })
+	}
+	if len(k.view.Triggers) > 0 || slices.ContainsFunc(k.columns(), isFilled) { // only the database knows their keys
+		failed, err := im.Conn.Rehearse(im.Ctx, im.insertBatches)
+		if err := cmp.Or(err, failed); err != nil {
+			return err
+		}
+		rows, im.made = journal.Pick(im.made, (*journal.Row).Latest), nil
+		clear(im.stored)
+	}
+	keys, meanings := k.keysOf(rows)
+	var err error
+	k.existing, err = k.findExisting(im.Tx, nil, keys, meanings)
+	return err
+}
+
 // find compares new rows as the database stored them, defaults included, with one another and
 // with the other rows that the caller sees. NULL matches NULL.
 func (k duplicateKey) find(tx *Tx, made []schema.Row) (list duplicates, err error) {
 	if len(k.Fields) == 0 {
 		return nil, nil
 	}
-	keys, meanings := make([][]value.Value, len(made)), make([]string, len(made))
-	for i, row := range made {
-		keys[i] = schema.Pick(row, k.columns())
-		meanings[i] = k.meaning(keys[i])
-	}
-	var existing map[string][]byte
-	if !k.alone {
+	keys, meanings := k.keysOf(made)
+	existing := k.existing
+	if !k.alone && existing == nil {
 		existing, err = k.findExisting(tx, made, keys, meanings)
 	}
 	first := map[string]int{}

@@ -68,6 +68,9 @@ func (p importPlan) Apply(tx *Tx) (*Change, error) {
 	if err := tx.guardOrphans(p.view, im.sound...); err != nil {
 		return nil, err
 	}
+	if err := key.findFirst(im); err != nil {
+		return nil, err
+	}
 	// The sound rows go in even if others are not, so that the database's rules are heard in the same call.
 	if err := im.insertAll(); err != nil {
 		return nil, err
