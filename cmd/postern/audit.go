@@ -156,8 +156,8 @@ func (a *auditFlags) runList(cmd *cobra.Command, session *gateway.Session) (fail
 
 // misspeltKind explains a kind that found nothing, if it is close to one that might.
 func misspeltKind(kind string) error {
-	known := []string{string(state.Denied), string(state.SavedQuery), string(state.ScopeBypass), string(state.ClearRead), string(state.Pruned),
-		string(state.TokenIssued), string(state.TokenRevoked), string(state.ClientRevoked), string(state.ClientAllowed)}
+	known := []string{string(state.Denied), string(state.SavedQuery), string(state.SQLQuery), string(state.ScopeBypass), string(state.ClearRead),
+		string(state.Pruned), string(state.TokenIssued), string(state.TokenRevoked), string(state.ClientRevoked), string(state.ClientAllowed)}
 	for _, op := range gateway.Ops {
 		known = append(known, string(op))
 	}
@@ -234,7 +234,7 @@ func printEntries(cmd *cobra.Command, entries []gateway.Entry) error {
 			detail = append(detail, "undone by "+e.UndoneBy)
 		}
 		detail = slices.DeleteFunc(detail, func(part string) bool { return part == "" })
-		rows = append(rows, []string{e.ID, e.At, e.Kind, cmp.Or(e.User, "-"), e.Client, e.Tool, cmp.Or(e.Table, "-"), strings.Join(detail, " ")})
+		rows = append(rows, []string{e.ID, e.At, e.Kind, cmp.Or(e.User, "-"), e.Client, e.Tool, cmp.Or(e.Table, strings.Join(e.Tables, ","), "-"), strings.Join(detail, " ")})
 	}
 	return printTable(cmd, rows)
 }

@@ -102,6 +102,10 @@ func verdictOf(user explain.User, name string, spec *manifest.Tool) (v verdict) 
 	if !v.Allowed || spec == nil || spec.Kind == manifest.KindCustom { // a handler is outside row scope
 		return v
 	}
+	if spec.Kind == manifest.KindSQL {
+		v.Rows = v.SQL.Words()
+		return v
+	}
 	if at := slices.IndexFunc(user.Tables, func(t explain.Table) bool { return t.Slug == v.Table }); at >= 0 && user.Tables[at].Rows != nil {
 		v.Rows, v.Rules = user.Tables[at].Rows.Words, user.Tables[at].RulesFor(spec.Verb)
 	}

@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/postern/postern/internal/gateway"
@@ -37,6 +38,7 @@ var kinds = []kind{
 	{string(state.ClientAllowed), "Client allowed", "plain"},
 	{string(state.Pruned), "Pruned", "plain"},
 	{string(state.SavedQuery), "Read by saved query", "plain"},
+	{string(state.SQLQuery), "Read by SQL", "plain"},
 	{string(state.ScopeBypass), "Read across users", "plain"},
 	{string(state.ClearRead), "Read without masks", "plain"},
 }
@@ -60,6 +62,8 @@ func entryOf(e gateway.Entry) entry {
 	switch state.EventKind(e.Kind) {
 	case state.Denied, state.EventKind(gateway.OpCustom), state.Approved, state.Rejected, state.Lapsed:
 		out.Subject = e.Tool
+	case state.SQLQuery:
+		out.Subject = cmp.Or(strings.Join(e.Tables, ", "), e.Tool)
 	}
 	if key := cellOf(e.Key); !key.Mark {
 		out.Row = key.Text

@@ -19,7 +19,7 @@ type Change struct {
 	User      string    `json:"user"`
 	Direction Direction `json:"direction"`
 	Subject   Subject   `json:"subject"`
-	Name      string    `json:"name"` // a tool, a table, table.field or table.KEY
+	Name      string    `json:"name"` // a tool, "TOOL on TABLE" for SQL, a table, table.field or table.KEY
 	Team      string    `json:"team,omitempty"`
 	Was       string    `json:"was"`
 	Now       string    `json:"now"`
@@ -160,6 +160,11 @@ func (d *Diff) tool(c Change, old, now Tool) {
 		const none = "all of the table's rows in reach"
 		d.add(Change{User: c.User, Subject: OfRows, Name: c.Name, Was: cmp.Or(old.Narrowing, none), Now: cmp.Or(now.Narrowing, none)},
 			old.Narrowing != "", now.Narrowing != "")
+	}
+	reads := map[bool]string{true: "read by SQL", false: "not read by SQL"}
+	for _, slug := range union(now.SQL.tables(), old.SQL.tables(), func(slug string) string { return slug }) {
+		was, is := slices.Contains(old.SQL.tables(), slug), slices.Contains(now.SQL.tables(), slug)
+		d.add(Change{User: c.User, Subject: OfTool, Name: c.Name + " on " + slug, Was: reads[was], Now: reads[is]}, is && !was, was && !is)
 	}
 	if !old.NeedsTeam || !now.NeedsTeam {
 		return

@@ -142,6 +142,12 @@ func toolOf(m *manifest.Manifest, c *policy.Caller, spec *manifest.Tool, inTeam 
 		tool.Rule += ", and as an admin: " + ProgramSource(m, c, m.Settings.AdminProgram)
 	}
 	tool.Confirm, tool.Narrowing = policy.NeedsConfirm(m, spec), narrowing(spec)
+	if spec.Kind == manifest.KindSQL {
+		tool.SQL = &SQL{Tables: []string{}}
+		for _, e := range policy.Listable(m, c, spec.Database) {
+			tool.SQL.Tables = append(tool.SQL.Tables, e.Slug)
+		}
+	}
 	tool.NeedsTeam = inTeam || policy.NeedsTeam(m, spec)
 	if tool.NeedsTeam {
 		for _, team := range c.Teams {

@@ -50,9 +50,16 @@ type Tool struct {
 	Confirm bool `json:"confirm,omitempty"`
 	// Narrowing is what the tool itself does to rows: a saved query's filters, or a handler's own choice.
 	Narrowing string `json:"narrowing,omitempty"`
+	// SQL is set for an allowed sql tool.
+	SQL *SQL `json:"sql,omitempty"`
 	// NeedsTeam is set if an allowed tool works only in a team; Teams then has each of the user's.
 	NeedsTeam bool   `json:"needs_team,omitempty"`
 	Teams     []Team `json:"teams,omitempty"`
+}
+
+// SQL is what a sql tool reads.
+type SQL struct {
+	Tables []string `json:"tables"` // each a Table's Slug
 }
 
 // Team is the verdict on a tool in one team.

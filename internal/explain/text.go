@@ -91,6 +91,9 @@ func (t Tool) write(p *page, width int) {
 	if t.Narrowing != "" {
 		p.line(indent+"rows: %s", t.Narrowing)
 	}
+	if t.SQL != nil {
+		p.line(indent+"rows: %s", t.SQL.Words())
+	}
 	if t.NeedsTeam && len(t.Teams) == 0 {
 		p.line(indent + "needs a team, and the user is in none")
 	}
@@ -98,6 +101,21 @@ func (t Tool) write(p *page, width int) {
 		verdict, rule := team.words()
 		p.line(indent+"in %s: %s, %s", team.Slug, verdict, rule)
 	}
+}
+
+// Words says which rows the tool reads. A nil SQL is a tool of another kind.
+func (s *SQL) Words() string {
+	if len(s.tables()) == 0 {
+		return "none in SQL"
+	}
+	return "those that the user may list of " + strings.Join(s.Tables, ", ")
+}
+
+func (s *SQL) tables() []string {
+	if s == nil {
+		return nil
+	}
+	return s.Tables
 }
 
 func (t Table) write(p *page) {

@@ -49,6 +49,19 @@ func (l *linter) checkToolNames() {
 	}
 }
 
+// checkSQLTools warns of each that no caller could read a table with.
+func (l *linter) checkSQLTools() {
+	for _, tool := range l.m.Tools {
+		lists := func(other *manifest.Tool) bool {
+			return other.Verb == manifest.VerbList && other.Database == tool.Database
+		}
+		if tool.Kind == manifest.KindSQL && tool.Closed == "" && !slices.ContainsFunc(l.m.Tools, lists) {
+			l.warn(tool.Path(), `Give each table that it should read a tool with "verb": "list".`,
+				"The connection %s has no list tool, so %s reads no table.", names.Quote(tool.Database), names.Quote(tool.ID))
+		}
+	}
+}
+
 func (l *linter) checkCallers() {
 	if !l.m.HasUsers() {
 		l.checkCaller("namespaces", policy.Local(l.m))
@@ -68,7 +81,7 @@ func (l *linter) checkCaller(path string, c *policy.Caller) {
 			continue
 		}
 		listed[l.listedAs(tool)] = true
-		if tool.Kind == manifest.KindCustom {
+		if tool.Kind == manifest.KindCustom || tool.Kind == manifest.KindSQL {
 			continue
 		}
 		for _, stamp := range policy.RuleOf(l.m, c, tool.Entity, nil).Stamps {

@@ -28,6 +28,9 @@ func (l *loader) collectTools() {
 			l.checkConnectionName(t.path+".database", t.Database)
 		}
 		t.Kind, t.Database = cmp.Or(t.Kind, KindCRUD), cmp.Or(t.Database, m.Database)
+		if t.Kind == KindSQL {
+			l.checkSQLKeys(t)
+		}
 		if t.Kind != KindCRUD {
 			t.Verb = ""
 		} else if t.Verb == verbDeleteAlias {
@@ -87,14 +90,15 @@ func (l *loader) checkTool(t *Tool) {
 		}
 		l.closeTool(t, "database", "its connection "+names.Quote(t.Database)+" is not defined", hintFrom(l, t.Database, l.m.DSNs), fix)
 	}
-	hasFields := l.checkEntity(t)
 	switch t.Kind {
 	case KindCRUD:
-		l.checkCRUD(t, hasFields)
+		l.checkCRUD(t, l.checkEntity(t))
 	case KindQuery:
-		l.checkQuery(t, hasFields)
+		l.checkQuery(t, l.checkEntity(t))
 	case KindCustom:
+		l.checkEntity(t)
 		l.checkHandler(t)
+	case KindSQL: // its tables are checked with their list tools
 	}
 	if e := t.Entity; e != nil && (len(t.Roles) > 0 || t.Feature != "") && (e.Scope == nil || e.Scope.TeamColumn+e.Scope.Via == "") {
 		key := "feature"

@@ -55,6 +55,11 @@ func TestClosedTools(t *testing.T) {
 		{saved + `"query": {}, "params": ["secret"]`, "hidden", `"expose": true`},
 		{saved + `"query": {}, "params": ["nothing"]`, "not a field", `"name": "nothing"`},
 		{saved + `"query": {}, "params": ["id", "ID?"]`, "twice", "Remove"},
+		{named + `"kind": "sql", "entity": "t"`, `"entity", which a sql tool`, "Remove"},
+		{named + `"kind": "sql", "verb": "del"`, `"verb", which a sql tool`, "Remove"},
+		{named + `"kind": "sql", "params": ["a"]`, `"params", which a sql tool`, "Remove"},
+		{named + `"kind": "sql", "max_rows": 5`, `"max_rows", which a sql tool`, "Remove"},
+		{named + `"kind": "sql", "database": "mian"`, `Did you mean "main"?`, `"connections"`},
 		{named + `"kind": "custom", "params": ["Confirm"]`, "own arguments", "Rename"},
 		{named + `"kind": "custom", "params": ["team:text"]`, "own arguments", "Rename"},
 		{named + `"kind": "custom", "params": ["a b"]`, "letters", "Rename"},
@@ -77,6 +82,7 @@ func TestOpenTools(t *testing.T) {
 	for _, keys := range []string{
 		named + `"verb": "list", "entity": "hidden_key"`,
 		named + `"verb": "create", "entity": "keyless"`,
+		named + `"kind": "sql", "read_only": true`,
 		named + `"verb": "read", "entity": "lookup_key"`,
 		saved + `"verb": "del", "query": {"filters": [["secret", "=", 1]], "order": "unlisted desc"}`,
 	} {

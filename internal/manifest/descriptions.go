@@ -101,7 +101,7 @@ var descriptions = map[string]string{
 	"Namespace.tools": "The group's tools.",
 
 	"Tool.id":            "The tool's name: 1 to 64 letters, digits, _ and -.",
-	"Tool.kind":          "The kind of tool; crud if absent.",
+	"Tool.kind":          "The kind of tool; crud if absent. A sql tool answers a SELECT on the tables that its caller may list.",
 	"Tool.verb":          "What a crud tool does.",
 	"Tool.entity":        "The table, as named in fields.",
 	"Tool.database":      "The connection, if not the default one.",

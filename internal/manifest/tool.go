@@ -39,7 +39,7 @@ type Tool struct {
 	DuplicateKey Names    `json:"duplicate_key"`
 	AllowCascade bool     `json:"allow_cascade"`
 
-	// Entity is nil only for a custom tool that names none, or a closed tool.
+	// Entity is nil only for a sql tool, a custom tool that names none, or a closed tool.
 	Entity *Entity `json:"-"`
 	Params []Param `json:"-"`
 	// Closed says what the tool lacks. While it is not "", nobody has the tool.
@@ -59,6 +59,7 @@ const (
 	KindCRUD   Kind = "crud"
 	KindQuery  Kind = "query"
 	KindCustom Kind = "custom"
+	KindSQL    Kind = "sql"
 )
 
 // Verb is what a CRUD tool does.

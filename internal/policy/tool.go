@@ -51,7 +51,7 @@ func Permit(m *manifest.Manifest, c *Caller, tool *manifest.Tool) *Denial {
 	if tool.Closed != "" {
 		return &Denial{Closed, tool.Closed}
 	}
-	if tool.Kind != manifest.KindCustom {
+	if tool.Kind != manifest.KindCustom && tool.Kind != manifest.KindSQL {
 		if rule := RuleOf(m, c, tool.Entity, nil); rule.Closed != "" {
 			return &Denial{NoScope, rule.Closed}
 		}
@@ -81,5 +81,17 @@ func NeedsConfirm(m *manifest.Manifest, tool *manifest.Tool) bool {
 func Readers(m *manifest.Manifest, c *Caller, e *manifest.Entity) []*manifest.Tool {
 	return slices.DeleteFunc(slices.Clone(e.Tools), func(t *manifest.Tool) bool {
 		return t.Verb != manifest.VerbList && t.Verb != manifest.VerbRead || Permit(m, c, t) != nil
+	})
+}
+
+// Listers returns the caller's list tools of an entity. SQL reads only what one of them does.
+func Listers(m *manifest.Manifest, c *Caller, e *manifest.Entity) []*manifest.Tool {
+	return slices.DeleteFunc(Readers(m, c, e), func(t *manifest.Tool) bool { return t.Verb != manifest.VerbList })
+}
+
+// Listable returns the entities that a sql tool on a connection reads for the caller.
+func Listable(m *manifest.Manifest, c *Caller, connection string) []*manifest.Entity {
+	return slices.DeleteFunc(slices.Clone(m.Entities), func(e *manifest.Entity) bool {
+		return e.Connection != connection || len(Listers(m, c, e)) == 0
 	})
 }

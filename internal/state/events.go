@@ -15,6 +15,7 @@ type EventKind string
 const (
 	Denied      EventKind = "denied"       // a call to a refused tool
 	SavedQuery  EventKind = "query"        // a saved query, run with row scope on
+	SQLQuery    EventKind = "sql"          // a SELECT that a sql tool took
 	ScopeBypass EventKind = "scope-bypass" // a call that level all freed from a row filter
 	ClearRead   EventKind = "pii-read"     // masked fields, read in the clear
 	Pruned      EventKind = "prune"        // old entries, removed from the trails
@@ -26,6 +27,8 @@ type Event struct {
 	Kind                      EventKind
 	User, Client, Tool, Table string
 	Reason, Detail            string
+	// Tables stands in for Table in a SQLQuery, whose Detail is its text. Any other Detail is cut to fit a column.
+	Tables []string
 }
 
 var eventTable = &db.OwnTable{
@@ -40,11 +43,16 @@ var eventTable = &db.OwnTable{
 // Record stores an event.
 func (s *Store) Record(ctx context.Context, e Event) error {
 	return s.write(ctx, func(c *db.Conn) error {
-		insert := db.NewSQL(c, "INSERT INTO postern_events (", eventTable.ColumnList(), ") VALUES (")
-		for i, text := range []string{serial.New(), serial.Now(), string(e.Kind), e.User, e.Client, e.Tool, e.Table, e.Reason, e.Detail} {
-			insert.Join(i, ", ").BindText(db.ShortText(text))
+		e.ID, e.At = serial.New(), serial.Now()
+		insert := db.NewSQL(c, "INSERT INTO postern_events (", eventTable.ColumnList(), ") VALUES ")
+		for n, row := range e.rows() {
+			insert.Join(n, ", ").Add("(")
+			for i, text := range []string{row.ID, row.At, string(row.Kind), row.User, row.Client, row.Tool, row.Table, row.Reason, row.Detail} {
+				insert.Join(i, ", ").BindText(db.ShortText(text))
+			}
+			insert.Add(")")
 		}
-		_, err := c.Exec(ctx, insert.Add(")"))
+		_, err := c.Exec(ctx, insert)
 		return err
 	})
 }
@@ -72,7 +80,7 @@ func (s *Store) Events(ctx context.Context, f Filter, kind EventKind, limit int)
 	var events []Event
 	err := s.read(ctx, func(c *db.Conn) error {
 		query := f.whereEvents(db.NewSQL(c, "SELECT ", eventTable.ColumnList(), " FROM postern_events"), kind)
-		return c.Query(ctx, query.Add(" ORDER BY id DESC").Limit(limit, 0), func(row []value.Value) error {
+		err := c.Query(ctx, query.Add(" ORDER BY id DESC").Limit(limit, 0), func(row []value.Value) error {
 			events = append(events, Event{
 				ID: row[0].String(), At: row[1].String(), Kind: EventKind(row[2].String()),
 				User: row[3].String(), Client: row[4].String(), Tool: row[5].String(), Table: row[6].String(),
@@ -80,14 +88,26 @@ func (s *Store) Events(ctx context.Context, f Filter, kind EventKind, limit int)
 			})
 			return nil
 		})
+		if err != nil {
+			return err
+		}
+		return joinParts(ctx, c, events)
 	})
 	return events, err
 }
 
+// whereEvents picks one row of each event.
 func (f Filter) whereEvents(s *db.SQL, kind EventKind) *db.SQL {
 	f.Where(s)
-	if kind != "" {
+	switch {
+	case kind == sqlPart:
+		s.Add(" AND 1 = 0")
+	case kind == SQLQuery && f.Table != "":
+		s.Add(" AND kind IN (").BindText(string(SQLQuery)).Add(", ").BindText(string(sqlPart)).Add(")")
+	case kind != "":
 		s.Add(" AND kind = ").BindText(db.ShortText(string(kind)))
+	case f.Table == "":
+		s.Add(" AND kind <> ").BindText(string(sqlPart))
 	}
 	return s
 }
@@ -109,12 +129,12 @@ func (s *Store) PruneEvents(ctx context.Context, before string, limit int) (n in
 		old := func(head string) *db.SQL {
 			return db.NewSQL(c, head, " FROM postern_events WHERE kind <> ").BindText(string(Pruned)).Add(" AND id < ").BindText(before)
 		}
-		ids, err := c.Rows(ctx, old("SELECT id").Add(" ORDER BY id").Limit(limit, 0))
+		ids, err := c.Rows(ctx, old("SELECT id").Add(" AND kind <> ").BindText(string(sqlPart)).Add(" ORDER BY id").Limit(limit, 0))
 		if err != nil || len(ids) == 0 {
 			return err
 		}
-		result, err := c.Exec(ctx, old("DELETE").Add(" AND id <= ").Bind(ids[len(ids)-1][0]))
-		n = int(result.Rows)
+		result, err := c.Exec(ctx, old("DELETE").Add(" AND id < ").BindText(pastParts(ids[len(ids)-1][0].String())))
+		n = min(int(result.Rows), len(ids))
 		return err
 	})
 	return n, err

@@ -29,6 +29,8 @@ type Entry struct {
 	Tool     string `json:"tool"`
 	Table    string `json:"table,omitempty"`
 	Resource string `json:"resource,omitempty"` // the slug of a change's table
+	// Tables are those of a SQL query, whose text is the Detail.
+	Tables []string `json:"tables,omitempty"`
 	// Key, Before and After are masked. For an update they hold the fields that changed. An import and
 	// its undo have them only if the filter names a row.
 	Key    json.RawMessage `json:"key,omitempty"`
@@ -169,7 +171,7 @@ func (q *Search) AddEvents(ctx context.Context) error {
 		for i, e := range events {
 			entries[i] = Entry{
 				ID: e.ID, At: e.At, Kind: string(e.Kind), User: e.User, Client: e.Client, Tool: e.Tool,
-				Table: e.Table, Reason: e.Reason, Detail: e.Detail,
+				Table: e.Table, Tables: e.Tables, Reason: e.Reason, Detail: e.Detail,
 			}
 		}
 		q.add(entries)

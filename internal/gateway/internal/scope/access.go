@@ -48,7 +48,10 @@ func (a *Access) quiet(c *policy.Caller, teams []string) *Access {
 // Audit queues an event, once.
 func (a *Access) Audit(event state.Event) {
 	event.Tool = a.ToolName
-	if a.ToolName != "" && !slices.Contains(a.Events, event) {
+	isSame := func(e state.Event) bool {
+		return e.Kind == event.Kind && e.Table == event.Table && e.Reason == event.Reason && e.Detail == event.Detail
+	}
+	if a.ToolName != "" && !slices.ContainsFunc(a.Events, isSame) {
 		a.Events = append(a.Events, event)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/postern/postern/internal/expr"
+	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/state"
@@ -119,23 +120,33 @@ func (v *View) ErrNeedsTeam() error {
 }
 
 // CheckTeam refuses to follow a relation to rows that none of the caller's own tools would show in the call's team.
-func (v *View) CheckTeam() error {
-	a, readers := v.Access, v.Access.Readers(v.Entity)
-	switch {
-	case !v.InTeam() && policy.AnyNeedsNoTeam(a.Manifest, readers):
-		return nil
-	case a.Team == nil:
+func (v *View) CheckTeam() error { return v.checkTeam(v.Access.Readers(v.Entity)) }
+
+func (v *View) checkTeam(tools []*manifest.Tool) error {
+	switch needed, denial := v.TeamVerdict(tools); {
+	case needed && v.Access.Team == nil:
 		return v.ErrNeedsTeam()
+	case denial != nil:
+		v.Access.Audit(state.Event{Kind: state.Denied, Table: v.Entity.Table, Reason: string(denial.Reason), Detail: denial.Detail})
+		return refusal.Denied.Errorf("The rows of %s are closed to you. %s", v.Entity.Slug, denial.Detail)
 	}
-	var denial *policy.Denial
-	for _, tool := range readers {
+	return nil
+}
+
+// TeamVerdict reports whether the tools show the rows only in a team and, if the call's team admits none of them, why.
+func (v *View) TeamVerdict(tools []*manifest.Tool) (needed bool, denial *policy.Denial) {
+	a := v.Access
+	needed = v.InTeam() || !policy.AnyNeedsNoTeam(a.Manifest, tools)
+	if !needed || a.Team == nil {
+		return needed, nil
+	}
+	for _, tool := range tools {
 		denial = a.Caller.Admit(a.Team, tool)
 		if denial == nil {
-			return nil
+			break
 		}
 	}
-	a.Audit(state.Event{Kind: state.Denied, Table: v.Entity.Table, Reason: string(denial.Reason), Detail: denial.Detail})
-	return refusal.Denied.Errorf("The rows of %s are closed to you. %s", v.Entity.Slug, denial.Detail)
+	return true, denial
 }
 
 // IsReadable reports whether the caller has a tool that shows the rows, in each team that is in reach.
