@@ -13,7 +13,6 @@ import (
 	gocmp "github.com/google/go-cmp/cmp"
 	"github.com/tailscale/hujson"
 
-	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/testkit"
 )
 
@@ -40,6 +39,7 @@ const (
     { "id": "delete_note", "verb": "del", "entity": "note", "program": "Notes" },
     { "id": "find_notes", "kind": "query", "entity": "note", "program": "Notes",
       "params": ["title", "cost?"], "query": { "columns": ["id", "title"] } },
+    { "id": "query_sql", "kind": "sql", "program": "Notes" },
     { "id": "waive_cost", "kind": "custom", "handler": "waive", "entity": "note", "program": "Notes",
       "params": ["id", "team:team"] } ] } ],
   "handlers": { "waive": { "sql": ["UPDATE note SET cost = 0 WHERE id = :id AND team_id = :team"] } },
@@ -82,11 +82,11 @@ func docsToolReference(t *testing.T) string {
 			return same.Name == c.Name && same.Description == c.Description && same.InputSchema == c.InputSchema && same.Annotations == c.Annotations
 		})
 	})
-	isBuiltin := func(tool testkit.Tool) bool { return manifest.IsBuiltin(tool.Name) }
+	isBuiltin := func(tool testkit.Tool) bool { return !strings.Contains(docsToolsManifest, `"id": "`+tool.Name+`"`) }
 
 	var page strings.Builder
 	page.WriteString("<!-- Generated from the server's tools/list by: " + docsToolsUpdate + " -->\n" + strings.ReplaceAll(docsToolsIntro, "~", "`"))
-	docsWriteTools(t, &page, "The manifest's tools", "One for each verb, then a [saved query](manifest.md#saved-queries) and a [custom tool](custom-tools.md).",
+	docsWriteTools(t, &page, "The manifest's tools", "One for each verb, then a [saved query](manifest.md#saved-queries), a [`sql` tool](manifest.md#sql) and a [custom tool](custom-tools.md).",
 		slices.DeleteFunc(slices.Clone(typed), isBuiltin))
 	docsWriteTools(t, &page, "Built-in tools", "These need no entry in the manifest. [Reading data](tools.md#built-in-tools) says who has each.",
 		slices.DeleteFunc(typed, func(tool testkit.Tool) bool { return !isBuiltin(tool) }))

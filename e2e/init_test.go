@@ -75,7 +75,7 @@ func TestInitChoosesAndSaysSo(t *testing.T) {
 		"Due Day as due_day", "no create tool", `Left out "vault"`, "Set users.admin.id before creating rows in notes", "postern lint")
 	want := strings.Fields(`list_changes_2 aggregate_changes_2 list_notes read_notes aggregate_notes create_notes import_notes update_notes delete_notes
 		list_sessions aggregate_sessions list_subscribers read_subscribers aggregate_subscribers create_subscribers import_subscribers update_subscribers
-		delete_subscribers list_titles aggregate_titles list_users read_users aggregate_users update_users delete_users`)
+		delete_subscribers list_titles aggregate_titles list_users read_users aggregate_users update_users delete_users query_sql`)
 	if got := initToolIDs(p); !slices.Equal(got, want) {
 		t.Errorf("tools\n got %v\nwant %v", got, want)
 	}
@@ -147,10 +147,10 @@ func TestInitTakesAwkwardNames(t *testing.T) {
 	if strings.Contains(out+p.Read("mcp.config.json"), "\x1b") {
 		t.Error("an escape character got through")
 	}
-	initMentions(t, out, "10 tables, 65 tools", "read-only: it is a view")
+	initMentions(t, out, "10 tables, 66 tools", "read-only: it is a view")
 	// Lint would report a name that is long, unsafe, repeated or reserved.
 	p.Env = append(p.Env, "POSTERN_SURFACE=typed")
-	if report := testkit.JSON(p.MustRun("lint", "--json")); report.Get("findings").Len() != 1 || !strings.Contains(string(report), "has 65 tools") {
+	if report := testkit.JSON(p.MustRun("lint", "--json")); report.Get("findings").Len() != 1 || !strings.Contains(string(report), "has 66 tools") {
 		t.Errorf("want only a warning of the number of tools: %s", report)
 	}
 }
@@ -159,7 +159,7 @@ func TestInitOnChinook(t *testing.T) {
 	t.Parallel()
 	p := testkit.NewProject(t)
 	out := p.MustRun("init", "--db", p.Chinook(), "--tables", "*", "--write", "Customer")
-	initMentions(t, out, "11 tables, 37 tools", "personal: Address, PostalCode, Phone, Fax, Email\n",
+	initMentions(t, out, "11 tables, 38 tools", "personal: Address, PostalCode, Phone, Fax, Email\n",
 		"personal: BirthDate, Address, PostalCode, Phone, Fax, Email\n", "personal: BillingAddress, BillingPostalCode\n")
 	if strings.Contains(out, "owner column:") || strings.Contains(out, "hidden") {
 		t.Errorf("Chinook has no evident owner and no secret:\n%s", out)
@@ -225,13 +225,13 @@ func TestInitMakesNoCycleAndStopsAtTheLimit(t *testing.T) {
 func TestInitPicksTheCompactSurface(t *testing.T) {
 	t.Parallel()
 	p := initProject(t, initTables(12)+"CREATE TABLE u (n INT); CREATE TABLE v (n INT); CREATE TABLE w (id INTEGER PRIMARY KEY)")
-	out := p.MustRun("init", "--db", "app.db", "--tables", "t*,u,v")
+	out := p.MustRun("init", "--db", "app.db", "--tables", "t*,w")
 	initMentions(t, out, "40 tools")
 	generateHas(t, out+p.Read("mcp.config.json"), false, "compact")
 	p.MustRun("lint", "--strict")
-	initMentions(t, p.MustRun("init", "--db", "app.db", "--tables", "t*,u,w", "--force"), "41 tools", `"surface" is "compact"`)
+	initMentions(t, p.MustRun("init", "--db", "app.db", "--tables", "t*,u,v", "--force"), "41 tools", `"surface" is "compact"`)
 	p.MustRun("lint", "--strict")
-	p.MustRun("call", "list_records", `{"resource": "w"}`)
+	p.MustRun("call", "list_records", `{"resource": "v"}`)
 }
 
 // initTables returns a schema of n tables, in families of ten.

@@ -107,7 +107,7 @@ func toolListCheck(t *testing.T, s *testkit.Session, atLeast int) {
 
 		verb, _, _ := strings.Cut(name, "_")
 		switch verb {
-		case "list", "read", "aggregate", "find", "describe", "lint":
+		case "list", "read", "aggregate", "find", "describe", "lint", "query":
 			wireEqual(t, name+" is read-only", tool.Get("annotations.readOnlyHint"), "true")
 		default:
 			wireEqual(t, name+" is read-only", tool.Get("annotations.readOnlyHint"), "false")

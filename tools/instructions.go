@@ -22,6 +22,9 @@ func (s *Set) Instructions() string {
 	if s.session.Caller().Login == "" {
 		return out.String() + "\nThere is no known user, so there are no tools. Tell the person to start Postern with --user, or to set auth.local_user.\n"
 	}
+	if note := s.sqlNote(); note != "" {
+		out.WriteString("- " + note + "\n")
+	}
 	if note := s.restartNote(); note != "" {
 		out.WriteString("- " + note + "\n")
 	}
@@ -58,4 +61,16 @@ func (s *Set) Instructions() string {
 	section("Glossary:\n", glossary)
 	section("Examples:\n", examples)
 	return out.String()
+}
+
+// sqlNote sends questions to the caller's sql tools, if there are any.
+func (s *Set) sqlNote() string {
+	var ids []string
+	for _, tool := range s.SQLTools() {
+		ids = append(ids, tool.ID)
+	}
+	if ids == nil {
+		return ""
+	}
+	return "To answer a question, call " + s.schemaTool() + ", then " + strings.Join(ids, " or ") + " with one SELECT that does all the joining and arithmetic."
 }

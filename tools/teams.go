@@ -32,12 +32,12 @@ func (s *Set) withTeam(d definition, tools ...*manifest.Tool) definition {
 	return d
 }
 
-// mayMeetTeam reports whether a call may come to a team's rows by a foreign key. Only the database knows
-// all of those, and the tool list never waits for it.
+// mayMeetTeam reports whether a call may come to a team's rows by a foreign key or in SQL. Only the database knows
+// all of the keys, and the tool list never waits for it.
 func (s *Set) mayMeetTeam(tool *manifest.Tool) bool {
 	e := tool.Entity
 	if e == nil || tool.Kind == manifest.KindCustom {
-		return false
+		return tool.Kind == manifest.KindSQL
 	}
 	chain := append([]*manifest.Entity{e}, s.m.Parents(e)...)
 	last := chain[len(chain)-1]

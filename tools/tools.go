@@ -43,6 +43,9 @@ func kindOf(tool *manifest.Tool) kind {
 	if tool.Kind == manifest.KindCustom {
 		return kind{defineCustom, decodeCustom}
 	}
+	if tool.Kind == manifest.KindSQL {
+		return kind{defineSQL, decodeSQL}
+	}
 	switch tool.Verb {
 	case manifest.VerbList:
 		return kind{defineList, decodeList}
@@ -102,6 +105,7 @@ func builtins() []builtin {
 	return []builtin{
 		{name: "list_resources", define: defineListResources, run: runListResources},
 		{name: "describe_resource", define: defineDescribeResource, run: runDescribeResource},
+		{name: describeSchema, deny: denyDescribeSchema, define: defineDescribeSchema, run: runDescribeSchema},
 		{name: "list_teams", deny: denyListTeams, define: defineListTeams, run: runListTeams},
 		{name: "list_changes", deny: denyListChanges, define: defineListChanges, run: runListChanges},
 		{name: "undo_change", deny: denyUndoChange, define: defineUndoChange, run: runUndoChange},

@@ -56,6 +56,7 @@ func newDraft(live *catalog.Catalog, path, dsn string, opts Options) (*draft, er
 		}
 		d.resources, d.tools = append(d.resources, r), d.tools+len(r.Tools)
 	}
+	d.tools++ // sqlTool
 	return d, nil
 }
 
@@ -91,7 +92,7 @@ func (d *draft) json() []byte {
 		raw("dev", dev).
 		raw("scope", block("{", each((*Resource).ScopeJSON), "}")).
 		raw("fields", block("{", each((*Resource).FieldsJSON), "}")).
-		raw("namespaces", block("[", each((*Resource).NamespaceJSON), "]"))
+		raw("namespaces", block("[", append(each((*Resource).NamespaceJSON), namespaceJSON(sqlStem, "SQL", sqlTool)), "]"))
 	return []byte(block("{", o, "}") + "\n")
 }
 
@@ -118,6 +119,7 @@ func (d *draft) report(shown string) string {
 		}
 	}
 	lines = append(lines, "The one user, admin, is the caller on stdio. It has every tool and sees every row; masks still apply.")
+	lines = append(lines, sqlTool.ID+" answers a SELECT on the tables that its caller may list. Its program is "+sqlTool.Program+".")
 	when(len(owned) > 0, "Set users.admin.id before creating rows in "+strings.Join(owned, ", ")+": a new row takes its owner from it.")
 	when(d.connection.note != "", d.connection.note)
 	when(d.dev, "The developer tools are on: admin can run the project's tests and add any table to the manifest.")

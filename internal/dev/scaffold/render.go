@@ -53,13 +53,15 @@ func (r *Resource) ScopeValue() string {
 }
 
 // NamespaceJSON returns the table's element of "namespaces", one tool a line.
-func (r *Resource) NamespaceJSON() string {
-	lines := make([]string, len(r.Tools))
-	for i, t := range r.Tools {
+func (r *Resource) NamespaceJSON() string { return namespaceJSON(r.Stem, r.Table.Name, r.Tools...) }
+
+func namespaceJSON(ns, label string, tools ...*manifest.Tool) string {
+	lines := make([]string, len(tools))
+	for i, t := range tools {
 		lines[i] = new(object).text("id", t.ID).text("kind", string(t.Kind)).text("verb", string(t.Verb)).
 			text("entity", t.Table).text("program", t.Program).text("description", t.Description).line()
 	}
-	return new(object).text("ns", r.Stem).text("label", r.Table.Name).raw("tools", block("[", lines, "]")).line()
+	return new(object).text("ns", ns).text("label", label).raw("tools", block("[", lines, "]")).line()
 }
 
 // object is the members of a JSON object, in the order in which people should read them.

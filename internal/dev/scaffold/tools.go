@@ -32,6 +32,16 @@ var templates = map[manifest.Verb]template{
 	manifest.VerbDelete:    {"delete_", "Delete one row of %s."},
 }
 
+// sqlStem names the namespace and the program of sqlTool, and so no table's.
+const sqlStem = "sql"
+
+var sqlTool = &manifest.Tool{ID: "query_sql", Kind: manifest.KindSQL, Program: sqlStem + ".read"}
+
+// TableNote returns what the description of a list tool says beyond the sentence that init gives them all.
+func TableNote(list *manifest.Tool) string {
+	return strings.TrimSpace(strings.TrimPrefix(list.Description, fmt.Sprintf(templates[manifest.VerbList].description, list.Table)))
+}
+
 func (r *Resource) chooseTools(context Context) {
 	r.chooseStem(context)
 	r.addTool(manifest.VerbList)
@@ -87,7 +97,7 @@ func (r *Resource) chooseStem(context Context) {
 				return true
 			}
 		}
-		return false
+		return stem == sqlStem
 	})
 	if r.Stem != natural {
 		r.note("tool names end in %s: the table's own name is taken, too long or not in Latin letters", r.Stem)
