@@ -49,6 +49,7 @@ func (w *world) rule(i int) *worldRule {
 	}
 	a, b := rules[w.IntN(len(rules))], rules[w.IntN(len(rules))]
 	if w.oneIn(4) {
+		w.needsTeam = w.needsTeam || strings.Contains(a.sql+b.sql, "caller.role") || strings.Contains(a.sql+b.sql, "readable")
 		return &worldRule{"(" + a.sql + ") OR (" + b.sql + ")", func(row worldRow) bool { return a.holds(row) || b.holds(row) }}
 	}
 	return &a

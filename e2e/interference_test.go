@@ -38,6 +38,8 @@ type world struct {
 	tables               []*worldTable
 	level                string
 	scoped, compact, pii bool
+	// needsTeam is set if a call in no team could tell which side of a rule's OR holds, which that account leaves free.
+	needsTeam bool
 }
 
 func (w *world) pick(list ...string) string { return list[w.IntN(len(list))] }
@@ -293,7 +295,20 @@ func (w *world) some(most int, one func() string) string {
 	return strings.Join(items, ", ")
 }
 
+// relational returns an exists or a not_exists, which may have conditions of its own.
+func (w *world) relational(i int) string {
+	path, end := w.walk(i, 1+w.IntN(2), true)
+	own := ""
+	if !w.oneIn(3) {
+		own = `, "` + w.pick("where", "where", "any") + `": [` + w.some(2, func() string { return w.condition(end) }) + `]`
+	}
+	return fmt.Sprintf(`{"field": %q, "op": %q%s}`, strings.TrimSuffix(path, "."), w.pick("exists", "not_exists"), own)
+}
+
 func (w *world) condition(i int) string {
+	if w.oneIn(4) {
+		return w.relational(i)
+	}
 	path, column, sight := w.field(i, true)
 	op := w.pick("=", "=", "!=", "<", ">=", "in", "not_in", "between", "is_null", "not_null", w.pick("starts_with", "contains", ">"))
 	literal := func() string { return strings.ReplaceAll(w.value(column), "'", `"`) }
@@ -324,7 +339,9 @@ func (w *world) call() (tool, args string) {
 		}
 	}
 	if args = `"team": "here"`; w.oneIn(10) {
-		args = w.pick(`"team": null`, `"team": "theirs"`, `"team": [1]`)
+		if other := w.pick(`"team": null`, `"team": "theirs"`, `"team": [1]`); other != `"team": null` || !w.needsTeam {
+			args = other
+		}
 	}
 	if verb == "list" || verb == "aggregate" {
 		maybe(3, `"where": [`+w.some(2, func() string { return w.condition(i) })+`]`)
@@ -341,9 +358,24 @@ func (w *world) call() (tool, args string) {
 	case "list":
 		maybe(2, `"order": "`+w.some(2, func() string { return path() + w.pick("", " desc") })+`"`)
 	case "aggregate":
-		maybe(2, `"group_by": [`+w.some(2, quoted)+`]`)
-		maybe(2, `"metrics": [`+w.some(2, func() string {
-			return `{"fn": "` + w.pick("count", "count_distinct", "sum", "avg", "min", "max") + `", "field": ` + quoted() + `}`
+		var figures []string
+		if w.oneIn(2) {
+			args += `, "group_by": [` + w.some(2, func() string {
+				figures = append(figures, path())
+				return `"` + figures[len(figures)-1] + `"`
+			}) + `]`
+		}
+		if w.oneIn(2) {
+			args += `, "metrics": [` + w.some(2, func() string {
+				fn, field := w.pick("count", "count_distinct", "sum", "avg", "min", "max"), path()
+				figures = append(figures, fn+"_"+field)
+				return fmt.Sprintf(`{"fn": %q, "field": %q}`, fn, field)
+			}) + `]`
+		} else {
+			figures = append(figures, "count")
+		}
+		maybe(2, `"having": [`+w.some(2, func() string {
+			return tested(w.pick(figures...), w.pick("=", "!=", "<", ">", ">="), w.pick("1", "2", "5"))
 		})+`]`)
 	case "saved":
 		maybe(2, `"name": "ash"`)
@@ -394,7 +426,7 @@ func interferenceInReads(t *testing.T) {
 				owner integer, unit integer, crew integer, gone integer, email varchar(30), card varchar(30), pin integer)`)
 		}
 		db.Exec(worldPasses)
-		answers := 0
+		answers, drawn := 0, map[string]int{`"exists"`: 0, `"not_exists"`: 0, `"having"`: 0}
 		for round := range worlds {
 			seed := uint64(slices.Index(testkit.Engines, db.Engine)*worlds + round)
 			w := newWorld(seed)
@@ -407,6 +439,9 @@ func interferenceInReads(t *testing.T) {
 				c.tool, c.args = w.call()
 				if c.reply, answered = worldReplies(s, c.tool, c.args); answered {
 					answers++
+					for word := range drawn {
+						drawn[word] += strings.Count(c.args, word)
+					}
 				}
 			}
 			w.disturb()
@@ -429,7 +464,8 @@ func interferenceInReads(t *testing.T) {
 			}
 			s.Close()
 		}
-		if t.Logf("%d of %d calls were answered", answers, worlds*callsEach); answers < worlds*callsEach/3 {
+		t.Logf("%d of %d calls were answered, with %v", answers, worlds*callsEach, drawn)
+		if answers < worlds*callsEach/3 || slices.Min(slices.Collect(maps.Values(drawn))) < 10 {
 			t.Error("too few to show anything")
 		}
 	})

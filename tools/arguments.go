@@ -36,6 +36,7 @@ type arguments struct {
 	faults refusal.Faults
 	// nested is set on the compact surface, where a key and values come as objects.
 	nested bool
+	depth  int // how many lists of objects lie around these
 }
 
 func parseArguments(raw json.RawMessage) (*arguments, error) {

@@ -74,7 +74,7 @@ func (s *Set) listedAs(tool *manifest.Tool) string {
 
 // explained are the arguments of a fold whose names do not say enough. The rest go without a description,
 // and results without a schema, to keep the list small.
-var explained = []string{"where", "any", "order", "ordenacao", "metrics", "group_by", "clear", "key"}
+var explained = []string{"where", "any", "order", "ordenacao", "metrics", "group_by", "having", "clear", "key"}
 
 // selfEvident are the arguments of any tool that go without a description on the compact surface.
 var selfEvident = []string{"dry_run", "idempotency_key", "cursor", "limit", "resource", "user", "client", "until", "name", "file", "offset", "slug", "search"}

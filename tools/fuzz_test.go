@@ -107,6 +107,8 @@ var fuzzCalls = []struct{ tool, arguments, text string }{
 	{"list_note", `{"where":$}`, `[{"field":"due","op":"in","value":["2025-03-01T09:00"]}]`},
 	{"list_note", `$`, `{"columns":["email"],"limit":2.0}`},
 	{"list_tag", `{"include":$,"include_limit":2,"where":[{"field":"note.title","op":"contains","value":"a"}]}`, "note"},
+	{"list_note", `{"where":[{"field":"tag","op":"not_exists","where":$}]}`, `[{"field":"note","op":"exists","any":{"field":"id","op":"=","value":1}}]`},
+	{"aggregate_note", `{"metrics":[{"fn":"avg","field":"price"}],"group_by":["title"],"having":[{"field":"avg_price","op":">","value":$}]}`, "0.5"},
 	{"read_note", `{"id":$,"columns":["extra","email"]}`, "1"},
 	{"aggregate_note", `{"metrics":[{"fn":"sum","field":"price"},{"fn":"count"}],"group_by":[$],"order":"count desc"}`, "due:month"},
 	{"aggregate_note", `{"metrics":{"fn":"max","field":$},"filters":[]}`, "title"},

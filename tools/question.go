@@ -9,6 +9,7 @@ import (
 
 	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/gateway"
+	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/value"
 )
@@ -16,8 +17,8 @@ import (
 // This file holds the arguments that questions share, each as it is defined and as it is read.
 
 var operators = func() []string {
-	list := make([]string, len(expr.Ops))
-	for i, op := range expr.Ops {
+	list := make([]string, len(expr.ConditionOps))
+	for i, op := range expr.ConditionOps {
 		list[i] = string(op)
 	}
 	return list
@@ -28,15 +29,24 @@ func (s *Set) anyFilters() property {
 	return s.localized(object("filters", "Fields that must equal these values."))
 }
 
-func criteriaProperties(filters property) []property {
-	// A property has one type, and some clients send nothing that breaks it.
-	condition := func(op property, quoted string) property {
-		return object("", "", text("field", "").needed(), op.needed(), text("value", quoted), texts("values", ""))
+// likeWhere is a list of conditions that leans on where for their description, and on the compact surface for
+// their members too.
+func (s *Set) likeWhere(name, description string, more ...property) property {
+	if s.m.Settings.Surface == manifest.SurfaceCompact {
+		return array(name, description, object("", ""))
 	}
+	members := []property{text("field", "").needed(), text("op", "").needed(), text("value", ""), texts("values", "")}
+	return array(name, description, object("", "", append(members, more...)...))
+}
+
+func (s *Set) criteriaProperties(filters property) []property {
+	nested := s.likeWhere("where", "")
 	return []property{
 		filters,
-		array("where", "Conditions that must all hold. A field may be a path, relation.field. in, not_in and between take values.", condition(text("op", "").oneOf(operators...), `Always quoted: "10".`)),
-		array("any", "Conditions as in where, of which one must hold.", condition(text("op", ""), "")),
+		array("where", "All must hold. field may be relation.field. in, not_in, between take values. exists, not_exists take a relation and its own where.",
+			// A property has one type, and some clients send nothing that breaks it.
+			object("", "", text("field", "").needed(), text("op", "").oneOf(operators...).needed(), text("value", `Always quoted: "10".`), texts("values", ""), nested)),
+		s.likeWhere("any", "As where; one must hold.", nested),
 	}
 }
 
@@ -67,7 +77,7 @@ func (a *arguments) objects(name, form string, read func(item *arguments)) {
 		if len(rest) == 0 && !isArray {
 			return
 		}
-		item := &arguments{rest: rest}
+		item := &arguments{rest: rest, depth: a.depth + 1}
 		read(item)
 		_ = item.done() // for its faults
 		for _, fault := range item.faults {
@@ -82,14 +92,35 @@ func (a *arguments) conditions(name string) []gateway.Condition {
 		c := gateway.Condition{Field: item.required("field")}
 		spelled := item.required("op")
 		var known bool
-		c.Op, known = expr.ParseOp(spelled)
+		c.Op, known = expr.ParseOp(spelled, expr.ConditionOps)
 		if !known && spelled != "" {
 			item.faults.Add("There is no op %s. Use one of %s.", names.Quote(spelled), strings.Join(operators, " "))
 		}
 		c.Values = item.operands(c.Op)
+		if c.Op.IsRelational() && item.depth > gateway.MaxRelationDepth { // strings of JSON could nest without end
+			item.faults.Add("Conditions may nest through at most %d relations.", gateway.MaxRelationDepth)
+			item.rest = nil
+			return
+		}
+		if c.Op.IsRelational() {
+			c.Where, c.Any = item.conditions("where"), item.conditions("any")
+		} else if item.hasItems("where") || item.hasItems("any") {
+			item.faults.Add("Only exists and not_exists take conditions of their own.")
+			item.rest = nil
+		}
 		list = append(list, c)
 	})
 	return list
+}
+
+// hasItems takes a list that does not belong, and reports whether it is more than the blank that models fill in.
+func (a *arguments) hasItems(name string) bool {
+	raw := a.remove(name)
+	if isBlank(raw) {
+		return false
+	}
+	inside, ok := members(raw)
+	return !ok || len(inside) > 0
 }
 
 // operands takes what a condition compares with. Models mix up value and values, and fill in the one
@@ -111,7 +142,7 @@ func (a *arguments) operands(op expr.Op) []json.RawMessage {
 	case len(list) > 0 && !isBlank(one):
 		a.faults.Add(`Give "value" or "values", not both.`)
 	case len(list) > 0 || one == nil:
-	case op == expr.IsNull || op == expr.NotNull:
+	case op.Check(0) == nil:
 		if !isBlank(one) && value.Literal(one) != "true" {
 			list = []json.RawMessage{one}
 		}

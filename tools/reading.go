@@ -24,7 +24,7 @@ func defineList(s *Set, tool *manifest.Tool) definition {
 }
 
 func (s *Set) listProperties(filters property) []property {
-	return slices.Concat(criteriaProperties(filters), s.showProperties(), s.listingProperties(`Such as "a desc, b".`),
+	return slices.Concat(s.criteriaProperties(filters), s.showProperties(), s.listingProperties(`Such as "a desc, b".`),
 		[]property{text("cursor", "The last next_cursor, with the same other arguments.")})
 }
 
@@ -60,11 +60,14 @@ func (s *Set) aggregateProperties(filters property) []property {
 		array("metrics", "A count by default. Each gives a column such as sum_FIELD.",
 			object("", "", text("fn", "").oneOf(gateway.Functions...).needed(), text("field", ""))),
 		texts("group_by", "Fields or paths. A date may end in :day, :month or :year."),
-	}, criteriaProperties(filters), s.listingProperties(`By the result's columns, such as "count desc".`))
+		s.likeWhere("having", "As where, on result columns."),
+	}, s.criteriaProperties(filters), s.listingProperties(`By the result's columns, such as "count desc".`))
 }
 
 func decodeAggregate(_ *manifest.Tool, a *arguments) gateway.Request {
-	return gateway.Request{Read: gateway.Aggregate{Metrics: a.metrics(), GroupBy: a.names("group_by"), Criteria: a.criteria(), Listing: a.listing()}}
+	return gateway.Request{Read: gateway.Aggregate{
+		Metrics: a.metrics(), GroupBy: a.names("group_by"), Having: a.conditions("having"), Criteria: a.criteria(), Listing: a.listing(),
+	}}
 }
 
 func defineSaved(s *Set, tool *manifest.Tool) definition {

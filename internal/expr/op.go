@@ -25,20 +25,30 @@ const (
 	StartsWith Op = "starts_with"
 	IsNull     Op = "is_null"
 	NotNull    Op = "not_null"
+
+	// These two ask whether a relation leads to a row. They become an Exists, and are the Op of no node.
+	HasRow   Op = "exists"
+	HasNoRow Op = "not_exists"
 )
 
-// Ops lists every operator. The tools' schemas, the manifest and the references take theirs from here.
+// Ops lists every operator on a value. The tools' schemas, the manifest and the references take theirs from here.
 var Ops = []Op{Eq, Ne, Lt, Le, Gt, Ge, In, NotIn, Between, Like, Contains, StartsWith, IsNull, NotNull}
 
-// ParseOp reads an operator in any letter case. It also takes <>, "not in", "is null" and "is not null".
-func ParseOp(text string) (Op, bool) {
+// ConditionOps lists the operators of an agent's conditions.
+var ConditionOps = slices.Concat(Ops, []Op{HasRow, HasNoRow})
+
+// IsRelational reports whether op tests a relation, and not a value.
+func (op Op) IsRelational() bool { return op == HasRow || op == HasNoRow }
+
+// ParseOp reads one of some operators, in any letter case. It also takes <>, "is not null", and a space for _.
+func ParseOp(text string, among []Op) (Op, bool) {
 	op := Op(strings.Join(strings.Fields(strings.ToLower(text)), "_"))
 	switch {
 	case op == "<>":
 		return Ne, true
 	case op == "is_not_null":
 		return NotNull, true
-	case slices.Contains(Ops, op):
+	case slices.Contains(among, op):
 		return op, true
 	}
 	return "", false
@@ -48,7 +58,7 @@ func ParseOp(text string) (Op, bool) {
 func (op Op) Check(valueCount int) error {
 	ok, want := valueCount == 1, "one value"
 	switch op {
-	case IsNull, NotNull:
+	case IsNull, NotNull, HasRow, HasNoRow:
 		ok, want = valueCount == 0, "no value"
 	case Between:
 		ok, want = valueCount == 2, "two values"

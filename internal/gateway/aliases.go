@@ -62,6 +62,7 @@ const (
 	DefaultLimit        = query.DefaultLimit
 	DefaultIncludeLimit = query.DefaultIncludeLimit
 	MaxIncludeLimit     = query.MaxIncludeLimit
+	MaxRelationDepth    = query.MaxDepth
 	MaxHistoryPage      = history.MaxPage
 	NotRunNote          = custom.NotRunNote
 )

@@ -145,6 +145,14 @@ var plans = []struct {
 		Show: Show{Columns: []string{"total", "customer.name"}}, Listing: Listing{Order: "customer.name desc, due", Limit: 5},
 	}}},
 	{"a condition on children has their rule", asked{by: "clerk", tool: "list_customer", read: Aggregate{Criteria: where(test("invoice.total", expr.Gt, "9.5"))}}},
+	{"not_exists sees only the caller's children", asked{by: "clerk", tool: "list_customer", read: Aggregate{
+		Criteria: where(notExists("invoice", test("total", expr.Gt, "9.5"), test("due", expr.IsNull))),
+	}}},
+	{"exists on a parent is no join", asked{by: "clerk", tool: "list_invoice", read: Aggregate{Criteria: where(exists("customer", test("name", expr.IsNull)))}}},
+	{"having divides nothing", asked{by: "clerk", tool: "list_invoice", read: Aggregate{
+		Metrics: []Metric{{Fn: "sum", Field: "id"}, {Fn: "avg", Field: "total"}}, GroupBy: []string{"customer_id"},
+		Having: []Condition{test("sum_id", expr.Gt, "10"), test("avg_total", expr.Le, "0.15")},
+	}}},
 	{"included children have their rule", asked{by: "clerk", tool: "list_customer", read: Read{
 		Key: seven, Show: Show{Columns: []string{"id", "invoice.total"}, Include: []string{"invoice"}, IncludeLimit: 3},
 	}}},
@@ -159,7 +167,7 @@ var plans = []struct {
 	{"a delete", asked{by: "clerk", tool: "list_customer", write: Delete{OneRow: OneRow{Key: seven}}}},
 }
 
-var clause = regexp.MustCompile(`[()]| (FROM|LEFT JOIN|WHERE|GROUP BY|ORDER BY) `)
+var clause = regexp.MustCompile(`[()]| (FROM|LEFT JOIN|WHERE|GROUP BY|HAVING|ORDER BY) `)
 
 // indent starts a line at each clause, as deep as its parentheses.
 func indent(sql string) string {

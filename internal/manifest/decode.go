@@ -235,7 +235,7 @@ func (d *decoder) filter(v hujson.ValueTrimmed) Filter {
 		return Filter{}
 	}
 	filter, op := Filter{Column: textOf(list.Elements[0].Value)}, textOf(list.Elements[1].Value)
-	filter.Op, ok = expr.ParseOp(op)
+	filter.Op, ok = expr.ParseOp(op, expr.Ops)
 	if !ok {
 		d.fault("%s is not one of %s.%s", names.Quote(op), strings.Join(spell(expr.Ops...), ", "), d.hint(op, spell(expr.Ops...)))
 		return Filter{}

@@ -144,6 +144,40 @@ SELECT +count(*)
         WHERE t4."id" = t3."customer_id" AND t4."rep_id" = ?) AND t3."deleted_at" IS NULL AND t3."total" > ? AND t2."id" = t3."customer_id")) t1 LIMIT 51;
   -- [101,101,{"real":"9.5"}]
 
+-- clerk: not_exists sees only the caller's children
+SELECT +count(*)
+  FROM (SELECT 1
+    FROM "customer" t2
+    WHERE t2."rep_id" = ? AND NOT (EXISTS (SELECT 1
+        FROM "invoice" t3
+        WHERE EXISTS (SELECT 1
+          FROM "customer" t4
+          WHERE t4."id" = t3."customer_id" AND t4."rep_id" = ?) AND t3."deleted_at" IS NULL AND t3."total" > ? AND t3."due" IS NULL AND t2."id" = t3."customer_id"))) t1 LIMIT 51;
+  -- [101,101,{"real":"9.5"}]
+
+-- clerk: exists on a parent is no join
+SELECT +count(*)
+  FROM (SELECT 1
+    FROM "invoice" t2
+    WHERE EXISTS (SELECT 1
+      FROM "customer" t3
+      WHERE t3."id" = t2."customer_id" AND t3."rep_id" = ?) AND t2."deleted_at" IS NULL AND EXISTS (SELECT 1
+      FROM "customer" t4
+      WHERE t4."rep_id" = ? AND t4."name" IS NULL AND t4."id" = t2."customer_id")) t1 LIMIT 51;
+  -- [101,101]
+
+-- clerk: having divides nothing
+SELECT +t1.postern_0, +postern_sum(t1.postern_1), +postern_sum(t1.postern_2), +count(t1.postern_2)
+  FROM (SELECT t2."customer_id" AS postern_0, t2."id" AS postern_1, t2."total" AS postern_2, t2."id" AS postern_3
+    FROM "invoice" t2
+    WHERE EXISTS (SELECT 1
+      FROM "customer" t3
+      WHERE t3."id" = t2."customer_id" AND t3."rep_id" = ?) AND t2."deleted_at" IS NULL) t1
+  GROUP BY t1.postern_0
+  HAVING postern_sum(t1.postern_3) COLLATE postern_number > ? AND (postern_sum(t1.postern_2) COLLATE postern_number <= postern_call(7, ?, postern_call(20, count(t1.postern_2))) COLLATE postern_number)
+  ORDER BY t1.postern_0 LIMIT 51;
+  -- [101,"10","0.15"]
+
 -- clerk: included children have their rule
 SELECT +t1."id", +t1."id"
   FROM "customer" t1

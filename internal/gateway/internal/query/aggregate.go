@@ -25,6 +25,7 @@ type Aggregate struct {
 	Listing
 	Metrics []Metric // count, if there are none
 	GroupBy []string
+	Having  []Condition // on the columns of the result
 }
 
 // Limits on an aggregate.
@@ -43,6 +44,7 @@ type aggregatePlan struct {
 	inner           *expr.Select
 	from            *expr.Range
 	groups, metrics []figure
+	having          expr.Expr // nil if there is no condition on the result
 	terms           []expr.Term
 	limit           int
 	table           bool
@@ -66,6 +68,9 @@ func (a Aggregate) Plan(v *scope.View) (Plan, error) {
 	}
 	p := &aggregatePlan{selection: newSelection(v), inner: &expr.Select{}, table: a.Table}
 	p.from = &expr.Range{Source: p.inner}
+	if err := checkCount(a.count() + len(a.Having)); err != nil {
+		return nil, err
+	}
 	p.narrow(a.Criteria)
 	for _, entry := range a.GroupBy {
 		f, err := p.group(entry)
@@ -79,6 +84,9 @@ func (a Aggregate) Plan(v *scope.View) (Plan, error) {
 			f.Name = names.Unique(f.Name, 1<<10, p.has)
 			p.metrics = append(p.metrics, f)
 		}
+	}
+	if len(p.faults) == 0 {
+		p.keepGroups(a.Having)
 	}
 	if err := p.faults.Err(); err != nil {
 		return nil, err
@@ -166,6 +174,22 @@ func (p *aggregatePlan) metric(m Metric) (figure, error) {
 	return total, nil
 }
 
+// figure returns the column of the result that an argument names.
+func (p *aggregatePlan) figure(argument, name string) (figure, error) {
+	known := p.projection().names()
+	at := slices.Index(known, name)
+	if at < 0 {
+		at = slices.IndexFunc(known, func(column string) bool {
+			path, _, _ := strings.Cut(column, ":")
+			return path == name || strings.EqualFold(column, name)
+		})
+	}
+	if at < 0 {
+		return figure{}, refusal.Invalid.Errorf("%s names %s, which is not a column of the result. Use %s.", argument, names.Quote(name), names.QuoteAll(known))
+	}
+	return p.figures()[at], nil
+}
+
 // orderBy reads an order of the result's own columns, and ends it with the groups.
 func (p *aggregatePlan) orderBy(text string) error {
 	sorts, err := manifest.ParseOrder(text)
@@ -177,19 +201,12 @@ func (p *aggregatePlan) orderBy(text string) error {
 			p.terms = append(p.terms, expr.Term{X: f.sort, Desc: desc, Nullable: true})
 		}
 	}
-	all, known := p.figures(), p.projection().names()
 	for _, sort := range sorts {
-		at := slices.Index(known, sort.Name)
-		if at < 0 {
-			at = slices.IndexFunc(known, func(name string) bool {
-				path, _, _ := strings.Cut(name, ":")
-				return path == sort.Name || strings.EqualFold(name, sort.Name)
-			})
+		f, err := p.figure("The order", sort.Name)
+		if err != nil {
+			return err
 		}
-		if at < 0 {
-			return refusal.Invalid.Errorf("The order names %s, which is not a column of the result. Use %s.", names.Quote(sort.Name), names.QuoteAll(known))
-		}
-		add(all[at], sort.Desc)
+		add(f, sort.Desc)
 	}
 	for _, f := range p.groups {
 		add(f, false)
@@ -206,7 +223,7 @@ func (p *aggregatePlan) projection() Projection {
 }
 
 func (p *aggregatePlan) outer(projection Projection, limit int) *expr.Select {
-	s := &expr.Select{Columns: projection.columns(), From: p.from, OrderBy: p.terms, Limit: limit + 1}
+	s := &expr.Select{Columns: projection.columns(), From: p.from, Having: p.having, OrderBy: p.terms, Limit: limit + 1}
 	for _, f := range p.metrics {
 		if f.divisor != nil {
 			s.Columns = append(s.Columns, f.divisor)

@@ -19,24 +19,40 @@ type Criteria struct {
 
 // Condition is a test that an agent asks for.
 type Condition struct {
-	Field  string
+	Field  string // a relation, if Op is relational
 	Op     expr.Op
 	Values []json.RawMessage
+	// Where and Any are what one row of that relation must pass.
+	Where, Any []Condition
 }
 
-// Limits on a question, past which it is refused before any SQL is written.
-const (
-	maxConditions = 50
-	maxListValues = 500
-	maxPattern    = 1000
-)
+// maxConditions is the most conditions of a call, at every depth together.
+const maxConditions = 50
+
+func (by Criteria) count() int {
+	n := len(by.Filters)
+	for _, c := range slices.Concat(by.Where, by.Any) {
+		n += 1 + Criteria{Where: c.Where, Any: c.Any}.count()
+	}
+	return n
+}
+
+func checkCount(conditions int) error {
+	if conditions > maxConditions {
+		return refusal.Invalid.Errorf("There are %d conditions, and the limit is %d.", conditions, maxConditions)
+	}
+	return nil
+}
 
 // condition is a Condition that has been checked and decoded.
 type condition struct {
-	expr.Compare
-	field *scope.Field // nil for a saved query's own
-	// test is Compare itself or, past a relation to children, that one of them passes it.
-	test expr.Expr
+	test   expr.Expr
+	path   string
+	op     expr.Op
+	values []value.Value
+	// One of these is set, but in a saved query's own: what is tested, or the rows that a relational op looks for.
+	field   *scope.Field
+	related *selection
 }
 
 func testsOf(conditions []condition) []expr.Expr {
@@ -49,8 +65,7 @@ func testsOf(conditions []condition) []expr.Expr {
 
 // narrow adds the agent's conditions. A filter that is null is left out.
 func (sel *selection) narrow(by Criteria) {
-	if n := len(by.Filters) + len(by.Where) + len(by.Any); n > maxConditions {
-		sel.faults.Add("There are %d conditions, and the limit is %d.", n, maxConditions)
+	if !sel.faults.OK(checkCount(by.count())) {
 		return
 	}
 	for _, arg := range by.Filters {
@@ -64,86 +79,140 @@ func (sel *selection) narrow(by Criteria) {
 		equalities = append(equalities, Condition{Field: arg.Name, Op: expr.Eq, Values: []json.RawMessage{arg.Raw}})
 	}
 	sel.all, sel.oneOf = sel.conditions(append(equalities, by.Where...)), sel.conditions(by.Any)
-	// Several values for one masked column would be the `in` that lookup refuses.
-	for i, c := range sel.oneOf {
-		guessesAgain := func(earlier condition) bool {
-			return earlier.field.Column == c.field.Column && earlier.Values[0] != c.Values[0]
+	sel.faults.OK(sel.checkGuesses())
+}
+
+// checkGuesses refuses several values for one masked column wherever they could amount to the `in` that lookup
+// refuses: in any, and under a relational op, since "neither a nor b" tells as much as "a or b". A plain condition
+// that must hold is free, for a wrong guess there leaves no row to learn from.
+func (sel *selection) checkGuesses() error {
+	relational := slices.DeleteFunc(slices.Clone(sel.all), func(c condition) bool { return c.related == nil })
+	guesses := guessesIn(slices.Concat(relational, sel.oneOf))
+	for i, c := range guesses {
+		differs := func(earlier condition) bool {
+			return earlier.field.Column == c.field.Column && earlier.values[0] != c.values[0]
 		}
-		if !c.field.Clear && slices.ContainsFunc(sel.oneOf[:i], guessesAgain) {
-			sel.faults.Add("%q is masked, so a call can match it with only one value.", c.field.Name)
-			return
+		if slices.ContainsFunc(guesses[:i], differs) {
+			return refusal.Denied.Errorf("%q is masked, so a call can match it with only one value.", c.path)
 		}
 	}
+	return nil
+}
+
+// guessesIn returns the conditions on masked fields, at any depth. Each has one value.
+func guessesIn(conditions []condition) (guesses []condition) {
+	for _, c := range conditions {
+		if c.related != nil {
+			guesses = append(guesses, guessesIn(slices.Concat(c.related.all, c.related.oneOf))...)
+		} else if !c.field.Clear {
+			guesses = append(guesses, c)
+		}
+	}
+	return guesses
 }
 
 func (sel *selection) conditions(asked []Condition) (conditions []condition) {
 	for _, a := range asked {
-		if c, err := sel.condition(a.Field, a); sel.faults.OK(err) {
-			conditions = append(conditions, c)
+		c, err := sel.condition(a.Field, a)
+		if !sel.faults.OK(err) {
+			continue
 		}
+		if a.Op == expr.HasNoRow { // of the whole path: no row lies at its end
+			c.test = expr.Not{X: c.test}
+		}
+		conditions = append(conditions, c)
 	}
 	return conditions
 }
 
+// condition plans what is left of a condition's path. Past a relation to children, one of them must pass it.
 func (sel *selection) condition(path string, asked Condition) (condition, error) {
 	v, children, rest, err := sel.follow(sel.root, path)
-	if err != nil {
-		return condition{}, err
-	}
-	if children != nil {
-		below := &selection{planner: sel.planner, root: children.to}
-		c, err := below.condition(rest, asked)
-		if err != nil {
-			return c, err
-		}
-		s := below.statement()
-		s.Where = expr.All(s.Where, c.test, children.on())
-		c.test = expr.Exists{Query: &s}
-		return c, nil
-	}
-	f, err := fieldAs(v, rest, asked.Field)
-	if err != nil {
-		return condition{}, err
-	}
-	test, err := Filter(f, asked.Op, asked.Values...)
-	return condition{Compare: test, field: f, test: test}, err
-}
-
-// Filter returns an agent's test of a field, if the caller may make it.
-func Filter(f *scope.Field, op expr.Op, raws ...json.RawMessage) (expr.Compare, error) {
-	// A mask leaves NULL as it is, so testing for it would tell nothing new; it is refused all the
-	// same, to keep the rule simple: a masked field is no filter.
-	nullTest := op == expr.IsNull || op == expr.NotNull
-	if err := f.Allow("filter", op == expr.Eq || nullTest && f.Clear); err != nil {
-		return expr.Compare{}, err
-	}
-	return compare(f.X, f.Name, op, raws)
-}
-
-// compare decodes a condition's values. name is what to call x in a refusal.
-func compare(x expr.Expr, name string, op expr.Op, raws []json.RawMessage) (expr.Compare, error) {
-	test, as, invalid := expr.Compare{X: x, Op: op}, x.Type().Loose(), refusal.Invalid.Errorf
-	switch err := op.Check(len(raws)); {
+	switch {
 	case err != nil:
-		return test, invalid("For %q, the %v.", name, err)
-	case len(raws) > maxListValues:
-		return test, refusal.TooLarge.Errorf("The list for %q has %d values, and the limit is %d. Split the question.", name, len(raws), maxListValues)
-	case op.IsPattern() && as.Kind != value.Text:
-		return test, invalid("%q holds %s, and %s works only on text. Use = or between.", name, as.Kind, op)
-	case op.IsPattern():
-		as.Length = maxPattern
-	case len(raws) > 0 && (as.Kind == value.JSON || as.Kind == value.Array):
-		return test, invalid("%q holds %s, which can only be tested with is_null or not_null.", name, as.Kind)
-	}
-	for _, raw := range raws {
-		v, err := as.Decode(raw)
-		if err != nil {
-			return test, invalid("%q %v.", name, err)
+		return condition{}, err
+	case children != nil:
+		below := sel.below(children)
+		c, err := below.condition(rest, asked)
+		if err == nil {
+			c.test = below.hasRow(c.test)
 		}
-		if v.IsNull() {
-			return test, invalid("%q cannot be compared with null. Use is_null or not_null.", name)
-		}
-		test.Values = append(test.Values, v)
+		return c, err
+	case asked.Op.IsRelational():
+		return sel.relationCondition(v, rest, asked)
 	}
-	return test, nil
+	return sel.fieldCondition(v, rest, asked)
+}
+
+// below returns the selection of the rows that a link leads to.
+func (sel *selection) below(l *link) *selection {
+	return &selection{planner: sel.planner, root: l.to, via: l}
+}
+
+// hasRow returns the test that via leads to one of the selection's rows, which passes a further test.
+func (sel *selection) hasRow(test expr.Expr) expr.Expr {
+	s := sel.statement()
+	s.Where = expr.All(s.Where, test, sel.via.on())
+	return expr.Exists{Query: &s}
+}
+
+// relationCondition plans the test that a relation leads to a row. A parent is not joined, since a missing one would
+// then pass is_null.
+func (sel *selection) relationCondition(v *scope.View, name string, asked Condition) (condition, error) {
+	if err := checkValueCount(asked.Field, asked.Op, len(asked.Values)); err != nil {
+		return condition{}, err
+	}
+	l, err := sel.open(v, name)
+	if err != nil {
+		if f, _ := v.Field(name); f != nil && !hasRelation(v, name) {
+			err = refusal.Invalid.Errorf("%q is a field, and %s takes a relation. Use is_null or not_null, or call describe_resource to see the relations.", asked.Field, asked.Op)
+		}
+		return condition{}, err
+	}
+	below := sel.below(l)
+	below.all, below.oneOf = below.conditions(asked.Where), below.conditions(asked.Any)
+	return condition{test: below.hasRow(expr.Bool(true)), path: asked.Field, op: asked.Op, related: below}, nil
+}
+
+func hasRelation(v *scope.View, name string) bool {
+	_, err := v.Relation(name)
+	return err == nil
+}
+
+func (sel *selection) fieldCondition(v *scope.View, name string, asked Condition) (condition, error) {
+	f, err := fieldAs(v, name, asked.Field)
+	if err != nil {
+		if known, _ := v.Field(name); known == nil && hasRelation(v, name) {
+			err = refusal.Invalid.Errorf("%s has no field %q, which is a relation. Test it with exists or not_exists, or name one of its fields.", v.Entity.Slug, name)
+		}
+		return condition{}, err
+	}
+	if err := allowFilter(f, asked.Op); err != nil {
+		return condition{}, err
+	}
+	if asked.Op == expr.IsNull {
+		sel.noteNeverNull(f)
+	}
+	c, err := testColumn(v.Access.Dialect, f.X, f.Name, asked.Op, asked.Values)
+	c.field = f
+	return c, err
+}
+
+// noteNeverNull tells the agent of a call's first is_null that cannot hold. Mostly it is SQL's way to find the rows
+// that a LEFT JOIN leaves unmatched, which works here only for a parent.
+func (sel *selection) noteNeverNull(f *scope.Field) {
+	if sel.notedNeverNull || f.View != sel.root || f.Withheld {
+		return
+	}
+	linked := sel.via != nil && slices.Contains(sel.via.OtherFields, f.Spec.Wire)
+	relation, isPath := strings.CutSuffix(f.Name, "."+f.Spec.Wire)
+	switch neverNull := f.Column.NotNull || linked; {
+	case isPath && (neverNull || f.Spec.PK):
+		f.View.Access.Note("is_null on %q cannot find the rows that have no %s. For those, use not_exists on %[2]q.", f.Name, relation)
+	case neverNull:
+		f.View.Access.Note("%q is never null here, so is_null cannot hold. For the rows that have no related row, use not_exists.", f.Name)
+	default:
+		return
+	}
+	sel.notedNeverNull = true
 }

@@ -35,12 +35,19 @@ func (sel *selection) question(o order) uint32 {
 	for i, t := range o.terms {
 		text = strconv.AppendBool(append(append(text, o.paths[i]...), t.X.(*expr.Column).Column.Name...), t.Desc)
 	}
-	sum := crc32.ChecksumIEEE(text)
-	// Added up, so that the order in which the conditions come does not matter.
+	return crc32.ChecksumIEEE(text) + sel.checksum()
+}
+
+// checksum adds up those of the conditions, so that the order in which they come does not matter.
+func (sel *selection) checksum() (sum uint32) {
+	var text []byte
 	for i, c := range slices.Concat(sel.all, sel.oneOf) {
-		text = strconv.AppendBool(append(append(text[:0], c.field.Name...), c.Op...), i < len(sel.all))
-		for _, v := range c.Values {
+		text = strconv.AppendBool(append(append(text[:0], c.path...), c.op...), i < len(sel.all))
+		for _, v := range c.values {
 			text = v.AppendExact(text)
+		}
+		if c.related != nil {
+			text = strconv.AppendUint(text, uint64(c.related.checksum()), 10)
 		}
 		sum += crc32.ChecksumIEEE(text)
 	}

@@ -80,7 +80,7 @@ func (sel *selection) include(l *link, show Show) *include {
 		n.ties, n.projection = l.to.Refs(l.Key.ParentColumns[:1]), sel.project(l.to, show)
 		return n
 	}
-	n.ties, n.below = l.from.Refs(l.Key.ParentColumns), &selection{planner: sel.planner, root: l.to}
+	n.ties, n.below = l.from.Refs(l.Key.ParentColumns), sel.below(l)
 	n.limit, n.projection = cmp.Or(show.IncludeLimit, DefaultIncludeLimit), n.below.project(l.to, show)
 	sel.faults.OK(l.checkKey())
 	return n

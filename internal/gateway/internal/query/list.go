@@ -93,11 +93,11 @@ func (s Saved) Plan(v *scope.View) (Plan, error) {
 		if err != nil {
 			return nil, err
 		}
-		test, err := compare(v.Shown(column), "", filter.Op, filter.Values)
+		c, err := testColumn(a.Dialect, v.Shown(column), "", filter.Op, filter.Values)
 		if err != nil {
 			return nil, refusal.Setup.Errorf("Filter %d of this saved query does not suit its column. Tell the user to run `postern lint`.", i+1)
 		}
-		sel.all = append(sel.all, condition{test: test})
+		sel.all = append(sel.all, c)
 	}
 	sorts, _ := manifest.ParseOrder(saved.Order) // a tool whose order does not parse is closed
 	for _, sort := range sorts {

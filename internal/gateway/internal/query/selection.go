@@ -11,17 +11,18 @@ import (
 	"github.com/postern/postern/internal/refusal"
 )
 
-// Limits on the relations that one call follows: in a row, and in all.
-const (
-	maxDepth = 4
-	maxLinks = 16
-)
+// MaxDepth is the most relations that a call follows in a row, by a path or by nested conditions.
+const MaxDepth = 4
+
+// maxLinks is the most that it follows in all.
+const maxLinks = 16
 
 // selection is the FROM and WHERE of a question: a table, the parents joined to it, the caller's scope on each,
 // and the agent's conditions.
 type selection struct {
 	*planner
 	root       *scope.View
+	via        *link // what leads to root; nil for the tool's own table
 	joins      []*link
 	all, oneOf []condition
 }
@@ -32,6 +33,8 @@ type planner struct {
 	// depths holds, for each view that a relation led to, how many lie between it and the tool's own table.
 	depths map[*scope.View]int
 	links  int
+	// notedNeverNull is set once the agent has been told of an is_null that cannot hold.
+	notedNeverNull bool
 }
 
 func newSelection(v *scope.View) *selection { return &selection{planner: &planner{}, root: v} }
@@ -62,13 +65,26 @@ func (sel *selection) step(from *scope.View, name string) (*link, error) {
 	if at := slices.IndexFunc(sel.joins, func(l *link) bool { return l.from == from && l.Name == name }); at >= 0 {
 		return sel.joins[at], nil
 	}
+	l, err := sel.open(from, name)
+	if err != nil || l.ToMany() {
+		return l, err
+	}
+	if err := l.checkKey(); err != nil {
+		return nil, err
+	}
+	sel.joins = append(sel.joins, l)
+	return l, nil
+}
+
+// open returns a link to the caller's view of a relation's other table.
+func (sel *selection) open(from *scope.View, name string) (*link, error) {
 	sel.links++
 	r, err := from.Relation(name)
 	switch {
 	case err != nil:
 		return nil, err
-	case sel.depths[from] == maxDepth:
-		return nil, refusal.TooLarge.Errorf("A path may follow at most %d relations.", maxDepth)
+	case sel.depths[from] == MaxDepth:
+		return nil, refusal.TooLarge.Errorf("A path may follow at most %d relations.", MaxDepth)
 	case sel.links > maxLinks:
 		return nil, refusal.TooLarge.Errorf("A call may follow at most %d relations in all. Split the question.", maxLinks)
 	}
@@ -83,20 +99,12 @@ func (sel *selection) step(from *scope.View, name string) (*link, error) {
 		sel.depths = map[*scope.View]int{}
 	}
 	sel.depths[to] = sel.depths[from] + 1
-	l := &link{Relation: r, from: from, to: to}
 	for _, column := range slices.Concat(r.Key.Columns, r.Key.ParentColumns) {
 		if f := cmp.Or(from.FieldOf(column), to.FieldOf(column)); f != nil && f.Withheld {
 			f.AuditRead()
 		}
 	}
-	if l.ToMany() {
-		return l, nil
-	}
-	if err := l.checkKey(); err != nil {
-		return nil, err
-	}
-	sel.joins = append(sel.joins, l)
-	return l, nil
+	return &link{Relation: r, from: from, to: to}, nil
 }
 
 // follow walks a path through parents, up to its last name or through its first relation to children.
