@@ -168,10 +168,6 @@ func TestContainsFindsAnElement(t *testing.T) {
 			{"ids", strings.ToUpper(id), "1"}, {"days", "2024-02-29", "1"}, {"days", "2024-02-28", ""},
 			{"sizes", "2", "2"}, {"sizes", "20.0", "1"}, {"flags", "true", "1"}, {"flags", "0", "2"},
 		} {
-			if db.Engine == "mysql" && (c[0] == "sizes" || c[0] == "flags") {
-				s.Refused("list_item", args(c[0], c[1]), "cannot search")
-				continue
-			}
 			wireEqual(t, c[0]+" contains "+c[1], listedIDs(s.OK("list_item", args(c[0], c[1]))), c[2])
 		}
 		wireEqual(t, "a saved query", listedIDs(s.OK("red", `{}`)), "1")

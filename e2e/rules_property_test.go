@@ -18,6 +18,7 @@ const rulesPerSeed, ruleRows = 40, 24
 // ruleDice draws SQL of each type. ROW stands for the name of the rule's table.
 type ruleDice struct {
 	*rand.Rand
+	grammar map[string][2][]string
 }
 
 func (d *ruleDice) pick(choices ...string) string { return choices[d.IntN(len(choices))] }
@@ -98,7 +99,7 @@ var trickyRules = []string{
 }
 
 func (d *ruleDice) draw(symbol string, depth int) string {
-	forms := ruleGrammar[symbol]
+	forms := d.grammar[symbol]
 	form := d.pick(forms[0]...)
 	if depth > 0 && forms[1] != nil && (depth > 2 || d.IntN(3) > 0) {
 		form = d.pick(forms[1]...)
@@ -107,7 +108,7 @@ func (d *ruleDice) draw(symbol string, depth int) string {
 	for {
 		before, rest, _ := strings.Cut(form, "<")
 		inner, after, _ := strings.Cut(rest, ">")
-		if _, isSymbol := ruleGrammar[inner]; isSymbol {
+		if _, isSymbol := d.grammar[inner]; isSymbol {
 			out.WriteString(before + d.draw(inner, depth-1))
 			form = after
 		} else if rest != "" {
@@ -176,7 +177,7 @@ func TestRulesMeanWhatPostgreSQLMeans(t *testing.T) {
 		const caller = `(SELECT 2 AS id, 'ana'::text AS login, ARRAY[1, 3] AS units, NULL::int AS boss, 3 AS grade, 'b'::text AS region) caller`
 		partial := 0
 		for seed := range uint64(*ruleSeeds) {
-			d, rules := &ruleDice{Rand: rand.New(rand.NewPCG(seed, 14))}, make([]string, rulesPerSeed)
+			d, rules := &ruleDice{rand.New(rand.NewPCG(seed, 14)), ruleGrammar}, make([]string, rulesPerSeed)
 			for i := range rules {
 				rules[i] = d.draw("test", 3)
 			}

@@ -24,7 +24,7 @@ func defineSQL(s *Set, tool *manifest.Tool) definition {
 		description: describe(tool, "Answer a question with SQL",
 			"One SELECT, in PostgreSQL's syntax whatever the database. Call "+s.schemaTool()+" first.",
 			"Tables hold only this user's rows. A masked field can only be an output column.",
-			fmt.Sprintf("It returns up to %d rows unless you set limit.", min(gateway.DefaultLimit, most))),
+			fmt.Sprintf("It returns up to %d rows.", most)),
 		input: []property{
 			text("sql", "").needed(),
 			texts("params", "The values of $1, $2…"),
@@ -39,9 +39,7 @@ func defineSQL(s *Set, tool *manifest.Tool) definition {
 }
 
 func decodeSQL(_ *manifest.Tool, a *arguments) gateway.Request {
-	_, _, _ = a.required("sql"), a.params(), a.count("limit")
-	a.faults.Add("This build runs no SQL.")
-	return gateway.Request{}
+	return gateway.Request{SQL: &gateway.SQL{Text: a.required("sql"), Params: a.params(), Limit: a.count("limit")}}
 }
 
 // params takes the values of a statement's placeholders, as they are.

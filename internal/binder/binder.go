@@ -5,7 +5,6 @@ package binder
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/manifest"
+	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/schema"
 	"github.com/postern/postern/internal/sqlparse"
 	"github.com/postern/postern/internal/value"
@@ -66,29 +66,43 @@ type Mention struct {
 type binder struct {
 	Env
 	Bound
-	clause  *manifest.Clause
-	isValue bool
-	frames  []*frame // the subqueries around the node, the innermost last
-	ctes    []*cte   // in reach, the nearest last
-	derived bool     // inside a query after FROM or WITH
-	size    int
+	sql *sqlparse.Expr
+	// key is the manifest's key of a rule or a value. statement is nil unless it is an agent's query.
+	key       string
+	isValue   bool
+	statement *statement
+
+	frames      []*frame // the queries around the node, the innermost last
+	ctes        []*cte   // in reach, the nearest last
+	macro       *macro   // the one whose text is being bound, or nil
+	shapes      map[expr.Output]shape
+	size, depth int
 	traps
 	err error
 }
 
-// maxSize is the most nodes in a tree, with each counted as often as it is rendered.
-const maxSize = 10_000
+const (
+	// maxSize is the most nodes in a tree, with each counted as often as some engine may spell it.
+	maxSize = 100_000
+	// maxDepth is the most nodes and queries above one.
+	maxDepth = 200
+)
+
+func newBinder(c *manifest.Clause, env Env) *binder {
+	return &binder{Env: env, sql: c.Expr, key: c.Key}
+}
 
 // Test binds a clause of a rule. An error is a *sqlparse.Error, unless it is Open's.
 func Test(c *manifest.Clause, env Env) (*Bound, error) {
-	b := &binder{Env: env, clause: c}
+	b := newBinder(c, env)
 	b.X = expr.NullAsFalse(b.test(c.Expr.Root))
 	return b.finish()
 }
 
 // Value binds a field's value, for a column of some type.
 func Value(f *manifest.Formula, column value.Type, env Env) (*Bound, error) {
-	b := &binder{Env: env, clause: (*manifest.Clause)(f), isValue: true}
+	b := newBinder((*manifest.Clause)(f), env)
+	b.isValue = true
 	b.X = b.assign(b.value(f.Expr.Root), column)
 	return b.finish()
 }
@@ -102,15 +116,37 @@ func (b *binder) finish() (*Bound, error) {
 }
 
 func (b *binder) fail(at int32, format string, args ...any) expr.Expr {
+	for m := b.macro; m != nil; m = m.outer {
+		at = m.at
+		if m.outer == nil && m.name != "" {
+			format = "In " + m.name + "(), " + format
+		}
+	}
 	if b.err == nil {
-		b.err = b.clause.Expr.Errorf(at, format, args...)
+		b.err = b.sql.Errorf(at, format, args...)
 	}
 	return unknown{}
 }
 
 func (b *binder) tooComplex() expr.Expr {
+	b.size = 2 * maxSize
+	if b.statement != nil {
+		return b.fail(-1, TooComplex)
+	}
 	return b.fail(-1, "The SQL is too complex. Split it into a list, or put a part in a view.")
 }
+
+// enter counts a node, and reports whether the tree is still within its limits. Each call needs one of leave.
+func (b *binder) enter() bool {
+	b.size++
+	b.depth++
+	if b.size > maxSize || b.depth > maxDepth {
+		b.tooComplex()
+	}
+	return b.size <= maxSize
+}
+
+func (b *binder) leave() { b.depth-- }
 
 func (b *binder) unsupported(n *ast.Node, what, instead string) expr.Expr {
 	return b.fail(locationOf(n), "%s is not supported.%s", what, strings.TrimRight(" "+instead, " "))
@@ -131,10 +167,13 @@ func locationOf(root *ast.Node) int32 {
 
 // repeated binds a node that will be rendered several times.
 func (b *binder) repeated(n *ast.Node, times int) expr.Expr {
-	before := b.size
-	x := b.value(n)
-	b.size = min(before+(b.size-before)*times, 2*maxSize)
-	return x
+	defer b.repeat(b.size, times)
+	return b.value(n)
+}
+
+// repeat counts what was bound since the size was before, several times.
+func (b *binder) repeat(before, times int) {
+	b.size = min(before+(b.size-before)*max(times, 1), 2*maxSize)
 }
 
 func (b *binder) values(nodes []*ast.Node) []expr.Expr {
@@ -146,10 +185,24 @@ func (b *binder) values(nodes []*ast.Node) []expr.Expr {
 }
 
 // value binds any expression.
-func (b *binder) value(n *ast.Node) expr.Expr {
-	b.size++
-	if b.size > maxSize {
-		return b.tooComplex()
+func (b *binder) value(n *ast.Node) expr.Expr { return b.clear(b.output(n), n) }
+
+// clear refuses a masked value.
+func (b *binder) clear(x expr.Expr, n *ast.Node) expr.Expr {
+	if m, ok := x.(masked); ok {
+		return b.fail(locationOf(n), "%s is masked, so it can only be an output column, as it is. To group rows, use their key.", names.Quote(m.field.Name))
+	}
+	return x
+}
+
+// output is value for a column of a result, which may be masked.
+func (b *binder) output(n *ast.Node) expr.Expr {
+	defer b.leave()
+	if !b.enter() {
+		return unknown{}
+	}
+	if key := b.groupKey(n); key != nil {
+		return key
 	}
 	switch node := n.GetNode().(type) {
 	case *ast.Node_AConst:
@@ -171,13 +224,21 @@ func (b *binder) value(n *ast.Node) expr.Expr {
 	case *ast.Node_TypeCast:
 		return b.typeCast(n, node.TypeCast)
 	case *ast.Node_FuncCall:
-		return b.funcCall(n, node.FuncCall)
+		return b.funcCall(node.FuncCall)
 	case *ast.Node_SqlvalueFunction:
 		return b.keyword(n, node.SqlvalueFunction)
 	case *ast.Node_SubLink:
 		return b.subLink(n, node.SubLink)
 	case *ast.Node_ParamRef:
-		return b.unsupported(n, "A parameter", "The caller's values are caller.id, caller.login and so on.")
+		return b.parameter(node.ParamRef)
+	case *ast.Node_AIndirection:
+		return b.subscript(n, node.AIndirection)
+	case *ast.Node_CollateClause:
+		return b.unsupported(n, "COLLATE", "To ignore the letter case, use lower() or ILIKE.")
+	case *ast.Node_GroupingSet, *ast.Node_GroupingFunc:
+		return b.unsupported(n, "ROLLUP, CUBE or GROUPING SETS", "Join a query for each level with UNION ALL.")
+	case *ast.Node_NamedArgExpr:
+		return b.unsupported(n, "An argument by name", "For make_interval(days => n), write n * interval '1 day'.")
 	case *ast.Node_AArrayExpr, *ast.Node_RowExpr:
 		return b.unsupported(n, "A list in this place", "Write (a, b) IN ((1, 2), (3, 4)), or a = ANY(ARRAY[1, 2]).")
 	case *ast.Node_MinMaxExpr:
@@ -221,6 +282,9 @@ func negateIf(negated bool, test expr.Expr) expr.Expr {
 }
 
 func (b *binder) isNull(x expr.Expr) expr.Expr {
+	if span, ok := x.(interval); ok {
+		x = span.micros
+	}
 	if v, ok := constantOf(x); ok {
 		return expr.Bool(v.IsNull())
 	}
@@ -247,101 +311,4 @@ func (b *binder) booleanTest(n *ast.BooleanTest) expr.Expr {
 	default:
 		return negateIf(is == ast.BoolTestType_IS_NOT_UNKNOWN, b.isNull(test))
 	}
-}
-
-func (b *binder) caseOf(n *ast.CaseExpr) expr.Expr {
-	var subject expr.Expr
-	if n.Arg != nil {
-		subject = b.repeated(n.Arg, len(n.Args))
-	}
-	var tests, results []expr.Expr
-	for _, arg := range n.Args {
-		when := arg.GetCaseWhen()
-		if subject == nil {
-			tests = append(tests, b.test(when.Expr))
-		} else {
-			tests = append(tests, b.compare(subject, expr.Eq, b.value(when.Expr), when.Location))
-		}
-		results = append(results, b.value(when.Result))
-	}
-	var otherwise expr.Expr = untyped{}
-	if n.Defresult != nil {
-		otherwise = b.value(n.Defresult)
-	}
-	return b.choose(tests, append(results, otherwise), n.Location)
-}
-
-// choose returns the result of the first test that holds, or else the last result.
-func (b *binder) choose(tests, results []expr.Expr, at int32) expr.Expr {
-	kind, typed := b.commonKind(results, at)
-	var whens []expr.When
-	otherwise := results[len(tests)]
-	for i, test := range tests {
-		test = expr.NullAsFalse(test)
-		if expr.Is(test, true) {
-			otherwise = results[i]
-			break
-		}
-		if !expr.Is(test, false) {
-			whens = append(whens, expr.When{Test: test, Then: results[i]})
-		}
-	}
-	switch {
-	case !typed && len(whens) == 0:
-		return otherwise
-	case !typed && slices.ContainsFunc(results, isUnknown):
-		return unknown{}
-	case len(whens) == 0:
-		return b.convert(otherwise, kind, at)
-	}
-	for i := range whens {
-		whens[i].Then = b.convert(whens[i].Then, kind, at)
-	}
-	return expr.Case{Whens: whens, Else: b.convert(otherwise, kind, at)}
-}
-
-func (b *binder) coalesce(xs []expr.Expr, at int32) expr.Expr {
-	kind, typed := b.commonKind(xs, at)
-	var kept expr.Coalesce
-	for _, x := range xs {
-		if typed {
-			x = b.convert(x, kind, at)
-		}
-		v, isConstant := constantOf(x)
-		if !isConstant || !v.IsNull() {
-			kept = append(kept, x)
-		}
-		if isConstant && !v.IsNull() {
-			break
-		}
-	}
-	switch {
-	case len(kept) == 0 && typed:
-		return constantAs(value.Value{}, kind)
-	case len(kept) == 0:
-		return untyped{}
-	case len(kept) == 1 || !typed: // then it is a constant, or unknown
-		return kept[0]
-	}
-	return kept
-}
-
-// extreme binds GREATEST or LEAST, which pass over NULLs.
-func (b *binder) extreme(n *ast.MinMaxExpr) expr.Expr {
-	op := expr.Ge
-	if n.Op == ast.MinMaxOp_IS_LEAST {
-		op = expr.Le
-	}
-	xs := make([]expr.Expr, len(n.Args))
-	for i, arg := range n.Args {
-		xs[i] = b.repeated(arg, 3*len(xs))
-	}
-	tests := make([]expr.Expr, len(xs)-1)
-	for i := range tests {
-		tests[i] = expr.Negate(b.isNull(xs[i]))
-		for j := i + 1; j < len(xs) && b.size <= maxSize; j++ {
-			tests[i] = expr.All(tests[i], expr.Any(b.isNull(xs[j]), b.compare(xs[i], op, xs[j], n.Location)))
-		}
-	}
-	return b.choose(tests, xs, n.Location)
 }

@@ -11,145 +11,237 @@ import (
 	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/schema"
-	"github.com/postern/postern/internal/value"
+	"github.com/postern/postern/internal/sqlparse"
 )
 
-// relation is a table or a query in a FROM.
+// relation is a table or a query in a FROM, or the columns that a join's USING has merged.
 type relation struct {
-	name     string
-	rows     *expr.Range
-	location int32
-	table    *schema.Table // nil for a query
-	outputs  []string      // a query's
-	outer    bool          // of a LEFT JOIN
-	// merged are the columns that USING has made one with those of a relation before it.
-	merged []string
+	name, title string // title is the table's own name
+	rows        *expr.Range
+	location    int32
+	columns     []*column
+	// key holds those that tell a table's rows apart, if an agent may use them all.
+	key []*column
+	// order, unless nil, returns terms that put its rows in one order whatever the database holds besides.
+	order func() []expr.Term
+	outer bool // a join may make its columns NULL
+
+	table  *schema.Table     // in a rule
 	sought []*catalog.Column // those by whose equality its rows are looked for
 }
 
-// column returns the column of a name, or nil.
-func (r *relation) column(name string) expr.Expr {
-	if r.table == nil {
-		if at := slices.IndexFunc(r.outputs, func(output string) bool { return strings.EqualFold(output, name) }); at >= 0 {
-			return expr.Output{Range: r.rows, Index: at}
-		}
-	} else if column := columnOf(r.table, name); column != nil {
-		return &expr.Column{Range: r.rows, Column: column, As: r.table.TypeOf(column)}
-	}
-	return nil
+// column is a column of a relation, or an output of a query.
+type column struct {
+	name   string
+	x      expr.Expr
+	field  *Field    // nil unless it is a resource's own
+	merged bool      // by USING, so that its bare name is another's
+	node   *ast.Node // an output's, unless it comes from *
+	size   int       // of an output
 }
 
-func (r *relation) columnNames() []string {
-	list := slices.Clone(r.outputs)
-	for i := 0; r.table != nil && i < len(r.table.Columns); i++ {
-		list = append(list, r.table.Columns[i].Name)
-	}
-	return list
-}
+func (r *relation) isNamed(table string) bool { return strings.EqualFold(r.name, lastPart(table)) }
 
-// cte is a query that WITH names. It is bound anew wherever it is used.
-type cte struct {
-	*ast.CommonTableExpr
-	recursive bool
-	inReach   []*cte
-	// self is set while its recursive part is bound.
-	self *relation
-}
-
-// with puts the queries of a WITH in reach, and returns what takes them out again.
-func (b *binder) with(clause *ast.WithClause) (end func()) {
-	before := b.ctes
-	for _, n := range clause.GetCtes() {
-		c := &cte{CommonTableExpr: n.GetCommonTableExpr(), recursive: clause.Recursive, inReach: b.ctes}
-		if c.Ctequery.GetSelectStmt() == nil || c.SearchClause != nil || c.CycleClause != nil {
-			b.fail(c.Location, "WITH takes only a SELECT, with no SEARCH or CYCLE.")
-			break
-		}
-		b.ctes = append(slices.Clip(b.ctes), c)
-	}
-	return func() { b.ctes = before }
-}
-
-func (b *binder) from(n *ast.Node, s *expr.Select, f *frame) {
-	join := n.GetJoinExpr()
-	outer := join.GetJointype() == ast.JoinType_JOIN_LEFT
-	switch {
-	case join == nil && s.From == nil:
-		s.From = b.addRelation(n, f).rows
-		return
-	case join == nil:
-		s.Joins = append(s.Joins, expr.Join{Range: b.addRelation(n, f).rows, On: expr.Bool(true)})
-		return
-	case join.IsNatural || join.Alias != nil || join.JoinUsingAlias != nil || !outer && join.Jointype != ast.JoinType_JOIN_INNER:
-		b.unsupported(join.Rarg, "This join", "Use JOIN or LEFT JOIN, with ON or USING.")
-		return
-	}
-	b.from(join.Larg, s, f)
-	left := &frame{relations: slices.Clone(f.relations)}
-	right := b.addRelation(join.Rarg, f)
-	if b.err != nil {
-		return
-	}
-	right.outer = outer
-	var tests []expr.Expr
-	if join.Quals != nil {
-		tests = append(tests, b.test(join.Quals))
-	}
-	for _, using := range join.UsingClause {
-		name := using.GetString_().GetSval()
-		ours, theirs := b.lookUp(left, "", name, right.location), right.column(name)
-		if ours == nil || theirs == nil {
-			b.fail(right.location, "USING needs a column %s on both sides.", names.Quote(name))
-			return
-		}
-		tests, right.merged = append(tests, b.compare(ours, expr.Eq, theirs, right.location)), append(right.merged, name)
-	}
-	s.Joins = append(s.Joins, expr.Join{Range: right.rows, On: expr.All(tests...), Outer: outer})
-}
-
-// addRelation adds one item of a FROM to a frame, unless it has a fault.
-func (b *binder) addRelation(n *ast.Node, f *frame) *relation {
-	r, alias := &relation{rows: &expr.Range{}, location: locationOf(n)}, n.GetRangeVar().GetAlias()
-	switch table, derived := n.GetRangeVar(), n.GetRangeSubselect(); {
-	case table != nil:
-		b.findTable(r, table)
-	case derived != nil && !derived.Lateral:
-		alias = derived.Alias
-		b.derive(r, derived.Subquery.GetSelectStmt(), nil)
-	default:
-		b.unsupported(n, "A function, LATERAL or a join in parentheses after FROM", "")
-	}
-	r.name = cmp.Or(alias.GetAliasname(), r.name)
-	b.rename(r, alias.GetColnames())
-	if r.name == "caller" || r.name == "new" || r.name != "" && slices.ContainsFunc(f.relations, func(other *relation) bool { return strings.EqualFold(other.name, r.name) }) {
-		b.fail(r.location, "The name %s is taken. Give the table another with AS.", names.Quote(r.name))
-	}
-	if b.err == nil {
-		f.relations = append(f.relations, r)
+func tableRelation(t *schema.Table, rows *expr.Range) *relation {
+	r := &relation{name: t.Name, title: t.Name, table: t, rows: rows, columns: make([]*column, len(t.Columns))}
+	for i, c := range t.Columns {
+		r.columns[i] = &column{name: c.Name, x: &expr.Column{Range: rows, Column: c, As: t.TypeOf(c)}}
 	}
 	return r
 }
 
-func (b *binder) rename(r *relation, columns []*ast.Node) {
-	if len(columns) > len(r.outputs) {
-		b.fail(r.location, "Names can be given only to a query's columns, and no more than it has.")
-		return
-	}
-	r.outputs = slices.Clone(r.outputs)
-	for i, name := range columns {
-		r.outputs[i] = name.GetString_().GetSval()
+// need refuses what the database lacks. A rule may use only what they all have.
+func (b *binder) need(feature expr.Feature, at int32, instead string) {
+	switch {
+	case b.statement == nil && feature == expr.OuterReference:
+		b.fail(at, "A query after FROM or WITH cannot use the row, or an outer query's. Test that outside it.")
+	case b.statement == nil:
+		b.fail(at, "A rule cannot have %s. A view can hold any SQL.", feature)
+	case !slices.Contains(b.statement.Features, feature):
+		b.fail(at, "This database cannot run %s. %s", feature, instead)
 	}
 }
 
-// findTable lets a subquery read any of the connection's tables but Postern's own.
-func (b *binder) findTable(r *relation, table *ast.RangeVar) {
-	name := strings.TrimPrefix(table.Schemaname+"."+table.Relname, ".")
-	r.name = table.Relname
-	for _, c := range slices.Backward(b.ctes) {
-		if c.Ctename == name {
-			b.useCTE(r, c)
-			return
+// fromList binds the items of a FROM.
+func (b *binder) fromList(items []*ast.Node, s *expr.Select) {
+	for _, item := range items {
+		switch joined := b.from(item); {
+		case s.From == nil:
+			s.From, s.Joins = joined.From, joined.Joins
+		case (&expr.Select{Joins: joined.Joins}).IsLeftDeep():
+			s.Joins = append(append(s.Joins, expr.Join{Range: joined.From, On: expr.Bool(true)}), joined.Joins...)
+		default:
+			s.Joins = append(s.Joins, expr.Join{Range: asRange(joined), On: expr.Bool(true)})
 		}
+	}
+}
+
+func asRange(joined expr.Joined) *expr.Range {
+	if joined.Joins == nil {
+		return joined.From
+	}
+	return &expr.Range{Source: joined}
+}
+
+func (b *binder) from(n *ast.Node) expr.Joined {
+	defer b.leave()
+	join, f := n.GetJoinExpr(), b.top()
+	switch {
+	case !b.enter():
+		return expr.Joined{From: &expr.Range{}}
+	case join == nil:
+		return expr.Joined{From: b.addRelation(n).rows}
+	case join.Alias != nil || join.JoinUsingAlias != nil:
+		b.unsupported(n, "A name for a join", "Use the names of its tables.")
+	}
+	start := len(f.relations)
+	joined := b.from(join.Larg)
+	middle := len(f.relations)
+	full := join.Jointype == ast.JoinType_JOIN_FULL
+	added := expr.Join{Range: asRange(b.from(join.Rarg)), Outer: full || join.Jointype == ast.JoinType_JOIN_LEFT, Right: full || join.Jointype == ast.JoinType_JOIN_RIGHT}
+	if full {
+		b.need(expr.FullJoin, locationOf(join.Rarg), "Join a LEFT JOIN and the other table's unmatched rows with UNION ALL.")
+	}
+	if b.err != nil {
+		return joined
+	}
+	added.On = b.using(join, added, start, middle)
+	if join.Quals != nil {
+		added.On = expr.NullAsFalse(b.test(join.Quals))
+	}
+	right := f.relations[len(f.relations)-1]
+	if right.rows == added.Range && !added.Right && right.isFoundByKey(added.On) {
+		right.order = nil // the rows before it decide
+	}
+	joined.Joins = append(joined.Joins, added)
+	return joined
+}
+
+// isFoundByKey reports whether a test makes each column of a table's key equal to another table's column.
+func (r *relation) isFoundByKey(test expr.Expr) bool {
+	return r.key != nil && !slices.ContainsFunc(r.key, func(c *column) bool {
+		return !slices.ContainsFunc(expr.Conjuncts(test), func(part expr.Expr) bool {
+			equal, _ := part.(expr.Comparison)
+			left, right := columnBehind(equal.Left), columnBehind(equal.Right)
+			return equal.Op == expr.Eq && left != nil && right != nil && left.Range != right.Range && (isSameColumn(equal.Left, c.x) || isSameColumn(equal.Right, c.x))
+		})
+	})
+}
+
+// using marks the sides of a join, which start at two places of the frame, and returns the test of its USING.
+func (b *binder) using(join *ast.JoinExpr, kind expr.Join, start, middle int) expr.Expr {
+	f, at := b.top(), locationOf(join.Rarg)
+	left, right := f.relations[start:middle], f.relations[middle:]
+	var shared []string
+	for _, name := range join.UsingClause {
+		shared = append(shared, name.GetString_().GetSval())
+	}
+	for _, r := range left {
+		r.outer = r.outer || kind.Right
+		for i := 0; join.IsNatural && i < len(r.columns); i++ {
+			if _, theirs := b.lookUp(right, "", r.columns[i].name, at); theirs != nil && !r.columns[i].merged {
+				shared = append(shared, r.columns[i].name)
+			}
+		}
+	}
+	for _, r := range right {
+		r.outer = r.outer || kind.Outer
+	}
+	merged, tests := &relation{}, []expr.Expr{}
+	for _, name := range shared {
+		ourTable, ours := b.lookUp(left, "", name, at)
+		theirTable, theirs := b.lookUp(right, "", name, at)
+		if ours == nil || theirs == nil {
+			return b.fail(at, "USING needs a column %s on both sides.", names.Quote(name))
+		}
+		depth := len(b.frames) - 1
+		x, y := b.clear(b.use(depth, ourTable, ours, at), join.Rarg), b.clear(b.use(depth, theirTable, theirs, at), join.Rarg)
+		tests, ours.merged, theirs.merged = append(tests, b.compare(x, expr.Eq, y, at)), true, true
+		if kind.Right && kind.Outer {
+			x = b.coalesce([]expr.Expr{x, y}, at)
+			b.size *= 2 // each such join doubles the column of the last
+		} else if kind.Right {
+			x = y
+		}
+		merged.columns = append(merged.columns, &column{name: ours.name, x: x})
+	}
+	if shared != nil {
+		f.relations = slices.Insert(f.relations, start, merged)
+	}
+	return expr.All(tests...)
+}
+
+// addRelation adds one item of a FROM to the innermost frame, unless it has a fault.
+func (b *binder) addRelation(n *ast.Node) *relation {
+	f, at := b.top(), locationOf(n)
+	var r *relation
+	var alias *ast.Alias
+	switch item := n.Node.(type) {
+	case *ast.Node_RangeVar:
+		r, alias = b.findTable(item.RangeVar), item.RangeVar.Alias
+	case *ast.Node_RangeSubselect:
+		alias = item.RangeSubselect.Alias
+		r = b.fromQuery(item.RangeSubselect.Lateral, at, func() *query { return b.query(item.RangeSubselect.Subquery.GetSelectStmt(), at) })
+	case *ast.Node_RangeFunction:
+		alias = item.RangeFunction.Alias
+		r = b.fromQuery(true, at, func() *query { return b.series(n, item.RangeFunction) })
+	default:
+		b.unsupported(n, "This item after FROM", "")
+	}
+	if b.err != nil {
+		return &relation{rows: &expr.Range{}}
+	}
+	r.name, r.location = cmp.Or(alias.GetAliasname(), r.name), at
+	b.rename(r.columns, alias.GetColnames(), at)
+	if b.statement == nil && (r.name == "caller" || r.name == "new") ||
+		r.name != "" && slices.ContainsFunc(f.relations, func(other *relation) bool { return strings.EqualFold(other.name, r.name) }) {
+		b.fail(at, "The name %s is taken. Give the table another with AS.", names.Quote(r.name))
+	}
+	f.relations = append(f.relations, r)
+	return r
+}
+
+// fromQuery binds a query in FROM. Only a lateral one sees the items before it.
+func (b *binder) fromQuery(lateral bool, at int32, bind func() *query) *relation {
+	f := b.top()
+	hits := f.hits
+	f.hidden = !lateral
+	q := bind()
+	f.hidden = false
+	if f.hits > hits {
+		b.need(expr.Lateral, at, "For the first rows of each group, number them with row_number(), and test that in an outer query.")
+	}
+	if b.err != nil {
+		return nil
+	}
+	r := b.derive(q)
+	r.rows.Lateral = f.hits > hits
+	return r
+}
+
+func (b *binder) rename(columns []*column, list []*ast.Node, at int32) {
+	if len(list) > len(columns) || len(list) > 0 && columns[0].field != nil {
+		b.fail(at, "Names can be given only to a query's columns, and no more than it has.")
+		return
+	}
+	for i, name := range list {
+		columns[i].name = name.GetString_().GetSval()
+	}
+}
+
+// findTable returns a query of a WITH, one of an agent's resources or, for a rule, any table but Postern's own.
+func (b *binder) findTable(table *ast.RangeVar) *relation {
+	name, at := strings.TrimPrefix(table.Schemaname+"."+table.Relname, "."), table.Location
+	for _, c := range slices.Backward(b.ctes) {
+		if strings.EqualFold(c.Ctename, name) {
+			return b.useCTE(c, at)
+		}
+	}
+	if !table.Inh {
+		b.fail(at, "ONLY is not supported.")
+	}
+	if b.statement != nil {
+		return b.openResource(name, at)
 	}
 	switch t := b.Schema.Table(name); {
 	case t == nil || t.Own:
@@ -159,117 +251,38 @@ func (b *binder) findTable(r *relation, table *ast.RangeVar) {
 				known = append(known, live.Name)
 			}
 		}
-		b.fail(r.location, "The database has no table %s.%s", names.Quote(name), names.Hint(name, known))
+		b.fail(at, "The database has no table %s.%s", names.Quote(name), names.Hint(name, known))
 	case t.Unreadable != "":
-		b.fail(r.location, "%s cannot be read: %s.", names.Quote(name), t.Unreadable)
-	case !table.Inh:
-		b.fail(r.location, "ONLY is not supported.")
+		b.fail(at, "%s cannot be read: %s.", names.Quote(name), t.Unreadable)
 	default:
-		r.table, r.rows.Source, b.Tables = t, expr.Table{Table: t.Table}, append(b.Tables, t)
+		r := tableRelation(t, &expr.Range{Source: expr.Table{Table: t.Table}})
+		r.name, b.Tables = table.Relname, append(b.Tables, t)
+		return r
 	}
+	return nil
 }
 
-func (b *binder) useCTE(r *relation, c *cte) {
-	if c.self != nil {
-		if len(b.frames) != 1 || c.self.rows.Source.(*expr.Select).Recursive {
-			b.fail(r.location, "A recursive query may name itself once, in the FROM of the part after UNION.")
-			return
-		}
-		query := c.self.rows.Source.(*expr.Select)
-		query.Recursive, r.rows.Source, r.outputs = true, expr.Recursion{Query: query}, c.self.outputs
-		return
+// series binds generate_series, the one function that can stand after FROM.
+func (b *binder) series(n *ast.Node, item *ast.RangeFunction) *query {
+	call := item.Functions[0].GetList().GetItems()[0].GetFuncCall()
+	if len(item.Functions) > 1 || item.Ordinality || sqlparse.Name(call.GetFuncname()) != "generate_series" || len(call.Args) < 2 || len(call.Args) > 3 {
+		b.unsupported(n, "A function after FROM, but for generate_series(),", "Test an array with = ANY or @>, and read JSON with ->>.")
+		return nil
 	}
-	defer func(before []*cte) { b.ctes = before }(b.ctes)
-	b.ctes = c.inReach
-	b.derive(r, c.Ctequery.GetSelectStmt(), c)
+	args := append(b.arguments(call.Args), b.bound(integer(1)))
+	var q *query
+	b.within(&macro{name: "generate_series", at: call.Location, args: args}, func() {
+		q = b.query(parsed(`(WITH RECURSIVE postern_series(postern_value) AS (
+			SELECT postern_value FROM (SELECT $1 + 0 * $3 AS postern_value) s WHERE `+inSeries("postern_value")+`
+			UNION ALL SELECT postern_value + $3 FROM postern_series WHERE `+inSeries("postern_value + $3")+`
+		) SELECT postern_value FROM postern_series)`).GetSubLink().Subselect.GetSelectStmt(), call.Location)
+	})
+	if q != nil {
+		q.outputs[0].name = cmp.Or(item.Alias.GetAliasname(), "generate_series")
+	}
+	return q
 }
 
-// derive binds a query in FROM, or that of c. Not every database lets one see the rows around it, so none does.
-func (b *binder) derive(r *relation, q *ast.SelectStmt, c *cte) {
-	defer func(frames []*frame, derived bool) { b.frames, b.derived = frames, derived }(b.frames, b.derived)
-	b.frames, b.derived = nil, true
-	arms := []*ast.SelectStmt{q}
-	if q.Op == ast.SetOperation_SETOP_UNION && q.SortClause == nil && q.LimitCount == nil && q.LimitOffset == nil {
-		defer b.with(q.WithClause)()
-		arms = unionArms(q)
-	}
-	var first *expr.Select
-	var all []*expr.Select
-	for i, arm := range arms {
-		s := b.query(arm, r.location, false)
-		switch {
-		case s == nil:
-			return
-		case len(arms) > 1 && (s.OrderBy != nil || s.Limit > 0), i > 0 && len(s.Columns) != len(first.Columns):
-			b.fail(r.location, "The sides of a UNION need the same number of columns, and no ORDER BY or LIMIT.")
-			return
-		case i > 0:
-			first.Union, first.UnionAll = append(first.Union, s), q.All
-		default:
-			first, r.rows.Source, r.outputs = s, s, outputNames(arm)
-		}
-		all = append(all, s)
-		if i == 0 && c != nil {
-			b.rename(r, c.Aliascolnames)
-		}
-		if c != nil && c.recursive && i == len(arms)-2 {
-			b.unify(all, r.location)
-			b.ctes = append(slices.Clip(b.ctes), &cte{CommonTableExpr: c.CommonTableExpr, self: r})
-		}
-	}
-	b.unify(all, r.location)
-	if first.Recursive {
-		b.widen(first, r.location)
-	}
-}
-
-// unionArms returns the sides of a run of one kind of UNION.
-func unionArms(q *ast.SelectStmt) []*ast.SelectStmt {
-	if left := q.Larg; left.Op == q.Op && left.All == q.All && left.WithClause == nil && left.SortClause == nil && left.LimitCount == nil && left.LimitOffset == nil {
-		return append(unionArms(left), q.Rarg)
-	}
-	return []*ast.SelectStmt{q.Larg, q.Rarg}
-}
-
-func outputNames(q *ast.SelectStmt) (list []string) {
-	for _, target := range q.TargetList {
-		name, n := target.GetResTarget().Name, target.GetResTarget().Val
-		if parts := slices.Concat(n.GetColumnRef().GetFields(), n.GetFuncCall().GetFuncname()); name == "" && len(parts) > 0 {
-			name = parts[len(parts)-1].GetString_().GetSval()
-		}
-		list = append(list, name)
-	}
-	return list
-}
-
-// unify gives each column of a query one kind on all its sides.
-func (b *binder) unify(arms []*expr.Select, at int32) {
-	for i := range arms[0].Columns {
-		var xs []expr.Expr
-		for _, arm := range arms {
-			xs = append(xs, arm.Columns[i])
-		}
-		kind, typed := b.commonKind(xs, at)
-		if literal, ok := xs[0].(untyped); !typed && (!ok || literal.literal == 0) {
-			b.fail(at, "The type of column %d of this query is not known. Give it one, as in caller.id::integer.", i+1)
-		}
-		for _, arm := range arms {
-			if _, done := arm.Columns[i].(expr.Plain); !done || arm.Columns[i].Type().Kind != kind {
-				arm.Columns[i] = expr.Plain{X: b.convert(arm.Columns[i], kind, at)}
-			}
-		}
-	}
-}
-
-// widen has the first side of a recursion give the widest type of each kind, which the later ones must fit.
-func (b *binder) widen(first *expr.Select, at int32) {
-	for i, x := range first.Columns {
-		switch x.Type().Kind {
-		case value.Integer:
-			first.Columns[i] = expr.Plain{X: b.call("+", at, x, integer(0))}
-		case value.Text:
-			first.Columns[i] = expr.Plain{X: b.call("||", at, x, constantAs(value.String(""), value.Text))}
-		default:
-		}
-	}
+func inSeries(x string) string {
+	return "CASE WHEN $3 > 0 * $3 THEN " + x + " <= $2 WHEN $3 < 0 * $3 THEN " + x + " >= $2 END"
 }

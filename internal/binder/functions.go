@@ -2,16 +2,12 @@ package binder
 
 import (
 	"cmp"
-	"crypto/rand"
 	"fmt"
-	"math/big"
+	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
-	"github.com/google/uuid"
-	"github.com/oklog/ulid/v2"
 	"github.com/sqlc-dev/oliphant/ast"
 
 	"github.com/postern/postern/internal/expr"
@@ -21,94 +17,129 @@ import (
 	"github.com/postern/postern/internal/value"
 )
 
-var (
-	synonyms = map[string]string{"char_length": "length", "character_length": "length", "position": "strpos", "substring": "substr", "ceiling": "ceil", "date_part": "extract", "mod": "%", "gen_random_uuid": "uuid_v4", "uuidv7": "uuid_v7"}
-	// replacements say what to write for a function of another database, or for one that is not supported.
-	replacements = map[string]string{
-		"ifnull": "coalesce()", "isnull": "coalesce()", "if": "CASE", "iif": "CASE", "instr": "strpos()", "datetime": "now()",
-		"curdate": "current_date", "uuid": "uuid_v4()", "auth.uid": "caller.id", "current_setting": "caller.NAME",
-		"year": "extract()", "strftime": "extract() or date_trunc()", "json_extract": "->>", "~": "LIKE", "~*": "ILIKE", "==": "=",
-	}
-	ownFunctions = []string{"has_program", "in_group", "readable", "now", "uuid_v4", "uuid_v7", "ulid", "cuid", "random_token"}
-)
+var synonyms = map[string]string{
+	"char_length": "length", "character_length": "length", "position": "strpos", "substring": "substr", "ceiling": "ceil", "date_part": "extract", "mod": "%",
+	"pow": "power", "every": "bool_and", "variance": "var_samp", "stddev": "stddev_samp", "json_typeof": "jsonb_typeof", "json_array_length": "jsonb_array_length",
+	"gen_random_uuid": "uuid_v4", "uuidv7": "uuid_v7",
+}
 
-func (b *binder) funcCall(n *ast.Node, call *ast.FuncCall) expr.Expr {
-	name, at := sqlparse.Name(call.Funcname), call.Location
-	name = cmp.Or(synonyms[name], name)
+func canonical(name string) string { return cmp.Or(synonyms[name], name) }
+
+// replacements say what to write for a function of another database, or for one that is not supported.
+var replacements = func() map[string]string {
+	all := map[string]string{}
+	for instead, list := range map[string]string{
+		"coalesce()": "ifnull isnull nvl", "CASE": "if iif decode width_bucket", "strpos()": "instr locate charindex", "length()": "len", "=": "==",
+		"now(), or a cast to timestamp": "datetime getdate sysdate", "current_date": "curdate", "extract()": "year month day quarter dayofweek weekday datepart unix_timestamp",
+		"to_char(), extract() or date_trunc()": "strftime date_format monthname dayname", "a cast, such as '2025-03-01'::date": "to_date to_timestamp str_to_date to_number convert",
+		"a::date - b::date for days, or age()": "datediff timestampdiff julianday date_diff", "+ n * interval '1 day'": "date_add date_sub dateadd make_interval",
+		"string_agg(x, ', ')": "group_concat listagg array_to_string", "string_agg() or array_agg()": "json_agg jsonb_agg json_group_array json_arrayagg",
+		"-> or ->>": "json_extract json_value jsonb_extract_path jsonb_extract_path_text json_extract_path_text", "a column for each value": "json_build_object jsonb_build_object row_to_json to_json",
+		"round() and ||": "printf format", "percentile_cont(0.5) WITHIN GROUP (ORDER BY x)": "median", "GROUP BY, ORDER BY count(*) DESC and LIMIT 1": "mode",
+		"~ to test, and replace(), substr() or split_part() to change": "regexp_replace regexp_match regexp_matches regexp_substr translate",
+		"split_part()": "string_to_array regexp_split_to_array substring_index", "= ANY or @> to test an array": "unnest", "upper(left(x, 1)) || substr(x, 2)": "initcap",
+		"ORDER BY a column, with OFFSET": "random rand", "FROM generate_series(…)": "generate_series", "sum()": "total", "@> with its sides changed": "<@",
+		"caller.id in a rule": "auth.uid", "caller.NAME in a rule": "current_setting", "uuid_v4() in a value": "uuid",
+	} {
+		for name := range strings.FieldsSeq(list) {
+			all[name] = instead
+		}
+	}
+	return all
+}()
+
+// special holds the functions whose form depends on a literal, or on how many values they have.
+func (b *binder) special() map[string]func([]expr.Expr, int32) expr.Expr {
+	return map[string]func([]expr.Expr, int32) expr.Expr{
+		"concat": b.concat, "concat_ws": b.concatWith, "like_escape": b.likeEscape, "age": b.age, "to_char": b.toChar, "timezone": b.timezone,
+		"extract":    func(args []expr.Expr, at int32) expr.Expr { return b.ofUnit("extract", args, at) },
+		"date_trunc": func(args []expr.Expr, at int32) expr.Expr { return b.ofUnit("date_trunc", args, at) },
+	}
+}
+
+// Functions returns the names of those that any SQL may call: the plain ones, the aggregates, and those of windows alone.
+func Functions() (plain, ofGroups, ofWindows []string) {
+	plain = slices.AppendSeq([]string{"now", "coalesce", "nullif", "greatest", "least"}, maps.Keys(new(binder).special()))
+	for _, fn := range function.All {
+		plain = append(plain, fn.Name)
+	}
+	for key := range macros {
+		name, _, _ := strings.Cut(key, "/")
+		plain = append(plain, name)
+	}
+	ofGroups = slices.AppendSeq(slices.AppendSeq(slices.Clone(aggregates), maps.Keys(statistics)), maps.Keys(percentiles))
+	tidy := func(list []string) []string {
+		for synonym, name := range synonyms {
+			if slices.Contains(list, name) {
+				list = append(list, synonym)
+			}
+		}
+		list = slices.DeleteFunc(list, func(name string) bool {
+			return !names.IsSafe(name) || slices.Contains([]string{"-", "cast", "like_escape"}, name)
+		})
+		slices.Sort(list)
+		return slices.Compact(list)
+	}
+	return tidy(plain), tidy(ofGroups), tidy(slices.Clone(windowFunctions))
+}
+
+func (b *binder) funcCall(call *ast.FuncCall) expr.Expr {
+	written, at := sqlparse.Name(call.Funcname), call.Location
+	name := canonical(written)
+	sql := cmp.Or(statistics[name], macros[fmt.Sprint(name, "/", len(call.Args))])
 	switch {
-	case call.Over != nil || call.AggOrder != nil || call.FuncVariadic:
-		return b.unsupported(n, "OVER, ORDER BY or VARIADIC in a call", "")
-	case slices.Contains(aggregates, name):
+	case percentiles[name] != "":
+		return b.percentile(call, name)
+	case slices.Contains(windowFunctions, name):
+		return b.windowCall(call, name)
+	case slices.Contains(aggregates, name) && !call.AggWithinGroup:
 		return b.aggregate(call, name)
-	case call.AggStar || call.AggDistinct || call.AggFilter != nil:
-		return b.fail(at, "Only an aggregate takes *, DISTINCT or FILTER.")
-	case name == "has_program" || name == "in_group":
-		return b.callerHas(name, call)
-	case name == "readable":
-		return b.readable(call)
-	case name == "random_token":
-		return b.randomToken(call)
-	case slices.Contains(ownFunctions, name) && len(call.Args) > 0:
-		return b.fail(at, "%s() takes no argument.", name)
+	case slices.Contains(ownFunctions, name) && b.statement == nil:
+		return b.ownCall(call, name)
+	case sql == "" && name != "now" && b.special()[name] == nil && (function.Named(name) == nil || b.macro == nil && !names.IsSafe(written) || name == "cast"):
+		return b.noSuchFunction(written, at)
+	case statistics[name] == "" && (call.Over != nil || call.AggFilter != nil) || call.AggStar || call.AggDistinct || call.AggOrder != nil || call.FuncVariadic:
+		return b.fail(at, "%s() takes no OVER, FILTER, DISTINCT, ORDER BY or *.", name)
+	case sql != "":
+		return b.run(&macro{name: name, at: at, args: b.arguments(call.Args), call: call}, sql)
 	case name == "now":
 		return b.now(value.Instant)
-	case name == "uuid_v4":
-		return b.random(at, value.UUID, uuid.NewString())
-	case name == "uuid_v7":
-		return b.random(at, value.UUID, uuid.Must(uuid.NewV7()).String())
-	case name == "ulid":
-		return b.random(at, value.Text, ulid.MustNew(ulid.Now(), rand.Reader).String())
-	case name == "cuid": // its shape, with random digits for its counter and fingerprint
-		return b.random(at, value.Text, fmt.Sprintf("c%08s%s", strconv.FormatInt(time.Now().UnixMilli(), 36), randomDigits(16, 36)))
 	}
 	args := make([]expr.Expr, len(call.Args))
 	for i, arg := range call.Args {
-		args[i] = b.repeated(arg, 3) // as often as any engine's spelling has it
+		args[i] = b.repeated(arg, cmp.Or(copies[name], 1))
 	}
-	switch name {
-	case "concat":
-		return b.concat(args, at)
-	case "extract", "date_trunc":
-		return b.ofUnit(name, args, at)
-	case "like_escape":
-		return b.likeEscape(args, at)
+	if bind := b.special()[name]; bind != nil {
+		return bind(args, at)
 	}
 	return b.call(name, at, args...)
 }
 
 // concat passes over NULLs.
 func (b *binder) concat(args []expr.Expr, at int32) expr.Expr {
+	if len(args) > maxDepth {
+		return b.tooComplex()
+	}
 	empty := constantAs(value.String(""), value.Text)
 	text := empty
 	for _, arg := range args {
+		if arg.Type().Kind == value.Boolean { // which is written as it is shown, and not as it is cast
+			arg = b.call("left", at, b.convert(arg, value.Text, at), integer(1))
+		}
 		text = b.call("||", at, text, b.coalesce([]expr.Expr{b.convert(arg, value.Text, at), empty}, at))
 	}
 	return text
 }
 
-// ofUnit binds a function of a time whose first argument is a unit, such as 'month'. A time with a zone is taken in UTC.
-func (b *binder) ofUnit(name string, args []expr.Expr, at int32) expr.Expr {
-	var known []string
-	for _, fn := range function.Named(name) {
-		unit := strings.TrimPrefix(fn.ID, name+"_")
-		known = append(known, unit)
-		if len(args) != 2 {
-			continue
-		}
-		if given, _ := constantOf(args[0]); strings.EqualFold(given.String(), unit) {
-			result := b.apply(fn, b.convert(args[1], value.DateTime, at))
-			switch kind, typed := kindOf(args[1]); {
-			case name == "extract":
-				return b.convert(result, value.Decimal, at)
-			case !typed:
-				return unknown{}
-			case kind != value.DateTime:
-				return b.convert(result, value.Instant, at)
-			}
-			return result
-		}
+// concatWith has its separator first.
+func (b *binder) concatWith(args []expr.Expr, at int32) expr.Expr {
+	if len(args) < 2 {
+		return b.fail(at, "concat_ws() takes a separator, and then some values.")
 	}
-	return b.fail(at, "%s() takes a time, and one of these units: %s.", name, strings.Join(known, ", "))
+	for i := 1; i < len(args); i++ {
+		args[i] = b.expand("$1::text || $2", at, args[0], args[i])
+	}
+	return b.expand("substr($1, length($2) + 1)", at, b.concat(args[1:], at), args[0])
 }
 
 // likeEscape returns the pattern of LIKE … ESCAPE with a backslash as its escape.
@@ -147,6 +178,9 @@ func (b *binder) call(name string, at int32, args ...expr.Expr) expr.Expr {
 	if len(forms) == 0 {
 		return b.noSuchFunction(name, at)
 	}
+	if (name == "round" && len(args) == 2 || name == "trunc") && len(args) > 0 && args[0].Type().Kind == value.Float { // where PostgreSQL wants a cast
+		args[0] = b.convert(args[0], value.Decimal, at)
+	}
 	for _, fn := range forms {
 		fits := len(args) == len(fn.Params)
 		for i := 0; fits && i < len(args); i++ {
@@ -167,13 +201,14 @@ func (b *binder) call(name string, at int32, args ...expr.Expr) expr.Expr {
 	}
 	var given []value.Kind
 	for _, arg := range args {
-		given = append(given, b.convert(arg, arg.Type().Kind, at).Type().Kind)
+		given = append(given, b.settle(arg).Type().Kind)
 	}
 	var taken []string
 	for _, fn := range forms {
 		taken = append(taken, spellKinds(fn.Params))
 	}
-	return b.fail(at, "%s does not take %s. It takes %s.", strings.Replace(name, "~~", "LIKE", 1), spellKinds(given), strings.Join(taken, " or "))
+	name = cmp.Or(map[string]string{"~~": "LIKE", " matches": "~"}[name], strings.TrimSpace(name))
+	return b.fail(at, "%s does not take %s. It takes %s.", name, spellKinds(given), strings.Join(taken, " or "))
 }
 
 func spellKinds(kinds []value.Kind) string {
@@ -185,11 +220,10 @@ func spellKinds(kinds []value.Kind) string {
 }
 
 func (b *binder) noSuchFunction(name string, at int32) expr.Expr {
-	known := slices.Clone(ownFunctions)
-	for _, fn := range function.All {
-		if names.IsSafe(fn.Name) && len(fn.Name) > 1 {
-			known = append(known, fn.Name)
-		}
+	plain, ofGroups, ofWindows := Functions()
+	known := slices.Concat(plain, ofGroups, ofWindows)
+	if b.statement == nil {
+		known = append(known, ownFunctions...)
 	}
 	hint := names.Hint(name, known)
 	if instead := replacements[name]; instead != "" {
@@ -207,6 +241,9 @@ func (b *binder) keyword(n *ast.Node, word *ast.SQLValueFunction) expr.Expr {
 	case ast.SQLValueFunctionOp_SVFOP_LOCALTIMESTAMP:
 		return b.now(value.DateTime)
 	default:
+		if b.statement != nil {
+			return b.unsupported(n, "This keyword", "The time is now(). A table or a column of this name goes in double quotes.")
+		}
 		return b.unsupported(n, "This keyword", "The caller is caller.id or caller.login, and the time now(). A column of this name goes in double quotes.")
 	}
 }
@@ -217,90 +254,4 @@ func (b *binder) now(kind value.Kind) expr.Expr {
 		return unknown{kind: kind, typed: true}
 	}
 	return constantAs(function.TimeValue(kind, b.Now.Truncate(time.Microsecond)), kind)
-}
-
-func (b *binder) random(at int32, kind value.Kind, id string) expr.Expr {
-	if !b.isValue {
-		return b.fail(at, "A random id can only be a field's value.")
-	}
-	b.Random = true
-	return constantAs(value.String(id), kind)
-}
-
-// maxToken is the most characters of a random_token.
-const maxToken = 256
-
-func (b *binder) randomToken(call *ast.FuncCall) expr.Expr {
-	length := 0
-	if len(call.Args) == 1 {
-		length = int(call.Args[0].GetAConst().GetIval().GetIval())
-	}
-	if length < 1 || length > maxToken {
-		return b.fail(call.Location, "random_token() takes its length, a number from 1 to %d.", maxToken)
-	}
-	return b.random(call.Location, value.Text, randomDigits(length, big.MaxBase))
-}
-
-// randomDigits draws from 0-9, a-z and then A-Z.
-func randomDigits(length int, base int64) string {
-	n, _ := rand.Int(rand.Reader, new(big.Int).Exp(big.NewInt(base), big.NewInt(int64(length)), nil)) // the reader never fails
-	return fmt.Sprintf("%0*s", length, n.Text(int(base)))
-}
-
-func (b *binder) callerHas(name string, call *ast.FuncCall) expr.Expr {
-	_, kind, _ := strings.Cut(name, "_")
-	if len(call.Args) != 1 || call.Args[0].GetAConst().GetSval() == nil {
-		return b.fail(call.Location, "%s() takes the name of one %s, in single quotes.", name, kind)
-	}
-	what := call.Args[0].GetAConst().GetSval().Sval
-	b.Mentions = append(b.Mentions, Mention{Kind: kind, Name: what, Location: call.Location})
-	switch {
-	case b.Caller == nil:
-		return unknownTest
-	case kind == "program":
-		return expr.Bool(b.Caller.Holds(what))
-	}
-	return expr.Bool(b.Caller.InGroup(what))
-}
-
-// readable binds the test that the caller's scope reaches the row with a key.
-func (b *binder) readable(call *ast.FuncCall) expr.Expr {
-	at := call.Location
-	if len(call.Args) < 2 || call.Args[0].GetAConst().GetSval() == nil {
-		return b.fail(at, "readable() takes a table's name in single quotes, and then the row's key.")
-	}
-	name, key := call.Args[0].GetAConst().GetSval().Sval, b.values(call.Args[1:])
-	if b.Schema == nil {
-		return unknownTest
-	}
-	t := b.Schema.Listed(name)
-	switch {
-	case t == nil:
-		var known []string
-		for _, listed := range b.Schema.Tables {
-			known = append(known, listed.Entity.Table)
-		}
-		return b.fail(at, "readable() needs a table that both the manifest and the database have, and %s is none.%s", names.Quote(name), names.Hint(name, known))
-	case len(t.Identity) != len(key):
-		return b.fail(at, "The key of %s has %d columns, and readable() is given %d.", names.Quote(name), len(t.Identity), len(key))
-	}
-	b.Readable = append(b.Readable, t)
-	rows, visible := &expr.Range{}, expr.Expr(unknownTest)
-	if b.Open != nil {
-		var err error
-		rows, visible, err = b.Open(t)
-		if err != nil {
-			b.err = cmp.Or(b.err, err)
-			return unknownTest
-		}
-	}
-	var tests []expr.Expr
-	for i, column := range t.Identity {
-		var theirs expr.Expr = &expr.Column{Range: rows, Column: column, As: t.TypeOf(column)}
-		if kind, typed := kindOf(key[i]); typed && kind == value.Text { // one column for the keys of several tables
-			theirs = b.convert(theirs, value.Text, at)
-		}
-		tests = append(tests, b.compare(theirs, expr.Eq, key[i], at))
-	}
-	return exists(&expr.Select{From: rows, Where: expr.All(append(tests, visible)...)})
 }

@@ -22,17 +22,16 @@ func (b *binder) operator(n *ast.Node, e *ast.A_Expr) expr.Expr {
 	name, at := sqlparse.Name(e.Name), e.Location
 	switch e.Kind {
 	case ast.A_Expr_Kind_AEXPR_OP:
-		if row := e.Lexpr.GetRowExpr(); row != nil && (name == "=" || name == "<>") {
+		switch row := e.Lexpr.GetRowExpr(); {
+		case row != nil && (name == "=" || name == "<>"):
 			return negateIf(name == "<>", b.amongRows(row, []*ast.Node{e.Rexpr}))
+		case e.Lexpr == nil:
+			return b.prefix(name, b.value(e.Rexpr), at)
+		case slices.Contains(documentOperators, name):
+			return b.documentOperator(e, name)
 		}
-		left := integer(0)
-		if e.Lexpr != nil {
-			left = b.value(e.Lexpr)
-		}
-		if op, ok := comparisons[name]; ok {
-			return b.compare(left, op, b.value(e.Rexpr), at)
-		}
-		return b.arithmetic(name, left, b.value(e.Rexpr), at)
+		times := copies[name]
+		return b.binary(name, b.repeated(e.Lexpr, times), b.repeated(e.Rexpr, times), at)
 	case ast.A_Expr_Kind_AEXPR_IN:
 		items := e.Rexpr.GetList().GetItems()
 		if row := e.Lexpr.GetRowExpr(); row != nil {
@@ -40,17 +39,9 @@ func (b *binder) operator(n *ast.Node, e *ast.A_Expr) expr.Expr {
 		}
 		return b.negateIn(name == "<>", b.among(b.repeated(e.Lexpr, len(items)), b.values(items), at), at)
 	case ast.A_Expr_Kind_AEXPR_OP_ANY, ast.A_Expr_Kind_AEXPR_OP_ALL:
-		all := e.Kind == ast.A_Expr_Kind_AEXPR_OP_ALL
-		if name != "=" && !all || name != "<>" && all {
-			return b.unsupported(n, "ANY or ALL with this operator", "Use = ANY or <> ALL.")
-		}
-		return b.negateIn(all, b.amongArray(e.Lexpr, e.Rexpr, at), at)
+		return b.quantified(e, name, e.Kind == ast.A_Expr_Kind_AEXPR_OP_ALL)
 	case ast.A_Expr_Kind_AEXPR_LIKE, ast.A_Expr_Kind_AEXPR_ILIKE:
-		sides := []expr.Expr{b.repeated(e.Lexpr, 2), b.repeated(e.Rexpr, 2)}
-		for i := 0; e.Kind == ast.A_Expr_Kind_AEXPR_ILIKE && i < len(sides); i++ {
-			sides[i] = b.call("lower", at, sides[i])
-		}
-		return negateIf(strings.HasPrefix(name, "!"), b.convert(b.call("~~", at, sides...), value.Boolean, at))
+		return b.binary(name, b.value(e.Lexpr), b.value(e.Rexpr), at)
 	case ast.A_Expr_Kind_AEXPR_BETWEEN, ast.A_Expr_Kind_AEXPR_NOT_BETWEEN:
 		x, ends := b.repeated(e.Lexpr, 2), b.values(e.Rexpr.GetList().GetItems())
 		return negateIf(e.Kind == ast.A_Expr_Kind_AEXPR_NOT_BETWEEN, expr.All(b.compare(x, expr.Ge, ends[0], at), b.compare(x, expr.Le, ends[1], at)))
@@ -62,7 +53,7 @@ func (b *binder) operator(n *ast.Node, e *ast.A_Expr) expr.Expr {
 		x := b.repeated(e.Lexpr, 2)
 		return b.choose([]expr.Expr{b.compare(x, expr.Eq, b.value(e.Rexpr), at)}, []expr.Expr{untyped{}, x}, at)
 	default:
-		return b.unsupported(n, "SIMILAR TO or BETWEEN SYMMETRIC", "Use LIKE, or BETWEEN.")
+		return b.unsupported(n, "SIMILAR TO or BETWEEN SYMMETRIC", "Use ~ or LIKE, or BETWEEN.")
 	}
 }
 
@@ -71,14 +62,12 @@ func (b *binder) compare(left expr.Expr, op expr.Op, right expr.Expr, at int32) 
 	if _, ok := constantOf(left); ok {
 		left, op, right = right, cmp.Or(mirrored[op], op), left
 	}
-	if span, ok := left.(interval); ok && isInterval(right) {
-		left, right = b.lengthOf(span, at), b.lengthOf(right.(interval), at)
+	if (isInterval(left) || isInterval(right)) && !isTyped(left) && !isTyped(right) {
+		left, right = b.lengthOf(b.asInterval(left, at), at), b.lengthOf(b.asInterval(right, at), at)
 	}
 	b.noteComparison(left, op, right, at)
 	kind, _ := b.commonKind([]expr.Expr{left, right}, at)
 	switch {
-	case isUnknown(left) && isInterval(right) || isInterval(left) && isUnknown(right):
-		return unknownTest
 	case !kind.IsOrdered() && (kind != value.Blob || op != expr.Eq && op != expr.Ne):
 		return b.fail(at, "A value that is %s cannot be compared.", kind)
 	case isNullConstant(left) || isNullConstant(right):
@@ -90,6 +79,9 @@ func (b *binder) compare(left expr.Expr, op expr.Op, right expr.Expr, at int32) 
 		return expr.Null
 	} else if ok {
 		return expr.Compare{X: left, Op: op, Values: []value.Value{v}}
+	}
+	if ours, theirs := left.Type(), right.Type(); isZoned(ours) && ours.Kind == theirs.Kind && ours.Zone.String() == theirs.Zone.String() {
+		return expr.Comparison{Left: left, Op: op, Right: right}
 	}
 	left, right = b.convert(left, kind, at), b.convert(right, kind, at)
 	if isNullConstant(left) || isNullConstant(right) {
@@ -103,9 +95,9 @@ func (b *binder) compare(left expr.Expr, op expr.Op, right expr.Expr, at int32) 
 
 // decodeFor returns a constant as a filter's value for a column. It returns false if they are not such a pair.
 func (b *binder) decodeFor(x, constant expr.Expr) (value.Value, bool) {
-	column, isColumn := x.(*expr.Column)
+	column := columnBehind(x)
 	v, isConstant := constantOf(constant)
-	if !isColumn || !isConstant {
+	if column == nil || !isConstant {
 		return v, false
 	}
 	as := column.As.Loose()
@@ -182,69 +174,67 @@ func (b *binder) amongRows(row *ast.RowExpr, items []*ast.Node) expr.Expr {
 	return expr.Any(tests...)
 }
 
-// amongArray returns x = ANY(array), for the caller's units, a list of values or a column.
-func (b *binder) amongArray(subject, array *ast.Node, at int32) expr.Expr {
-	if list := array.GetAArrayExpr(); list != nil {
-		return b.among(b.repeated(subject, len(list.Elements)), b.values(list.Elements), at)
-	}
-	x := b.repeated(subject, 2)
-	if sqlparse.Name(array.GetColumnRef().GetFields()) == "caller.units" {
-		items := []expr.Expr{unknown{}}
-		if b.Caller != nil {
-			items = nil
-			for _, unit := range b.Caller.Units() {
-				items = append(items, untyped{text: value.String(unit)})
-			}
-		}
-		return b.among(x, items, at)
-	}
-	column := b.value(array)
-	switch kind, typed := kindOf(column); {
-	case isUnknown(column):
-		return unknownTest
-	case !typed || kind != value.Array:
-		return b.fail(at, "ANY takes caller.units, ARRAY[…], a column that is an array, or a subquery.")
-	}
-	elem, _ := b.commonKind([]expr.Expr{x, unknown{kind: column.Type().Elem, typed: true}}, at)
-	// Not a call that folds: an empty array has no element, even for NULL.
-	return expr.Call{Fn: function.Named("= ANY")[0], Args: []expr.Expr{column, b.convert(b.convert(x, elem, at), value.Text, at)}}
+// copies holds how often some engine's spelling of an operator or a function has a value, where that is more than once.
+var copies = map[string]int{
+	"/": 2, "%": 2, "->": 4, "->>": 8, "left": 2, "right": 2, "substr": 2, "replace": 2, "repeat": 2, "split_part": 5, "sqrt": 2, "ln": 2, "log10": 2,
+	"jsonb_typeof": 2, "jsonb_array_length": 2, "date_trunc": 2, " digits": 2,
 }
 
-func (b *binder) arithmetic(name string, left, right expr.Expr, at int32) expr.Expr {
-	if _, ok := left.(interval); ok && name != "-" {
-		left, right = right, left
+func (b *binder) prefix(name string, x expr.Expr, at int32) expr.Expr {
+	switch {
+	case name != "-" && name != "+":
+		return b.noSuchFunction(name, at)
+	case isInterval(x):
+		return b.binary(name, interval{months: integer(0), micros: integer(0)}, x, at)
 	}
-	span, ofInterval := right.(interval)
-	switch kind, typed := kindOf(left); {
-	case ofInterval && name == "*":
-		return interval{months: b.call("*", at, left, span.months), micros: b.call("*", at, left, span.micros)}
-	case ofInterval && isUnknown(left):
-		return left
-	case ofInterval && typed && kind.IsCalendar() && (name == "+" || name == "-"):
-		parts := []expr.Expr{b.convert(left, value.DateTime, at)}
-		for _, part := range []expr.Expr{span.months, span.micros} {
-			if part.Type().Kind != value.Integer && !isUnknown(part) {
-				return b.fail(at, "An interval can only be multiplied by a whole number.")
-			}
-			parts = append(parts, b.convert(b.call(name, at, integer(0), part), value.Integer, at))
-		}
-		return b.convert(b.apply(function.AddInterval, parts...), max(kind, value.DateTime), at)
-	case name == "-" && typed && kind.IsCalendar() && right.Type().Kind.IsCalendar() && max(kind, right.Type().Kind) != value.Date:
+	return b.binary(name, integer(0), x, at)
+}
+
+// binary binds an operator of two values.
+func (b *binder) binary(name string, left, right expr.Expr, at int32) expr.Expr {
+	if op, ok := comparisons[name]; ok {
+		return b.compare(left, op, right, at)
+	}
+	if _, ok := right.(untyped); ok && name == "-" && left.Type().Kind.IsCalendar() && !value.IsNumeral(right.(untyped).text.String()) {
+		right = b.convert(right, left.Type().Kind, at)
+	}
+	switch kind, other := left.Type().Kind, right.Type().Kind; {
+	case isInterval(left) || isInterval(right):
+		return b.intervalArithmetic(name, left, right, at)
+	case name == "-" && kind.IsCalendar() && other.IsCalendar() && max(kind, other) != value.Date:
 		return interval{months: integer(0), micros: b.apply(function.MicrosBetween, b.convert(left, value.DateTime, at), b.convert(right, value.DateTime, at))}
 	case name == "-" && (isUnknown(left) || isUnknown(right)): // it may be an interval
 		return unknown{}
-	case name == "||":
+	case name == "||" && kind.IsOrdered() && other.IsOrdered():
 		return b.call(name, at, b.convert(left, value.Text, at), b.convert(right, value.Text, at))
+	case name == "^":
+		return b.call("power", at, left, right)
+	case strings.Trim(name, "!~*") == "" && strings.Contains(name, "~"):
+		return negateIf(name[0] == '!', b.convert(b.match(strings.TrimPrefix(name, "!"), left, right, at), value.Boolean, at))
 	}
 	return b.call(name, at, left, right)
 }
 
-func isInterval(x expr.Expr) bool {
-	_, ok := x.(interval)
-	return ok
-}
-
-// lengthOf returns an interval's microseconds, with 30 days to a month.
-func (b *binder) lengthOf(span interval, at int32) expr.Expr {
-	return b.call("+", at, span.micros, b.call("*", at, span.months, integer(30*units["day"][1])))
+// match binds LIKE, ILIKE or a regular expression.
+func (b *binder) match(name string, text, pattern expr.Expr, at int32) expr.Expr {
+	given, isLiteral := constantOf(pattern)
+	switch {
+	case name == "~~*":
+		return b.match("~~", b.call("lower", at, text), b.call("lower", at, pattern), at)
+	case name == "~~" && isLiteral && !given.IsNull() && !function.IsPattern(given.String()):
+		return b.fail(at, "A pattern may have at most %d characters, and may not end in its escape.", function.MaxPattern)
+	case name == "~~":
+		return b.call(name, at, text, pattern)
+	case name != "~" && name != "~*":
+		return b.noSuchFunction(name, at)
+	case !isLiteral:
+		return b.fail(at, "A regular expression must be a literal.")
+	case given.IsNull():
+		return expr.Null
+	}
+	portable, err := function.Portable(given.String(), name == "~*")
+	if err != nil {
+		return b.fail(at, "The regular expression is not supported: %v.", err)
+	}
+	return b.call(" matches", at, text, constantAs(value.String(portable), value.Text))
 }

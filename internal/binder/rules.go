@@ -41,7 +41,7 @@ func Folded(clause *manifest.Clause, c Caller) string {
 			}
 			test.Rexpr = &ast.Node{Node: &ast.Node_AArrayExpr{AArrayExpr: list}}
 		}
-		b := &binder{Env: Env{Caller: c}, clause: clause}
+		b := newBinder(clause, Env{Caller: c})
 		if literal := literalOf(b.value(n)); literal != nil && b.err == nil {
 			n.Node = literal.Node
 		} else if logic := n.GetBoolExpr(); logic != nil && len(logic.Args) > 1 {

@@ -17,7 +17,9 @@ type traps struct {
 }
 
 func (b *binder) trap(at int32, format string, args ...any) {
-	b.Traps = append(b.Traps, b.clause.Expr.Errorf(at, format, args...))
+	if b.statement == nil && b.macro == nil {
+		b.Traps = append(b.Traps, b.sql.Errorf(at, format, args...))
+	}
 }
 
 func (b *binder) trapOuter(name, whose string, at int32) {
@@ -36,6 +38,9 @@ func isSameColumn(a, b expr.Expr) bool {
 }
 
 func (b *binder) noteComparison(left expr.Expr, op expr.Op, right expr.Expr, at int32) {
+	if b.statement != nil {
+		return
+	}
 	x, _ := left.(*expr.Column)
 	if literal, ok := right.(untyped); ok && x != nil && literal.literal > 0 && (op == expr.Eq || op == expr.Ne) {
 		b.trapChoice(x, literal)

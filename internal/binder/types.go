@@ -1,6 +1,7 @@
 package binder
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,7 +12,6 @@ import (
 	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/expr/function"
 	"github.com/postern/postern/internal/names"
-	"github.com/postern/postern/internal/sqlparse"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -48,6 +48,11 @@ func kindOf(x expr.Expr) (kind value.Kind, typed bool) {
 	return x.Type().Kind, !isUntyped && !isUnknown(x) && !isInterval(x)
 }
 
+func isTyped(x expr.Expr) bool {
+	_, typed := kindOf(x)
+	return typed
+}
+
 func constantOf(x expr.Expr) (v value.Value, ok bool) {
 	switch x := x.(type) {
 	case untyped:
@@ -58,6 +63,11 @@ func constantOf(x expr.Expr) (v value.Value, ok bool) {
 		return value.Bool(bool(x)), true
 	}
 	return value.Value{}, false
+}
+
+func isConstant(x expr.Expr) bool {
+	_, ok := constantOf(x)
+	return ok
 }
 
 func isNullConstant(x expr.Expr) bool {
@@ -85,14 +95,20 @@ func (b *binder) constant(n *ast.A_Const) expr.Expr {
 	case *ast.A_Const_Sval:
 		return untyped{text: value.String(v.Sval.Sval), literal: n.Location}
 	case *ast.A_Const_Fval:
-		digits := strings.ReplaceAll(v.Fval.Fval, "_", "")
-		if whole, err := strconv.ParseInt(digits, 10, 64); err == nil {
-			return integer(whole)
-		}
-		return b.convert(untyped{text: value.String(digits), literal: n.Location}, value.Decimal, n.Location)
+		return b.numeral(strings.ReplaceAll(v.Fval.Fval, "_", ""), n.Location)
 	}
 	return b.fail(n.Location, "A string of bits is not supported.")
 }
+
+func (b *binder) numeral(digits string, at int32) expr.Expr {
+	if whole, err := strconv.ParseInt(digits, 10, 64); err == nil {
+		return integer(whole)
+	}
+	return b.convert(untyped{text: value.String(digits), literal: at}, value.Decimal, at)
+}
+
+// maxWholeDigits is the most digits before the point that every engine keeps, beside function.MaxPlaces after it.
+const maxWholeDigits = 35
 
 // parse reads an untyped value as a type.
 func (b *binder) parse(x untyped, as value.Type) value.Value {
@@ -107,6 +123,9 @@ func (b *binder) parse(x untyped, as value.Type) value.Value {
 		text = truth
 	}
 	v, err := as.Parse(text)
+	if whole, fraction, _ := strings.Cut(v.String(), "."); as.Kind == value.Decimal && (len(whole) > maxWholeDigits || len(fraction) > function.MaxPlaces) {
+		err = fmt.Errorf("may have at most %d digits before the point, and %d after", maxWholeDigits, function.MaxPlaces)
+	}
 	if err != nil && x.literal > 0 {
 		b.fail(x.literal, "%s meets a value that is %s, so it %v.", names.Quote(text), as.Kind, err)
 	}
@@ -141,9 +160,9 @@ func (b *binder) commonKind(xs []expr.Expr, at int32) (common value.Kind, typed 
 
 func castAdvice(a, b value.Kind) string {
 	switch {
-	case a == value.Text && function.Cast(b, a) != nil:
+	case a == value.Text && canCast(b, a):
 		return " Cast the " + b.String() + " with ::text."
-	case b == value.Text && function.Cast(a, b) != nil:
+	case b == value.Text && canCast(a, b):
 		return " Cast the " + a.String() + " with ::text."
 	case a == value.Boolean && b == value.Integer, a == value.Integer && b == value.Boolean:
 		return ` Write true or false for a boolean, and give a column that holds one "type": "boolean".`
@@ -151,33 +170,13 @@ func castAdvice(a, b value.Kind) string {
 	return ""
 }
 
-// convert returns x as a kind, by a cast if it must.
-func (b *binder) convert(x expr.Expr, to value.Kind, at int32) expr.Expr {
-	switch x := x.(type) {
-	case untyped:
-		return constantAs(b.parse(x, value.Type{Kind: to, Rounds: true}), to)
-	case unknown:
-		if !x.typed {
-			return unknown{kind: to, typed: true}
-		}
-	case interval:
-		return b.fail(at, "An interval can only be added to a time, taken from one, or compared with another interval.")
-	}
-	from := x.Type()
-	switch fn := function.Cast(from.Kind, to); {
-	case from.Kind == to:
-		return x
-	case fn == nil:
-		return b.fail(at, "A cast from %s to %s is not supported.", from.Kind, to)
-	case from.Zone != nil && from.Zone != time.UTC:
-		return b.fail(at, "A field with a timezone can only be compared with a constant, now(), or a field of its own type.")
-	default:
-		return b.apply(fn, x)
-	}
-}
-
 // settle gives x a type, if it has none.
-func (b *binder) settle(x expr.Expr) expr.Expr { return b.convert(x, x.Type().Kind, 0) }
+func (b *binder) settle(x expr.Expr) expr.Expr {
+	if _, typed := kindOf(x); typed {
+		return x
+	}
+	return b.convert(x, value.Text, 0)
+}
 
 // assign checks that a column can take x.
 func (b *binder) assign(x expr.Expr, column value.Type) expr.Expr {
@@ -187,7 +186,7 @@ func (b *binder) assign(x expr.Expr, column value.Type) expr.Expr {
 		}
 		return b.settle(x)
 	}
-	x = b.convert(x, x.Type().Kind, -1)
+	x = b.settle(x)
 	from, to := x.Type().Kind, column.Kind
 	_, isUnknown := x.(unknown)
 	fits := from == to || to == value.Text || from.IsNumber() && to.IsNumber() || from == value.Text && !to.IsNumber() ||
@@ -197,6 +196,9 @@ func (b *binder) assign(x expr.Expr, column value.Type) expr.Expr {
 	}
 	return x
 }
+
+// maxFolded is the most bytes of a constant that the binder makes.
+const maxFolded = 4 << 10
 
 // apply calls a function on arguments of its kinds, here and now if they are constants.
 func (b *binder) apply(fn *function.Function, args ...expr.Expr) expr.Expr {
@@ -212,54 +214,8 @@ func (b *binder) apply(fn *function.Function, args ...expr.Expr) expr.Expr {
 		constants[i] = v
 	}
 	v, err := fn.Apply(constants)
-	if err != nil { // only the database knows whether a row ever meets it
+	if err != nil || len(v.View()) > maxFolded { // only the database knows whether a row ever meets it
 		return expr.Call{Fn: fn, Args: args}
 	}
 	return constantAs(v, fn.Result)
-}
-
-func (b *binder) typeCast(n *ast.Node, cast *ast.TypeCast) expr.Expr {
-	name, x := sqlparse.Name(cast.TypeName.Names), b.value(cast.Arg)
-	at := max(cast.Location, cast.TypeName.Location)
-	to, known := value.ParseType(name)
-	switch {
-	case name == "interval":
-		return b.interval(x, cast.TypeName, at)
-	case !known:
-		return b.fail(at, "There is no type %s.%s An enum is compared as text, with no cast.", names.Quote(name), names.Hint(name, value.TypeNames()))
-	case len(cast.TypeName.ArrayBounds) > 0:
-		return b.unsupported(n, "A cast to an array", "Write a list after IN.")
-	case len(cast.TypeName.Typmods) > 0:
-		return b.unsupported(n, "A cast with a size", "Leave the size out, and use round() or left().")
-	}
-	return b.convert(x, to.Kind, at)
-}
-
-// units holds the months and the microseconds in each unit of an interval. Times are in UTC, where a day is 24 hours.
-var units = map[string][2]int64{
-	"year": {12, 0}, "month": {1, 0}, "mon": {1, 0}, "week": {0, 7 * 86400e6}, "day": {0, 86400e6},
-	"hour": {0, 3600e6}, "minute": {0, 60e6}, "min": {0, 60e6}, "second": {0, 1e6}, "sec": {0, 1e6},
-}
-
-// unitMasks holds the unit of INTERVAL '1' DAY, by the number that the grammar gives it.
-var unitMasks = map[int32]string{1 << 1: "month", 1 << 2: "year", 1 << 3: "day", 1 << 10: "hour", 1 << 11: "minute", 1 << 12: "second"}
-
-func (b *binder) interval(x expr.Expr, name *ast.TypeName, at int32) expr.Expr {
-	literal, _ := x.(untyped)
-	words := strings.Fields(strings.ToLower(literal.text.String()))
-	for _, mask := range name.Typmods {
-		words = append(words, unitMasks[mask.GetAConst().GetIval().GetIval()])
-	}
-	var months, micros int64
-	valid := literal.literal > 0 && len(words) > 0 && len(words)%2 == 0 && len(words) <= 2*len(units)
-	for i := 0; valid && i < len(words); i += 2 {
-		n, err := strconv.ParseInt(words[i], 10, 32)
-		unit, known := units[strings.TrimSuffix(words[i+1], "s")]
-		valid = err == nil && known && max(n, -n) <= 1e17/max(unit[1], 1)
-		months, micros = months+n*unit[0], micros+n*unit[1]
-	}
-	if !valid {
-		return b.fail(at, "An interval is a literal of whole numbers and units, such as '1 day 12 hours'. For a column's number of days, write days * interval '1 day'.")
-	}
-	return interval{months: integer(months), micros: integer(micros)}
 }

@@ -14,13 +14,13 @@ var samples = map[value.Kind][]string{
 	value.Integer:  {"-7", "2", "30"},
 	value.Decimal:  {"-2.5", "0.10", "123456789012345.675"},
 	value.Float:    {"0.1", "-1e30"},
-	value.Text:     {" Éa_ ", "a", "", `%\_%`, "n", " -12"},
+	value.Text:     {" Éa_ ", "a", "", `%\_%`, "n", " -12", "2024-02-29", `{"a": 1}`},
 	value.UUID:     {"0195f3a0-7c1e-7b2a-9d4e-3f5a6b7c8d9e"},
 	value.Date:     {"2024-02-29", "1999-12-31"},
 	value.DateTime: {"2024-01-31 23:59:59.5"},
 	value.Instant:  {"2024-12-31T23:30:00-05:00"},
 	value.JSON:     {`{"a": "x y", "n": null, "": 5}`, `["a"]`},
-	value.Array:    {`["a", "b"]`, `[]`},
+	value.Array:    {`["a", "b"]`, `[]`, `["1", "2", "3.5"]`, `[-12]`},
 }
 
 // argumentLists returns every list of samples, or NULL, of some kinds.
@@ -55,7 +55,7 @@ func functionsClause(s *subject) {
 	for _, fn := range function.All {
 		for _, args := range argumentLists(fn.Params) {
 			want, err := fn.Apply(args)
-			if err != nil || fn.Params[0] == value.Array && args[1].IsNull() { // in an empty array, PostgreSQL finds no NULL either
+			if err != nil || fn.ID == "array_has" && args[1].IsNull() { // in an empty array, PostgreSQL finds no NULL either
 				continue
 			}
 			query, pairs := s.sql(), []string{}
@@ -63,7 +63,7 @@ func functionsClause(s *subject) {
 				pairs = append(pairs, fmt.Sprint("$", i+1), literal(query, fn.Params[i], arg))
 			}
 			got := db.Computed(strings.NewReplacer(pairs...).Replace(s.pool.Function(fn)), fn.Result)
-			if fn.Result == value.JSON && !want.IsNull() { // which has no equality
+			if (fn.Result == value.JSON || fn.ID == "json_to_text") && !want.IsNull() { // which each spaces its own way
 				continue
 			}
 			lefts, rights := s.pool.Comparable(got, db.Computed(literal(query, fn.Result, want), fn.Result), true)

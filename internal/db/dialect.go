@@ -32,6 +32,13 @@ func Computed(sql string, kind value.Kind) Operand {
 // IsComputed reports whether x is no column's value, and so is Plain already.
 func (x Operand) IsComputed() bool { return x.Column.Name == "" }
 
+// Collection is the SQL of the parts of an [expr.Collect]. Distinct and OrderBy are "" or whole clauses.
+type Collection struct {
+	X                        Operand // Plain
+	Array                    bool
+	Where, Distinct, OrderBy string
+}
+
 // Dialect is how one kind of database spells SQL. It needs no connection. A "decoded" value comes from value.Type; a "stored" one is what
 // the database gives and takes back unchanged.
 type Dialect interface {
@@ -60,8 +67,11 @@ type Dialect interface {
 	// The error completes a sentence that starts with the field's name.
 	Store(x Operand, decoded value.Value) (value.Value, error)
 	// Sum returns the aggregate that adds up x, a number, ready for Read and Sortable. Integers and
-	// decimals add exactly, and never overflow.
+	// decimals add exactly, and never overflow. If x IsComputed, so is its sum, which is one call, and of
+	// integers may fail past 64 bits.
 	Sum(x Operand) Operand
+	// Collect returns the aggregate that gathers values. It is NULL for none, and fails rather than leave one out.
+	Collect(c Collection) string
 	// Bucket returns the expression for the first length characters of x, a date or a time, as
 	// YYYY-MM-DD. A time with a zone is taken in UTC.
 	Bucket(x Operand, length int) string
@@ -93,6 +103,18 @@ type Traits struct {
 	LooseTypes bool
 	// NullsLast is set where NULL sorts after every value unless ORDER BY says NULLS FIRST.
 	NullsLast bool
+	// NoNullsOrder is set where ORDER BY cannot say that.
+	NoNullsOrder bool
+	// Barrier ends a query in FROM that must be neither merged with the outer one nor given its conditions.
+	Barrier string
+	// BareColumns is set where a group's row may show any value of one of its rows.
+	BareColumns bool
+	// InDropsWhere is set where, after IN, a subquery on a view or on another query can lose its WHERE.
+	InDropsWhere bool
+	// OneWindow is set where a query with several windows may sort one of them by another's order.
+	OneWindow bool
+	// Features are those parts of SQL that it has, of those that not all have.
+	Features []expr.Feature
 	// OneRow, unless "", is an aggregate that gives its one value, and fails on a second, where a subquery would not.
 	OneRow string
 	// TypelessCase is set where CASE drops the type of the column that it gives, which a subquery keeps.

@@ -16,7 +16,12 @@ type SQL struct {
 	numbered bool
 
 	capturing int
-	held      []value.Value // the values in the texts that Capture has returned
+	held      []heldValue // the values in the texts that Capture has returned
+}
+
+type heldValue struct {
+	value.Value
+	number int // of its parameter, once it has one that can be named again
 }
 
 // NewSQL starts a statement.
@@ -33,11 +38,22 @@ func (s *SQL) Add(parts ...string) *SQL {
 			place, after, _ := strings.Cut(rest, heldMark)
 			at, _ := strconv.Atoi(place)
 			s.text, part = append(s.text, before...), after
-			s.Bind(s.held[at])
+			s.bindHeld(&s.held[at])
 		}
 		s.text = append(s.text, part...)
 	}
 	return s
+}
+
+func (s *SQL) bindHeld(h *heldValue) {
+	if h.number > 0 {
+		s.text = strconv.AppendInt(append(s.text, '$'), int64(h.number), 10)
+		return
+	}
+	s.Bind(h.Value)
+	if s.numbered {
+		h.number = len(s.args)
+	}
 }
 
 // heldMark stands on both sides of a captured value's place. No identifier has it.
@@ -70,7 +86,7 @@ func (s *SQL) Bind(values ...value.Value) *SQL {
 		s.Join(i, ", ")
 		if s.capturing > 0 {
 			s.Add(heldMark, strconv.Itoa(len(s.held)), heldMark)
-			s.held = append(s.held, v)
+			s.held = append(s.held, heldValue{Value: v})
 			continue
 		}
 		s.args = append(s.args, v)

@@ -21,7 +21,7 @@ type (
 	}
 	// IsTrue holds if X is TRUE, and is never NULL.
 	IsTrue struct{ X Expr }
-	// InQuery holds if Xs equal the Columns of one of a subquery's rows.
+	// InQuery holds if Xs equal the Columns of one of a subquery's rows. It has no window and no LIMIT.
 	InQuery struct {
 		Xs    []Expr
 		Query *Select
@@ -39,6 +39,13 @@ type (
 	Call struct {
 		Fn   *function.Function
 		Args []Expr
+	}
+	// Collect is the values of X in those rows of a group that pass Where: as an array, or else as one text.
+	Collect struct {
+		X, Where        Expr
+		Array, Distinct bool
+		// OrderBy has just X, if it is Distinct.
+		OrderBy []Term
 	}
 	// Plain is X as its engine holds a computed value of its kind, however its column stores it.
 	Plain struct{ X Expr }

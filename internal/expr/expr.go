@@ -6,6 +6,7 @@
 package expr
 
 import (
+	"math"
 	"slices"
 
 	"github.com/postern/postern/internal/db/catalog"
@@ -117,20 +118,36 @@ type (
 		Fn Function
 		X  Expr
 	}
-	// RowNumber is a row's place, from 1, in a window.
-	RowNumber struct{ Over Window }
+	// Windowed is a function over a window: an Aggregate's, or one that only a window has, which may take a number N.
+	Windowed struct {
+		Aggregate
+		N    int
+		Over Window
+	}
 )
 
 // Window is the rows that share some values, in an order.
 type Window struct {
 	PartitionBy []Expr
 	OrderBy     []Term
+	// Frame is nil for the rows up to the current one and its peers.
+	Frame *Frame
 }
 
-// Function is an aggregate function.
+// Frame is the part of a window between two distances from the current row, which are below 0 before it.
+type Frame struct {
+	// Peers is set if the current row stands for all that sort alike. Each distance is then 0 or Unbounded.
+	Peers      bool
+	Start, End int
+}
+
+// Unbounded is the distance to the end of a window.
+const Unbounded = math.MaxInt32
+
+// Function is a function of a group or a window.
 type Function string
 
-// The functions. Sum is exact. Avg is not, so it serves only to sort by.
+// The functions. Sum is exact. Avg is not, so it serves only to sort by. Shared is the value that all the rows have.
 const (
 	Count         Function = "count"
 	CountDistinct Function = "count_distinct"
@@ -138,6 +155,18 @@ const (
 	Avg           Function = "avg"
 	Min           Function = "min"
 	Max           Function = "max"
+	SumDistinct   Function = "sum_distinct"
+	Shared        Function = "shared"
+
+	RowNumber  Function = "row_number"
+	Rank       Function = "rank"
+	DenseRank  Function = "dense_rank"
+	Ntile      Function = "ntile"
+	Lag        Function = "lag"
+	Lead       Function = "lead"
+	FirstValue Function = "first_value"
+	LastValue  Function = "last_value"
+	NthValue   Function = "nth_value"
 )
 
 // All returns the test that all of the tests hold, with the constants folded away.

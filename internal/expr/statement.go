@@ -16,9 +16,15 @@ type Range struct {
 	Source Source
 	// Alias, unless "", is the name by which a Verbatim test knows it.
 	Alias string
+	// Only, unless nil, is the test for the rows of its Table that it has.
+	Only Expr
+	// Barrier is set if the database must settle which rows it has before it works out anything else of them.
+	Barrier bool
+	// Lateral is set if its Select uses the ranges before it.
+	Lateral bool
 }
 
-// Source is a Table, a Select, Values or a Recursion.
+// Source is a Table, a Select, Values, a Recursion or Joined.
 type Source interface{ source() }
 
 // Table is a table or a view.
@@ -35,6 +41,12 @@ type Values struct {
 // Recursion is the rows that a Recursive Select has found in its last step.
 type Recursion struct{ Query *Select }
 
+// Joined is a join in parentheses. Nodes refer to the ranges in it.
+type Joined struct {
+	From  *Range
+	Joins []Join
+}
+
 // Select is a query. With no Columns it selects a constant, with no From one row, and a nil Where keeps every row.
 type Select struct {
 	Columns       []Expr
@@ -44,28 +56,50 @@ type Select struct {
 	GroupBy       []Expr
 	Having        Expr
 	OrderBy       []Term
-	Limit, Offset int // 0 for none
+	Limit, Offset int // 0 for none; a Limit may be NoRows
 	Lock          Lock
 	Distinct      bool
 	// Aggregated is set if it makes one row of all, where that is known.
 	Aggregated bool
-	// Union holds further queries, whose rows are added. If it is Recursive, the last of them has its Recursion.
-	Union               []*Select
-	UnionAll, Recursive bool
+	// Arms are further queries, whose rows SetOp joins to its own. If it is Recursive, the last has its Recursion.
+	Arms      []*Select
+	SetOp     SetOp
+	Recursive bool
 }
 
-// Join adds a Range to a Select. An Outer one keeps the rows for which it has none.
+// NoRows is the Limit of LIMIT 0.
+const NoRows = -1
+
+// SetOp is UNION, INTERSECT or EXCEPT, with or without ALL.
+type SetOp string
+
+// UnionAll keeps every row of every arm.
+const UnionAll SetOp = "UNION ALL"
+
+// Join adds a Range to a Select. An Outer one keeps the rows for which it has none, and a Right one its own rows
+// that match none.
 type Join struct {
-	Range *Range
-	On    Expr
-	Outer bool
+	Range        *Range
+	On           Expr
+	Outer, Right bool
 }
 
-// Term is one term of an order. NULL sorts before every value, on every database.
+// Term is one term of an order. On every database, NULL sorts before every value, or with NullsHigh after.
 type Term struct {
-	X              Expr
-	Desc, Nullable bool
+	X                         Expr
+	Desc, Nullable, NullsHigh bool
 }
+
+// Feature is a part of SQL that not every database has, as a refusal names it.
+type Feature string
+
+// The features.
+const (
+	FullJoin       Feature = "FULL JOIN"
+	Lateral        Feature = "LATERAL"
+	OuterReference Feature = "an outer query's column in a query after FROM or WITH, or in one with DISTINCT ON or a set operation"
+	SetOpAll       Feature = "INTERSECT ALL or EXCEPT ALL"
+)
 
 // Lock is how a Select holds the rows of its table until the transaction ends.
 type Lock uint8
@@ -106,6 +140,7 @@ type Delete struct {
 func (Table) source()      {}
 func (Values) source()     {}
 func (Recursion) source()  {}
+func (Joined) source()     {}
 func (*Select) source()    {}
 func (*Select) statement() {}
 func (*Insert) statement() {}

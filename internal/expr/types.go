@@ -20,7 +20,6 @@ func (Equal) Type() value.Type         { return boolean }
 func (Exists) Type() value.Type        { return boolean }
 func (Verbatim) Type() value.Type      { return boolean }
 func (Flag) Type() value.Type          { return integer }
-func (RowNumber) Type() value.Type     { return integer }
 func (Bucket) Type() value.Type        { return value.Type{} }
 func (x *Column) Type() value.Type     { return x.As }
 func (x SortKey) Type() value.Type     { return x.X.Type() }
@@ -45,14 +44,24 @@ func (x Output) Selected() Expr {
 }
 
 func (x Aggregate) Type() value.Type {
-	switch x.Fn {
-	case Count, CountDistinct:
+	switch {
+	case x.X == nil || x.Fn == Count || x.Fn == CountDistinct:
 		return integer
-	case Avg:
+	case x.Fn == Avg:
 		return value.Type{Kind: value.Float}
 	}
 	return x.X.Type()
 }
+
+func (x Collect) Type() value.Type {
+	if x.Array {
+		return value.Type{Kind: value.Array, Elem: x.X.Type().Kind}
+	}
+	return value.Type{}
+}
+
+// Type is that of no value: a Select is an Expr only so that Walk can meet it.
+func (*Select) Type() value.Type { return value.Type{} }
 
 func (ReadIf) Type() value.Type     { return boolean }
 func (Comparison) Type() value.Type { return boolean }
@@ -65,4 +74,7 @@ func (x Coalesce) Type() value.Type { return plain(x[0]) }
 func (x Call) Type() value.Type     { return value.Type{Kind: x.Fn.Result} }
 func (x Plain) Type() value.Type    { return plain(x.X) }
 
-func plain(x Expr) value.Type { return value.Type{Kind: x.Type().Kind} }
+func plain(x Expr) value.Type {
+	t := x.Type()
+	return value.Type{Kind: t.Kind, Elem: t.Elem}
+}

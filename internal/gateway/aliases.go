@@ -26,6 +26,7 @@ type (
 	Read        = query.Read
 	Aggregate   = query.Aggregate
 	Saved       = query.Saved
+	SQL         = query.SQL
 	Control     = write.Control
 	OneRow      = write.OneRow
 	Create      = write.Create

@@ -13,6 +13,13 @@ import (
 	"github.com/postern/postern/internal/refusal"
 )
 
+// The faults of an agent's SQL. The database's own words may quote a value, so none of them go out.
+var (
+	errNotComputed = refusal.Invalid.Errorf("A value could not be worked out for some row. Look for a division by zero (use nullif(x, 0)), a cast of text " +
+		"that is not of that type, a subquery that gives several rows where one is meant, or a number, a time or a text that is too large.")
+	errNotRun = refusal.Invalid.Errorf("This database cannot run the query in this form. Write it more simply, or ask in parts.")
+)
+
 // explain is the one place where a database's errors become words.
 func (s *Session) explain(err error, connection string, tool *manifest.Tool) error {
 	if errors.Is(err, db.ErrQueueFull) {
@@ -22,6 +29,16 @@ func (s *Session) explain(err error, connection string, tool *manifest.Tool) err
 	fault, ok := errors.AsType[*db.Fault](err)
 	if !ok {
 		return err
+	}
+	if tool != nil && tool.Kind == manifest.KindSQL {
+		switch fault.Kind {
+		case db.BadValue, db.Incomputable:
+			return errNotComputed
+		case db.Unknown:
+			s.log.Warn("a database could not run an agent's query", "connection", connection, "error", err)
+			return errNotRun
+		default:
+		}
 	}
 	subject := "a field that you cannot see"
 	if fields := s.visibleNames(tool, fault.Columns); len(fields) > 0 {

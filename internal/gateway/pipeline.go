@@ -25,6 +25,7 @@ type Arguments interface {
 // Request is what an agent asks of a tool. Exactly one field is set.
 type Request struct {
 	Read   query.Request
+	SQL    *query.SQL
 	Write  write.Request
 	Custom *custom.Request
 }
@@ -52,6 +53,8 @@ func (s *Session) Call(ctx context.Context, tool *manifest.Tool, args Arguments)
 	switch {
 	case request.Custom != nil:
 		return grant.runCustom(ctx, *request.Custom)
+	case request.SQL != nil:
+		mode = snapshot
 	case request.Write != nil:
 		mode = writing
 		if err := checkControls(request.Write.Controls(), policy.NeedsConfirm(s.m, tool)); err != nil {
@@ -59,6 +62,15 @@ func (s *Session) Call(ctx context.Context, tool *manifest.Tool, args Arguments)
 		}
 	}
 	err = grant.session.connect(ctx, tool.Database, tool, mode, func(c *call) error {
+		run := func(plan query.Plan, err error) error {
+			if err == nil {
+				result, err = plan.Run(c.Call)
+			}
+			return err
+		}
+		if request.SQL != nil { // which binds the rule of each table that it names
+			return run(request.SQL.Plan(c.Access))
+		}
 		// Bind the caller's row rule to the schema.
 		view, err := c.Open(tool.Entity)
 		if err != nil {
@@ -69,11 +81,7 @@ func (s *Session) Call(ctx context.Context, tool *manifest.Tool, args Arguments)
 		}
 		// Plan, with no database. Then render, execute, mask and encode.
 		if mode == reading {
-			plan, err := request.Read.Plan(view)
-			if err == nil {
-				result, err = plan.Run(c.Call)
-			}
-			return err
+			return run(request.Read.Plan(view))
 		}
 		plan, err := request.Write.Plan(view)
 		if err == nil {

@@ -17,16 +17,19 @@ import (
 	"github.com/postern/postern/internal/names"
 )
 
-// The limits on an expression. The time to parse one grows with the square of its depth.
+// The limits on an expression, and on a query. The time to parse one grows with the square of its depth.
 const (
-	MaxBytes = 8 << 10
-	MaxDepth = 32
+	MaxBytes      = 8 << 10
+	MaxQueryBytes = 32 << 10
+	MaxDepth      = 32
 )
 
-// Expr is a parsed expression. Nothing changes it.
+// Expr is a parsed expression or query. Nothing changes it.
 type Expr struct {
 	Text string
 	Root *ast.Node
+	// prefix is what the grammar read before Text.
+	prefix string
 	// Readable holds the tables that it names in readable(), and Attributes each NAME of caller.NAME.
 	Readable, Attributes []string
 }
@@ -49,7 +52,7 @@ const prefix = "SELECT "
 
 // Errorf returns a fault at a node's location.
 func (x *Expr) Errorf(location int32, format string, args ...any) *Error {
-	e, at := &Error{Message: fmt.Sprintf(format, args...)}, int(location)-len(prefix)
+	e, at := &Error{Message: fmt.Sprintf(format, args...)}, int(location)-len(x.prefix)
 	switch {
 	case at < 0:
 	case at >= len(x.Text):
@@ -63,13 +66,10 @@ func (x *Expr) Errorf(location int32, format string, args ...any) *Error {
 
 // Parse reads one expression. An error is an *Error.
 func Parse(text string) (*Expr, error) {
-	x := &Expr{Text: text}
-	if err := x.checkSize(); err != nil {
-		return nil, err
-	}
-	tree, err := oliphant.Parse(prefix + text)
+	x := &Expr{Text: text, prefix: prefix}
+	tree, err := x.parse(MaxBytes, "Split it into a list, or put a part in a view.")
 	if err != nil {
-		return nil, x.syntaxError(err)
+		return nil, err
 	}
 	query := tree.Stmts[0].Stmt.GetSelectStmt()
 	targets := query.GetTargetList()
@@ -95,16 +95,17 @@ func selectOf(target *ast.ResTarget) *ast.SelectStmt {
 	}
 }
 
-func (x *Expr) checkSize() error {
+// parse checks the limits first. shorten is the advice for a text of more than most bytes.
+func (x *Expr) parse(most int, shorten string) (*ast.ParseResult, error) {
 	switch {
-	case len(x.Text) > MaxBytes:
-		return &Error{Message: fmt.Sprintf("The SQL has %d bytes, and the limit is %d. Split it into a list, or put a part in a view.", len(x.Text), MaxBytes)}
+	case len(x.Text) > most:
+		return nil, &Error{Message: fmt.Sprintf("The SQL has %d bytes, and the limit is %d. %s", len(x.Text), most, shorten)}
 	case !utf8.ValidString(x.Text) || strings.Contains(x.Text, "\x00"):
-		return &Error{Message: "The SQL is not text: it has a NUL, or is not UTF-8."}
+		return nil, &Error{Message: "The SQL is not text: it has a NUL, or is not UTF-8."}
 	}
-	scanned, err := oliphant.Scan(prefix + x.Text)
+	scanned, err := oliphant.Scan(x.prefix + x.Text)
 	if err != nil {
-		return x.syntaxError(err)
+		return nil, x.syntaxError(err)
 	}
 	depth := 0
 	for _, token := range scanned.Tokens {
@@ -116,10 +117,20 @@ func (x *Expr) checkSize() error {
 		default:
 		}
 		if depth > MaxDepth {
-			return x.Errorf(token.Start, "The SQL nests deeper than %d levels.", MaxDepth)
+			return nil, x.Errorf(token.Start, "The SQL nests deeper than %d levels.", MaxDepth)
 		}
 	}
-	return nil
+	tree, err := oliphant.Parse(x.prefix + x.Text)
+	if err != nil {
+		return nil, x.syntaxError(err)
+	}
+	return tree, nil
+}
+
+// foreignSyntax holds the marks of other dialects, and what to write instead.
+var foreignSyntax = [][2]string{
+	{"`", "put a name in double quotes"}, {" separator ", "write string_agg(x, ', ')"}, {"select top ", "write LIMIT"},
+	{" regexp ", "write ~"}, {" qualify ", "test a window's value in an outer query"}, {"?", "a parameter is $1"},
 }
 
 func (x *Expr) syntaxError(err error) error {
@@ -127,15 +138,16 @@ func (x *Expr) syntaxError(err error) error {
 	if !ok {
 		return &Error{Message: err.Error()}
 	}
-	statement, at := []rune(prefix+x.Text), max(fault.Cursorpos-1, 0)
+	statement, at := []rune(x.prefix+x.Text), max(fault.Cursorpos-1, 0)
 	location := len(string(statement[:min(at, len(statement))]))
 	cause, _, _ := strings.Cut(fault.Message, " at ")
-	advice := ""
-	switch word, _, _ := strings.Cut(strings.ToLower((prefix + x.Text)[location:]), " "); {
+	words, advice := strings.Join(strings.Fields(strings.ToLower(x.Text)), " "), ""
+	foreign := slices.IndexFunc(foreignSyntax, func(mark [2]string) bool { return strings.Contains(words, mark[0]) })
+	switch word, _, _ := strings.Cut(strings.ToLower((x.prefix + x.Text)[location:]), " "); {
 	case word == "select":
 		advice = " A subquery goes in parentheses."
-	case strings.Contains(x.Text, "`"):
-		advice = " Rules have PostgreSQL's syntax on every database: put a name in double quotes."
+	case foreign >= 0:
+		advice = " The syntax is PostgreSQL's on every database: " + foreignSyntax[foreign][1] + "."
 	}
 	return x.Errorf(int32(location), "The SQL does not parse: %s.%s", cause, advice)
 }

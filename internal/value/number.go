@@ -18,7 +18,7 @@ const maxDigits, maxExponentDigits = 1000, 3
 var numeral = lazy.Regexp(`^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$`)
 
 // IsNumeral reports whether text spells a number, however large or long.
-func IsNumeral(text string) bool { return numeral().MatchString(text) }
+func IsNumeral(text string) bool { return isPlain(text) || numeral().MatchString(text) }
 
 // ParseDecimal reads a finite number from its digits.
 func ParseDecimal(text string) (*apd.Decimal, bool) {

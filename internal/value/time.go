@@ -141,6 +141,11 @@ func parseTime(text string) (Value, error) {
 
 // StoredTime reads a date or time as a database holds it: ISO 8601, in UTC unless it has an offset.
 func StoredTime(text string) (time.Time, bool) {
+	if len(text) == len(time.DateTime) && text[10] == ' ' && text[11] != ' ' && text[13] == ':' { // the usual form, ten times as fast
+		if at, err := time.Parse(time.DateTime, text); err == nil {
+			return at, true
+		}
+	}
 	m, err := parseTimeParts(text)
 	return m.wall.Add(-m.offset), err == nil
 }

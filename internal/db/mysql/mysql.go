@@ -19,6 +19,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/expr"
 )
 
 // Engine describes MySQL and MariaDB.
@@ -49,6 +50,10 @@ var mysqlTraits = db.Traits{
 	AutoStep:       "SELECT @@auto_increment_increment",
 	Begin:          "START TRANSACTION",
 	DDLCommits:     true,
+	NoNullsOrder:   true,
+	InDropsWhere:   true,
+	Barrier:        " LIMIT 9223372036854775807",
+	Features:       []expr.Feature{expr.Lateral, expr.OuterReference, expr.SetOpAll},
 	OnDuplicateKey: true,
 	AnyHost:        "@'%'",
 	BeginReadOnly:  "START TRANSACTION READ ONLY",
@@ -66,7 +71,7 @@ var mysqlTraits = db.Traits{
 
 var mariaDBTraits = func() db.Traits {
 	traits := mysqlTraits
-	traits.NoReturning = false
+	traits.NoReturning, traits.InDropsWhere, traits.OneWindow, traits.Features = false, false, true, []expr.Feature{expr.SetOpAll}
 	return traits
 }()
 

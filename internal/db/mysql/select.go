@@ -30,6 +30,9 @@ func (d *dialect) Sortable(x db.Operand) string {
 }
 
 func (*dialect) Sum(x db.Operand) db.Operand {
+	if x.IsComputed() {
+		return x.Over("SUM(" + x.Expr + ")")
+	}
 	sum := columnType{class: classExact, name: "decimal", scale: typeOf(x.Column).scale}
 	switch {
 	case typeOf(x.Column).class == classExact:
@@ -43,6 +46,26 @@ func (*dialect) Sum(x db.Operand) db.Operand {
 		x.Expr = fmt.Sprintf("CAST(%s AS DECIMAL(65, %d))", x.Expr, sum.scale)
 	}
 	return db.Operand{Expr: "SUM(" + x.Expr + ")", Column: &catalog.Column{Native: &sum}, Type: x.Type}
+}
+
+// maxCollected is the bytes at which GROUP_CONCAT cuts its result, with only a warning.
+const maxCollected = "4194304"
+
+func (*dialect) Collect(c db.Collection) string {
+	item, separator := c.X.Expr, "''"
+	if c.Array {
+		item, separator = asText(item), "','"
+		if kind := c.X.Type.Kind; kind != value.Integer && kind != value.Float {
+			item = "JSON_QUOTE(" + item + ")"
+		}
+		item = "COALESCE(" + item + ", 'null')"
+	}
+	all := "GROUP_CONCAT(" + c.Distinct + "IF(" + c.Where + ", " + item + ", NULL)" + c.OrderBy + " SEPARATOR " + separator + ")"
+	all = failIf("OCTET_LENGTH("+all+") > "+maxCollected+" - 4", all)
+	if c.Array {
+		all = "CONCAT('[', " + all + ", ']')"
+	}
+	return asText(all)
 }
 
 func (*dialect) Bucket(x db.Operand, length int) string {

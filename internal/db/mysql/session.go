@@ -51,7 +51,8 @@ func (c *connection) start(ctx context.Context) error {
 		"SET NAMES utf8mb4, /*M! optimizer_switch = 'subquery_cache=off', */ sql_mode = '" + strings.Join(modes, ",") + `', time_zone = '+00:00', lc_messages = 'en_US',
 			autocommit = 1, completion_type = 'NO_CHAIN', foreign_key_checks = 1, unique_checks = 1,
 			sql_auto_is_null = 0, sql_safe_updates = 0, sql_select_limit = 18446744073709551615,
-			innodb_lock_wait_timeout = 10, lock_wait_timeout = 10 /*M! , check_constraint_checks = 1, max_recursive_iterations = 4294967295 */`,
+			innodb_lock_wait_timeout = 10, lock_wait_timeout = 10, group_concat_max_len = ` + maxCollected + `
+			/*!80000 , cte_max_recursion_depth = 4294967295 */ /*M! , check_constraint_checks = 1, max_recursive_iterations = 4294967295 */`,
 		"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
 	} {
 		if _, err := c.conn.ExecContext(ctx, statement, nil); err != nil {

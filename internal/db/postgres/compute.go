@@ -6,6 +6,7 @@ import (
 
 	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/expr/function"
+	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -76,26 +77,42 @@ func (d *dialect) Function(fn *function.Function) string {
 		return "substr($1, ($2)::int4, ($3)::int4)"
 	case "split_part":
 		return "split_part($1, $2, ($3)::int4)"
-	case "left", "right", "round_to", "substr_from":
+	case "repeat": // the server refuses the greater count before it takes any memory
+		return fmt.Sprintf("repeat($1, CASE WHEN octet_length($1) * ($2)::numeric > %d THEN 2147483647 ELSE ($2)::int4 END)", function.MaxText)
+	case "digits": // greatest would pass over a NULL
+		return "round($1, greatest(min_scale($1), ($2)::int4) + 0 * ($2)::int4)::text"
+	case "iso_prefix":
+		return "left(to_char($1, 'YYYY-MM-DD HH24:MI:SS.US'), ($2)::int4)"
+	case "matches":
+		return `($1 COLLATE "C" ~ replace($2, chr(92) || 'z', '$'))`
+	case "json_element", "json_element_text":
+		return "($1 " + fn.Name + " ($2)::int4)"
+	case "json_contains":
+		return "($1 @> $2)"
+	case "number_at":
+		return "(($1)[($2)::int4 + 1])::float8"
+	case "narrow":
+		return "$1"
+	case "array_to_json":
+		return "to_jsonb($1)"
+	case "widen_text":
+		return `(($1)::text COLLATE "default")`
+	case "left", "right", "round_to", "trunc_to", "substr_from":
 		return fn.Name + "($1, ($2)::int4)"
-	case "round", "abs_decimal", "btrim", "ltrim", "rtrim", "length", "floor", "ceil":
-		return fn.Name + "($1)"
 	case "abs_integer":
 		return "abs(($1)::int8)"
-	case "starts_with", "strpos":
-		return fn.Name + "($1, $2)"
-	case "replace":
-		return "replace($1, $2, $3)"
 	case "array_has":
 		return "($2 = ANY($1))"
 	}
 	switch unit := strings.TrimPrefix(fn.ID, fn.Name+"_"); {
 	case fn.Name == "extract":
-		return "extract(" + unit + " FROM $1)::int8"
+		return "nullif(nullif(date_part('" + unit + "', $1), 'Infinity'), '-Infinity')::int8"
 	case fn.Name == "date_trunc":
 		return "date_trunc('" + unit + "', $1)"
-	case fn.Name == "cast":
+	case fn.Name == "cast" || fn.Name == " widen":
 		return "($1)::" + plainType(fn.Result)
+	case names.IsSafe(fn.Name) && len(fn.Name) > 1:
+		return fn.Name + "(" + strings.Join([]string{"$1", "$2", "$3"}[:len(fn.Params)], ", ") + ")"
 	case fn.Params[0] == value.Integer: // a column may be narrower
 		return "(($1)::int8 " + fn.Name + " $2)"
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/expr"
 )
 
 // Engine describes PostgreSQL.
@@ -51,6 +52,8 @@ var traits = db.Traits{
 	NoColumns:      " DEFAULT VALUES",
 	OverrideAuto:   " OVERRIDING SYSTEM VALUE",
 	NullsLast:      true,
+	Barrier:        " OFFSET 0",
+	Features:       []expr.Feature{expr.FullJoin, expr.Lateral, expr.OuterReference, expr.SetOpAll},
 	BeginReadOnly:  "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
 	Begin:          "BEGIN ISOLATION LEVEL READ COMMITTED",
 	NumberedParams: true,

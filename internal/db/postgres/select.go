@@ -49,6 +49,9 @@ func asNumber(x db.Operand) string {
 }
 
 func (*dialect) Sum(x db.Operand) db.Operand {
+	if x.IsComputed() {
+		return x.Over("sum(" + x.Expr + ")")
+	}
 	sql, family := asNumber(x), familyNumeric
 	switch from := familyOf(x); {
 	case from == familyInteger || from == familyNumeric:
@@ -59,6 +62,14 @@ func (*dialect) Sum(x db.Operand) db.Operand {
 		sql, family = sql+"::float8", familyFloat8
 	}
 	return db.Operand{Expr: "sum(" + sql + ")::" + family, Column: &catalog.Column{Native: &columnType{family: family}}, Type: x.Type}
+}
+
+func (*dialect) Collect(c db.Collection) string {
+	filter := c.OrderBy + ") FILTER (WHERE " + c.Where + ")"
+	if c.Array {
+		return "(array_agg(" + c.Distinct + c.X.Expr + filter + ")::text[]"
+	}
+	return "string_agg(" + c.Distinct + c.X.Expr + ", ''" + filter
 }
 
 func (*dialect) Bucket(x db.Operand, length int) string {

@@ -1,13 +1,10 @@
 package sqlite
 
 import (
-	"database/sql/driver"
-	"errors"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
-
-	"modernc.org/sqlite"
 
 	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/expr/function"
@@ -17,25 +14,14 @@ import (
 // SQLite computes with decoded values, through the functions' own Go code. So a decimal is text, and exact.
 // An instant is a time in UTC with no offset, which sorts as text.
 
-func init() {
-	sqlite.MustRegisterDeterministicScalarFunction("postern_plain", 2, func(_ *sqlite.FunctionContext, args []driver.Value) (driver.Value, error) {
-		kind, _ := args[0].(int64)
-		return decode(value.Kind(kind), args[1]).Driver(), nil
-	})
-	sqlite.MustRegisterDeterministicScalarFunction("postern_call", -1, call)
-	sqlite.MustRegisterFunction(traits.OneRow, &sqlite.FunctionImpl{
-		NArgs: 1, Deterministic: true,
-		MakeAggregate: func(sqlite.FunctionContext) (sqlite.AggregateFunction, error) { return &onlyValue{}, nil },
-	})
-}
-
 // decode returns a cell in the plain form of a kind, or NULL if it is not of that kind.
-func decode(kind value.Kind, cell driver.Value) value.Value {
-	var v value.Value
-	if v.Scan(cell) != nil || v.IsNull() || !kind.IsOrdered() {
+func decode(kind value.Kind, v value.Value) value.Value {
+	switch class := v.Class(); {
+	case v.IsNull() || !kind.IsOrdered():
 		return v
-	}
-	if kind.IsCalendar() {
+	case kind == value.Decimal && (class == value.ClassInt || class == value.ClassReal && !math.IsInf(v.Real(), 0)):
+		return value.String(v.String())
+	case kind.IsCalendar():
 		at, ok := value.StoredTime(v.String())
 		if !ok {
 			return value.Value{}
@@ -49,27 +35,18 @@ func decode(kind value.Kind, cell driver.Value) value.Value {
 	return decoded
 }
 
-func call(_ *sqlite.FunctionContext, args []driver.Value) (driver.Value, error) {
-	place := int64(-1)
-	if len(args) > 0 {
-		place, _ = args[0].(int64)
-	}
-	if place < 0 || place >= int64(len(function.All)) || len(args) != 1+len(function.All[place].Params) { // as a view in the file could have it
-		return nil, errors.New(computeFailed + "there is no such function")
-	}
-	fn := function.All[place]
-	decoded := make([]value.Value, len(fn.Params))
+// apply works out a function of plain values. Only a column that Plain leaves bare can hold another class.
+func apply(fn *function.Function, args []value.Value) (value.Value, error) {
 	for i, kind := range fn.Params {
-		decoded[i] = decode(kind, args[i+1])
+		if class := args[i].Class(); kind == value.Integer && class != value.ClassInt || kind == value.Float && class != value.ClassReal {
+			args[i] = decode(kind, args[i])
+		}
 	}
-	result, err := fn.Apply(decoded)
+	result, err := fn.Apply(args)
 	if fn.Result == value.Instant {
-		result = decode(value.Instant, result.Driver())
+		result = decode(value.Instant, result)
 	}
-	if err != nil {
-		return nil, errors.New(computeFailed + err.Error())
-	}
-	return result.Driver(), nil
+	return result, err
 }
 
 // computeFailed starts the message of a function that cannot take its values.
@@ -87,7 +64,7 @@ func (*dialect) Plain(x db.Operand) string {
 
 func (*dialect) Literal(s *db.SQL, kind value.Kind, decoded value.Value) {
 	if kind == value.Instant {
-		decoded = decode(kind, decoded.Driver())
+		decoded = decode(kind, decoded)
 	}
 	s.Bind(decoded)
 }
@@ -107,25 +84,3 @@ func (*dialect) Function(fn *function.Function) string {
 	}
 	return "postern_call(" + strings.Join(args, ", ") + ")"
 }
-
-// onlyValue is the value of a subquery. SQLite's own would be the first of several rows.
-type onlyValue struct {
-	value value.Value
-	seen  bool
-}
-
-func (o *onlyValue) Step(_ *sqlite.FunctionContext, args []driver.Value) error {
-	if o.seen {
-		return errors.New(computeFailed + "a subquery has several rows")
-	}
-	o.seen = true
-	return o.value.Scan(args[0])
-}
-
-func (o *onlyValue) WindowValue(*sqlite.FunctionContext) (driver.Value, error) {
-	return o.value.Driver(), nil
-}
-
-func (*onlyValue) WindowInverse(*sqlite.FunctionContext, []driver.Value) error { return driver.ErrSkip }
-
-func (*onlyValue) Final(*sqlite.FunctionContext) {}

@@ -34,8 +34,10 @@ type connection struct {
 	ctx         context.Context // of the running statement
 	busyTimeout time.Duration   // with a lock
 	waiting     time.Time       // since when
-	// SQLite holds this by address alone, so the connection keeps it alive.
-	onBusy func(*libc.TLS, uintptr, int32) int32
+	footprint   footprint
+	// SQLite holds these by address alone, so the connection keeps them alive.
+	onBusy    func(*libc.TLS, uintptr, int32) int32
+	callbacks []callback
 }
 
 // awaitLock tells SQLite whether to try for a lock again.
@@ -87,7 +89,7 @@ func (c *connection) run(ctx context.Context, s *db.SQL, each func([]value.Value
 	if err := ctx.Err(); err != nil {
 		return 0, err
 	}
-	c.ctx = ctx
+	c.ctx, c.footprint = ctx, footprint{}
 	c.watchdog.begin(ctx)
 	defer func() {
 		c.ctx = context.Background()
@@ -129,7 +131,7 @@ func (c *connection) run(ctx context.Context, s *db.SQL, each func([]value.Value
 			row = make([]value.Value, sqlite3.Xsqlite3_column_count(c.tls, stmt))
 		}
 		for i := range row {
-			row[i], err = c.cell(stmt, int32(i))
+			row[i], err = c.read(sqlite3.Xsqlite3_column_value(c.tls, stmt, int32(i)))
 			if err != nil {
 				return stmt, err
 			}
@@ -197,8 +199,8 @@ func (c *connection) bind(stmt uintptr, place int32, v value.Value) int32 {
 	return sqlite3.Xsqlite3_bind_text64(c.tls, stmt, place, data, size, funcAddress(sqlite3.Xsqlite3_free), sqlite3.SQLITE_UTF8)
 }
 
-func (c *connection) cell(stmt uintptr, i int32) (value.Value, error) {
-	cell := sqlite3.Xsqlite3_column_value(c.tls, stmt, i)
+// read returns a copy of a sqlite3_value*.
+func (c *connection) read(cell uintptr) (value.Value, error) {
 	switch sqlite3.Xsqlite3_value_type(c.tls, cell) {
 	case sqlite3.SQLITE_INTEGER:
 		return value.Int(sqlite3.Xsqlite3_value_int64(c.tls, cell)), nil

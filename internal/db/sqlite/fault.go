@@ -67,7 +67,7 @@ func (*dialect) Classify(err error) *db.Fault {
 	case sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB:
 		return &db.Fault{Kind: db.Damaged}
 	case sqlite3.SQLITE_ERROR:
-		if strings.Contains(message, computeFailed) {
+		if strings.Contains(message, computeFailed) || message == "integer overflow" {
 			return &db.Fault{Kind: db.Incomputable}
 		}
 		if strings.Contains(message, "no such ") || strings.Contains(message, "has no column") ||

@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"database/sql/driver"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -22,10 +23,9 @@ func init() {
 		}
 		return nil
 	})
-	sqlite.MustRegisterFunction("postern_sum", &sqlite.FunctionImpl{
-		NArgs: 1, Deterministic: true,
-		MakeAggregate: func(sqlite.FunctionContext) (sqlite.AggregateFunction, error) { return &exactSum{}, nil },
-	})
+	registerAggregate("postern_sum", func() sqlite.AggregateFunction { return &exactSum{} })
+	registerAggregate("postern_concat", func() sqlite.AggregateFunction { return &concatenation{} })
+	registerAggregate(traits.OneRow, func() sqlite.AggregateFunction { return &onlyValue{} })
 	sqlite.MustRegisterFunction("postern_clip", &sqlite.FunctionImpl{NArgs: 2, Deterministic: true, VolatileArgs: true, Scalar: clipCell})
 }
 
@@ -37,6 +37,13 @@ func registerTextFunction(name string, f func(string) driver.Value) {
 			return f(text), nil
 		}
 		return args[0], nil
+	})
+}
+
+func registerAggregate(name string, start func() sqlite.AggregateFunction) {
+	sqlite.MustRegisterFunction(name, &sqlite.FunctionImpl{
+		NArgs: 1, Deterministic: true,
+		MakeAggregate: func(sqlite.FunctionContext) (sqlite.AggregateFunction, error) { return start(), nil },
 	})
 }
 
@@ -79,11 +86,20 @@ func clip[T string | []byte](v T, n int) []byte {
 // One cell that is no number makes the sum "NaN".
 type exactSum struct {
 	total, cell apd.Decimal
-	seen        bool
+	count       int
 }
 
 func (s *exactSum) Step(_ *sqlite.FunctionContext, args []driver.Value) error {
-	switch cell := args[0].(type) {
+	return s.add(args[0], 1)
+}
+
+// WindowInverse takes out a cell that has left a window.
+func (s *exactSum) WindowInverse(_ *sqlite.FunctionContext, args []driver.Value) error {
+	return s.add(args[0], -1)
+}
+
+func (s *exactSum) add(cell driver.Value, sign int) error {
+	switch cell := cell.(type) {
 	case nil:
 		return nil
 	case int64:
@@ -100,19 +116,68 @@ func (s *exactSum) Step(_ *sqlite.FunctionContext, args []driver.Value) error {
 			s.cell.Form = apd.NaN
 		}
 	}
-	s.seen = true
+	s.count += sign
+	if sign < 0 {
+		s.cell.Neg(&s.cell)
+	}
 	_, err := apd.BaseContext.Add(&s.total, &s.total, &s.cell)
 	return err
 }
 
 func (s *exactSum) WindowValue(*sqlite.FunctionContext) (driver.Value, error) {
-	if !s.seen {
+	if s.count == 0 {
 		return nil, nil
 	}
 	return s.total.Text('f'), nil
 }
 
-// WindowInverse is never called: no statement has the sum over a window.
-func (*exactSum) WindowInverse(*sqlite.FunctionContext, []driver.Value) error { return driver.ErrSkip }
-
 func (*exactSum) Final(*sqlite.FunctionContext) {}
+
+// concatenation joins texts. SQLite's own group_concat puts commas between distinct ones.
+type concatenation struct {
+	text strings.Builder
+	seen bool
+}
+
+func (c *concatenation) Step(_ *sqlite.FunctionContext, args []driver.Value) error {
+	if text, ok := args[0].(string); ok {
+		c.text.WriteString(text)
+		c.seen = true
+	}
+	return nil
+}
+
+func (c *concatenation) WindowValue(*sqlite.FunctionContext) (driver.Value, error) {
+	if !c.seen {
+		return nil, nil
+	}
+	return c.text.String(), nil
+}
+
+func (*concatenation) WindowInverse(*sqlite.FunctionContext, []driver.Value) error {
+	return driver.ErrSkip
+}
+
+func (*concatenation) Final(*sqlite.FunctionContext) {}
+
+// onlyValue is the value of a subquery. SQLite's own would be the first of several rows.
+type onlyValue struct {
+	value value.Value
+	seen  bool
+}
+
+func (o *onlyValue) Step(_ *sqlite.FunctionContext, args []driver.Value) error {
+	if o.seen {
+		return errors.New(computeFailed + "a subquery has several rows")
+	}
+	o.seen = true
+	return o.value.Scan(args[0])
+}
+
+func (o *onlyValue) WindowValue(*sqlite.FunctionContext) (driver.Value, error) {
+	return o.value.Driver(), nil
+}
+
+func (*onlyValue) WindowInverse(*sqlite.FunctionContext, []driver.Value) error { return driver.ErrSkip }
+
+func (*onlyValue) Final(*sqlite.FunctionContext) {}

@@ -19,10 +19,21 @@ func (*dialect) Sortable(x db.Operand) string {
 }
 
 func (*dialect) Sum(x db.Operand) db.Operand {
-	if x.Type.Kind == value.Float {
+	switch kind := x.Type.Kind; {
+	case kind == value.Float, kind == value.Integer && x.IsComputed():
 		return x.Over("sum(" + x.Expr + ")")
+	case x.IsComputed():
+		return x.Over("postern_sum(" + x.Expr + ")")
 	}
 	return db.Operand{Expr: "postern_sum(" + x.Expr + ")", Column: &catalog.Column{Native: affinityText}, Type: x.Type}
+}
+
+func (*dialect) Collect(c db.Collection) string {
+	call := "(" + c.Distinct + "postern_collect(" + c.X.Expr + ")" + c.OrderBy + ") FILTER (WHERE " + c.Where + ")"
+	if c.Array {
+		return "NULLIF(json_group_array" + call + ", '[]')"
+	}
+	return "postern_concat" + call
 }
 
 func (*dialect) Bucket(x db.Operand, length int) string {

@@ -21,6 +21,7 @@ import (
 
 	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/db/dsn"
+	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -54,6 +55,9 @@ var traits = db.Traits{
 	NoDefault:     true,
 	OneRow:        "postern_one",
 	TypelessCase:  true,
+	BareColumns:   true,
+	Barrier:       " LIMIT -1 OFFSET 0",
+	Features:      []expr.Feature{expr.FullJoin, expr.OuterReference},
 	OneWriter:     true,
 	ShortText:     "TEXT",
 	LongText:      "TEXT",
@@ -134,7 +138,7 @@ func (d *dialect) Connect(ctx context.Context) (db.DriverConn, error) {
 	return c, nil
 }
 
-// start takes over the waiting for locks, and runs the pragmas.
+// start takes over the waiting for locks, runs the pragmas, and adds the functions.
 func (c *connection) start(ctx context.Context, d *dialect) error {
 	err := c.Query(ctx, db.NewSQL(d, "PRAGMA busy_timeout"), func(row []value.Value) bool {
 		c.busyTimeout = time.Duration(row[0].Int()) * time.Millisecond
@@ -150,7 +154,7 @@ func (c *connection) start(ctx context.Context, d *dialect) error {
 			return err
 		}
 	}
-	return nil
+	return c.addFunctions()
 }
 
 // Reset fails if the path has stopped leading to the open file. SQLite goes on using one that was deleted or

@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/big"
 	"strconv"
+	"strings"
 
 	"github.com/cockroachdb/apd/v3"
 
@@ -16,8 +17,11 @@ var (
 	errZero       = errors.New("division by zero")
 )
 
-// maxPlaces is the most digits after the point that every engine keeps.
-const maxPlaces = 30
+// MaxPlaces is the most digits after the point that every engine keeps.
+const MaxPlaces = 30
+
+// maxPrecision is more digits than two decimals have.
+const maxPrecision = 5000
 
 func numbers() []*Function {
 	const integer, decimal, float = value.Integer, value.Decimal, value.Float
@@ -45,15 +49,6 @@ func numbers() []*Function {
 			})
 		}}
 	}
-	ofFloats := func(name, id string, op func(x, y float64) float64) *Function {
-		return &Function{name, id + "_float", kinds{float, float}, float, func(a values) (value.Value, error) {
-			result := op(floatOf(a[0]), floatOf(a[1]))
-			if math.IsInf(result, 0) || math.IsNaN(result) {
-				return value.Value{}, errOutOfRange
-			}
-			return value.Real(result), nil
-		}}
-	}
 	whole := func(name string, op func(z, x *apd.Decimal) (apd.Condition, error)) *Function {
 		return &Function{name, name, kinds{decimal}, decimal, func(a values) (value.Value, error) {
 			return onDecimal(a[0], func(x *apd.Decimal) error {
@@ -68,9 +63,7 @@ func numbers() []*Function {
 		ofIntegers("+", "add", (*big.Int).Add), ofIntegers("-", "subtract", (*big.Int).Sub), ofIntegers("*", "multiply", (*big.Int).Mul),
 		ofIntegers("/", "divide", (*big.Int).Quo), ofIntegers("%", "modulo", (*big.Int).Rem),
 		ofDecimals("+", "add", apd.BaseContext.Add), ofDecimals("-", "subtract", apd.BaseContext.Sub), ofDecimals("*", "multiply", apd.BaseContext.Mul),
-		ofDecimals("/", "divide", divide),
-		ofFloats("+", "add", func(x, y float64) float64 { return x + y }), ofFloats("-", "subtract", func(x, y float64) float64 { return x - y }),
-		ofFloats("*", "multiply", func(x, y float64) float64 { return x * y }), ofFloats("/", "divide", func(x, y float64) float64 { return x / y }),
+		ofDecimals("/", "divide", divide), ofDecimals("%", "modulo", apd.BaseContext.WithPrecision(maxPrecision).Rem),
 		{"abs", "abs_integer", kinds{integer}, integer, func(a values) (value.Value, error) {
 			if a[0].Int() == math.MinInt64 {
 				return value.Value{}, errOutOfRange
@@ -85,11 +78,21 @@ func numbers() []*Function {
 		}},
 		whole("floor", apd.BaseContext.Floor), whole("ceil", apd.BaseContext.Ceil),
 		newCast(value.Boolean, integer, func(v value.Value) (value.Value, error) { return v, nil }),
-		{"round", "round", kinds{decimal}, decimal, func(a values) (value.Value, error) { return round(a[0], 0) }},
-		{"round", "round_to", kinds{decimal, integer}, decimal, func(a values) (value.Value, error) { return round(a[0], a[1].Int()) }},
+		{"round", "round", kinds{decimal}, decimal, func(a values) (value.Value, error) { return round(a[0], 0, apd.RoundHalfUp) }},
+		{"round", "round_to", kinds{decimal, integer}, decimal, func(a values) (value.Value, error) { return round(a[0], a[1].Int(), apd.RoundHalfUp) }},
+		{"trunc", "trunc_to", kinds{decimal, integer}, decimal, func(a values) (value.Value, error) { return round(a[0], a[1].Int(), apd.RoundDown) }},
+		{" digits", "digits", kinds{decimal, integer}, value.Text, func(a values) (value.Value, error) {
+			if a[1].Int() < 0 || a[1].Int() > MaxPlaces {
+				return value.Value{}, errOutOfRange
+			}
+			return WithPlaces(a[0], int(a[1].Int())), nil
+		}},
+		newCast(value.Text, decimal, func(v value.Value) (value.Value, error) {
+			return onDecimal(value.String(strings.Trim(v.String(), " ")), func(*apd.Decimal) error { return nil })
+		}),
 		newCast(integer, decimal, digits), newCast(integer, value.Text, digits), newCast(integer, float, toFloat), newCast(decimal, float, toFloat),
 		newCast(decimal, integer, func(v value.Value) (value.Value, error) {
-			rounded, err := round(v, 0)
+			rounded, err := round(v, 0, apd.RoundHalfUp)
 			if err != nil {
 				return rounded, err
 			}
@@ -103,6 +106,9 @@ func numbers() []*Function {
 }
 
 func floatOf(v value.Value) float64 {
+	if v.Class() == value.ClassReal {
+		return v.Real()
+	}
 	f, _ := strconv.ParseFloat(v.String(), 64) // it is a number of some kind
 	return f
 }
@@ -116,15 +122,26 @@ func onDecimal(v value.Value, change func(*apd.Decimal) error) (value.Value, err
 	return value.String(x.Text('f')), nil
 }
 
-// round takes a half away from zero.
-func round(v value.Value, places int64) (value.Value, error) {
+// WithPlaces returns a decimal's digits with zeros at their end only as far as some places after the point.
+func WithPlaces(v value.Value, places int) value.Value {
+	x, ok := value.ParseDecimal(v.String())
+	if !ok {
+		return v
+	}
+	x.Reduce(x)
+	x.Negative = x.Negative && !x.IsZero()
+	whole, fraction, _ := strings.Cut(x.Text('f'), ".")
+	return value.String(strings.TrimSuffix(whole+"."+fraction+strings.Repeat("0", max(places-len(fraction), 0)), "."))
+}
+
+func round(v value.Value, places int64, rounding apd.Rounder) (value.Value, error) {
 	return onDecimal(v, func(x *apd.Decimal) error {
-		if places < -maxPlaces || places > maxPlaces {
+		if places < -MaxPlaces || places > MaxPlaces {
 			return errOutOfRange
 		}
-		halfUp := apd.BaseContext.WithPrecision(uint32(x.NumDigits()) + uint32(max(x.Exponent, 0)) + 2*maxPlaces)
-		halfUp.Rounding = apd.RoundHalfUp
-		_, err := halfUp.Quantize(x, x, -int32(places))
+		context := apd.BaseContext.WithPrecision(uint32(x.NumDigits()) + uint32(max(x.Exponent, 0)) + 2*MaxPlaces)
+		context.Rounding = rounding
+		_, err := context.Quantize(x, x, -int32(places))
 		if x.IsZero() {
 			x.Exponent = min(x.Exponent, 0)
 		}

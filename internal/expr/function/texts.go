@@ -1,7 +1,6 @@
 package function
 
 import (
-	"encoding/json"
 	"errors"
 	"math"
 	"slices"
@@ -52,19 +51,17 @@ func texts() []*Function {
 			}
 			return value.Int(n), nil
 		}),
-		{"->", "json_child", kinds{value.JSON, text}, value.JSON, func(a values) (value.Value, error) {
-			var members map[string]json.RawMessage
-			if json.Unmarshal([]byte(a[0].String()), &members) != nil || members[a[1].String()] == nil {
-				return value.Value{}, nil
-			}
-			return value.String(string(members[a[1].String()])), nil
-		}},
 		{"length", "length", kinds{text}, integer, func(a values) (value.Value, error) {
 			return value.Int(int64(utf8.RuneCountInString(a[0].String()))), nil
 		}},
 		ofEnd("left", func(runes []rune, n int) []rune { return runes[:n] }),
 		ofEnd("right", func(runes []rune, n int) []rune { return runes[len(runes)-n:] }),
-		ofTwo("||", "concat", text, func(a, b string) value.Value { return value.String(a + b) }),
+		{"||", "concat", kinds{text, text}, text, func(a values) (value.Value, error) {
+			if len(a[0].String())+len(a[1].String()) > MaxText {
+				return value.Value{}, errTooLong
+			}
+			return value.String(a[0].String() + a[1].String()), nil
+		}},
 		ofTwo("starts_with", "starts_with", boolean, func(a, b string) value.Value { return value.Bool(strings.HasPrefix(a, b)) }),
 		ofTwo("strpos", "strpos", integer, func(a, b string) value.Value {
 			before, _, found := strings.Cut(a, b)
@@ -79,29 +76,27 @@ func texts() []*Function {
 			if old == "" {
 				return a[0], nil
 			}
-			if strings.Count(whole, old)*(len(next)-len(old)) > maxGrowth {
-				return value.Value{}, errors.New("a text is too long")
+			if strings.Count(whole, old)*(len(next)-len(old)) > max(MaxText-len(whole), 0) {
+				return value.Value{}, errTooLong
 			}
 			return value.String(strings.ReplaceAll(whole, old, next)), nil
 		}},
-		{"->>", "json_member", kinds{value.JSON, text}, text, func(a values) (value.Value, error) {
-			var members map[string]json.RawMessage
-			if json.Unmarshal([]byte(a[0].String()), &members) != nil || value.IsAbsent(members[a[1].String()]) {
-				return value.Value{}, nil
+		{"repeat", "repeat", kinds{text, integer}, text, func(a values) (value.Value, error) {
+			times := int(min(max(a[1].Int(), 0), MaxText+1))
+			if times*len(a[0].String()) > MaxText {
+				return value.Value{}, errTooLong
 			}
-			return value.String(value.Literal(members[a[1].String()])), nil
+			return value.String(strings.Repeat(a[0].String(), times)), nil
 		}},
-		{"= ANY", "array_has", kinds{value.Array, text}, boolean, func(a values) (value.Value, error) {
-			var elements []json.RawMessage
-			if json.Unmarshal([]byte(a[0].String()), &elements) != nil {
-				return value.Value{}, nil
-			}
-			found := slices.ContainsFunc(elements, func(raw json.RawMessage) bool { return !value.IsAbsent(raw) && value.Literal(raw) == a[1].String() })
-			if !found && slices.ContainsFunc(elements, value.IsAbsent) {
-				return value.Value{}, nil
-			}
-			return value.Bool(found), nil
-		}},
+		ofText("reverse", func(s string) string {
+			runes := []rune(s)
+			slices.Reverse(runes)
+			return string(runes)
+		}),
+		{" matches", "matches", kinds{text, text}, boolean, matches},
+		newCast(text, value.UUID, func(v value.Value) (value.Value, error) {
+			return value.Type{Kind: value.UUID}.Parse(strings.ToLower(v.String()))
+		}),
 		newCast(value.UUID, text, func(v value.Value) (value.Value, error) { return value.String(strings.ToLower(v.String())), nil }),
 	}
 }
@@ -116,11 +111,25 @@ func substr(v value.Value, from, count int64) (value.Value, error) {
 	return value.String(string(runes[place(from):place(from+count)])), nil
 }
 
-// maxGrowth is the most bytes that one function adds to a text.
-const maxGrowth = 16 << 20
+// MaxText is the most bytes to which a function lengthens a text.
+const MaxText = 1 << 20
+
+var errTooLong = errors.New("a text is too long")
+
+// MaxPattern is the most characters of a pattern. To match one takes that many steps for each character of the text.
+const MaxPattern = 500
+
+// IsPattern reports whether LIKE takes a pattern, whatever the text.
+func IsPattern(pattern string) bool {
+	escapes := len(pattern) - len(strings.TrimRight(pattern, `\`))
+	return escapes%2 == 0 && utf8.RuneCountInString(pattern) <= MaxPattern
+}
 
 // like matches in the same letter case. On a mismatch it lets the last % take one more character.
 func like(text, pattern []rune) (value.Value, error) {
+	if len(pattern) > MaxPattern {
+		return value.Value{}, errTooLong
+	}
 	t, p, retryT, retryP := 0, 0, 0, -1
 	for t < len(text) || p < len(pattern) {
 		escaped := p < len(pattern) && pattern[p] == '\\'

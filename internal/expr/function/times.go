@@ -56,9 +56,13 @@ func extract(unit string, part func(time.Time) int) *Function {
 
 func truncate(unit string, start func(time.Time) time.Time) *Function {
 	return &Function{"date_trunc", "date_trunc_" + unit, kinds{value.DateTime}, value.DateTime, func(a values) (value.Value, error) {
-		return onTime(a[0], value.DateTime, start)
+		at, _ := value.StoredTime(a[0].String())
+		return TimeValue(value.DateTime, start(at)), nil
 	}}
 }
+
+// isoLayout is the text of a time, of which iso_prefix gives some first characters.
+const isoLayout = time.DateTime + ".000000"
 
 // maxDays is more than lie between any two dates.
 const maxDays = 4_000_000
@@ -68,7 +72,8 @@ func times() []*Function {
 	const date, dateTime, instant, integer = value.Date, value.DateTime, value.Instant, value.Integer
 	same := func(from, to value.Kind) *Function {
 		return newCast(from, to, func(v value.Value) (value.Value, error) {
-			return onTime(v, to, func(at time.Time) time.Time { return at })
+			at, _ := value.StoredTime(v.String())
+			return TimeValue(to, at), nil
 		})
 	}
 	days := func(name, id string, sign int) *Function {
@@ -86,6 +91,16 @@ func times() []*Function {
 		truncate("week", func(at time.Time) time.Time { return at.Truncate(7 * 24 * time.Hour) }), // time's zero is a Monday
 		truncate("day", func(at time.Time) time.Time { return at.Truncate(24 * time.Hour) }),
 		truncate("hour", func(at time.Time) time.Time { return at.Truncate(time.Hour) }),
+		truncate("minute", func(at time.Time) time.Time { return at.Truncate(time.Minute) }),
+		truncate("second", func(at time.Time) time.Time { return at.Truncate(time.Second) }),
+		{" iso", "iso_prefix", kinds{dateTime, integer}, value.Text, func(a values) (value.Value, error) {
+			at, _ := value.StoredTime(a[0].String())
+			if a[1].Int() < 0 {
+				return value.Value{}, errOutOfRange
+			}
+			return value.String(at.Format(isoLayout)[:min(a[1].Int(), int64(len(isoLayout)))]), nil
+		}},
+		newCast(value.Text, dateTime, func(v value.Value) (value.Value, error) { return value.Type{Kind: dateTime}.Parse(v.String()) }),
 		AddInterval, days("+", "add_days", 1), days("-", "subtract_days", -1),
 		{"-", "days_between", kinds{date, date}, integer, func(a values) (value.Value, error) {
 			later, _ := value.StoredTime(a[0].String())

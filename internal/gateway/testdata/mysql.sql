@@ -181,7 +181,7 @@ SELECT t1.`id`, t1.`id`
   WHERE t1.`rep_id` = ? AND t1.`id` = ? LIMIT 2;
   -- [101,7]
 SELECT t1.postern_0, t1.postern_1
-  FROM (SELECT t2.`id` AS postern_0, t3.`total` AS postern_1, ROW_NUMBER() OVER (PARTITION BY t2.`id`
+  FROM (SELECT t2.`id` AS postern_0, t3.`total` AS postern_1, row_number() OVER (PARTITION BY t2.`id`
       ORDER BY t3.`id`) AS postern_2
     FROM `customer` t2 JOIN `invoice` t3 ON t2.`id` = t3.`customer_id`
     WHERE EXISTS (SELECT 1

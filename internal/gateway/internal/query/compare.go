@@ -111,11 +111,8 @@ func hasElement(d db.Dialect, x *expr.Column, name string, raws []json.RawMessag
 
 // findsElements reports whether "= ANY", which compares elements as text, finds all that are equal, and fails on no row.
 func findsElements(d db.Dialect, x *expr.Column) bool {
-	isString := x.As.Elem == value.Text || x.As.Elem == value.UUID || x.As.Elem == value.Date
-	if x.Column.Type.Kind == value.Array || d.Traits().LooseTypes {
-		return isString || x.As.Elem == value.Integer || x.As.Elem == value.Boolean
-	}
-	return isString && x.Column.Type.Kind == value.JSON && d.Name() == "mysql"
+	isArray := x.Column.Type.Kind == value.Array || d.Traits().LooseTypes || x.Column.Type.Kind == value.JSON && d.Name() == "mysql"
+	return isArray && slices.Contains([]value.Kind{value.Text, value.UUID, value.Date, value.Integer, value.Boolean}, x.As.Elem)
 }
 
 // spellings returns the texts that stand for a decoded element in an array.

@@ -193,7 +193,7 @@ func (n *include) statement(keys [][]value.Value) *expr.Select {
 	o.breakTies(n.to)
 	children := n.below.statement()
 	ranked := &expr.Range{Source: &expr.Select{
-		Columns: slices.Concat(n.ties, n.projection.columns(), []expr.Expr{expr.RowNumber{Over: expr.Window{PartitionBy: n.ties, OrderBy: o.terms}}}),
+		Columns: slices.Concat(n.ties, n.projection.columns(), []expr.Expr{expr.Windowed{Aggregate: expr.Aggregate{Fn: expr.RowNumber}, Over: expr.Window{PartitionBy: n.ties, OrderBy: o.terms}}}),
 		From:    n.from.Range, Joins: append([]expr.Join{{Range: n.to.Range, On: n.on()}}, children.Joins...),
 		Where: expr.All(children.Where, n.from.Visible(), expr.Among{Xs: n.ties, Rows: keys}),
 	}}

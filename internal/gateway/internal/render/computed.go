@@ -1,8 +1,10 @@
 package render
 
 import (
+	"slices"
 	"strings"
 
+	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/value"
 )
@@ -71,13 +73,44 @@ func (r *renderer) comparison(test expr.Comparison) {
 	r.s.Add(")")
 }
 
-func (r *renderer) inQuery(test expr.InQuery) {
-	var lefts, rights []string
+// anyRow returns a test with no IN: TRUE if one row passes, and else NULL if one gives NULL.
+func anyRow(test expr.InQuery) expr.Expr {
+	q, pairs := test.Query, make([]expr.Expr, len(test.Xs))
 	for i, x := range test.Xs {
-		left, right := r.d.Comparable(r.operand(x), r.operand(test.Query.Columns[i]), true)
+		pairs[i] = expr.Comparison{Left: x, Op: expr.Eq, Right: q.Columns[i]}
+	}
+	where := func(test expr.Expr) expr.Expr {
+		return expr.Exists{Query: &expr.Select{From: q.From, Joins: q.Joins, Where: and(q.Where, test)}}
+	}
+	return expr.Any(where(expr.All(pairs...)), expr.All(where(expr.Compare{X: expr.All(pairs...), Op: expr.IsNull}), expr.Null))
+}
+
+// testsQuery reports whether a query with no groups has a test on rows that are not a table's own.
+func testsQuery(q *expr.Select) bool {
+	hasTest := q.Joins != nil || !expr.Is(q.Where, true) || q.From != nil && q.From.Only != nil && !q.From.Barrier
+	return hasTest && !q.Aggregated && q.GroupBy == nil && slices.ContainsFunc(q.AllJoins(), func(join expr.Join) bool {
+		table, ok := join.Range.Source.(expr.Table)
+		return !ok || table.View || join.Range.Barrier || join.Right
+	})
+}
+
+func (r *renderer) inQuery(test expr.InQuery) {
+	if r.d.Traits().InDropsWhere && testsQuery(test.Query) {
+		r.test(anyRow(test))
+		return
+	}
+	operands := make([]db.Operand, len(test.Xs))
+	for i, x := range test.Xs {
+		operands[i] = r.operand(x)
+	}
+	defer func(before *expr.Select) { r.current = before }(r.current)
+	r.current = test.Query
+	var lefts, rights []string
+	for i, x := range operands {
+		left, right := r.d.Comparable(x, r.operand(test.Query.Columns[i]), true)
 		lefts, rights = append(lefts, left...), append(rights, right...)
 	}
 	r.s.Add("(", strings.Join(lefts, ", "), ") IN (SELECT ", strings.Join(rights, ", "))
-	r.clauses(test.Query)
+	r.rows(test.Query)
 	r.s.Add(")")
 }

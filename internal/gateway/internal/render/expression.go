@@ -48,7 +48,7 @@ func (r *renderer) test(test expr.Expr) {
 		r.s.Add(") IS TRUE)")
 	case expr.InQuery:
 		r.inQuery(test)
-	case expr.Const, expr.Case, expr.Coalesce, expr.Call, expr.Subquery, expr.Plain, expr.Output, *expr.Column:
+	case expr.Const, expr.Case, expr.Coalesce, expr.Call, expr.Subquery, expr.Plain, expr.Output, *expr.Column, expr.Aggregate, expr.Windowed:
 		r.s.Add(r.plain(test))
 	default:
 		panic(fmt.Sprintf("render: %T is no bound test", test))
@@ -94,17 +94,26 @@ func (r *renderer) among(test expr.Among) {
 
 // operand returns a value's SQL, with what the engine needs to know of its type.
 func (r *renderer) operand(x expr.Expr) db.Operand {
+	if r.layers != nil {
+		if input, ok := r.input(x); ok {
+			return input
+		}
+	}
 	switch x := x.(type) {
 	case *expr.Column:
 		return db.Operand{Expr: r.column(x), Column: x.Column, Type: x.As}
 	case expr.Output:
 		name := r.alias(x.Range) + "." + outputName(x.Index)
-		switch selected := x.Selected(); selected.(type) {
-		case nil, expr.Plain:
-			return db.Computed(name, x.Type().Kind)
-		default:
-			return r.operand(selected).Over(name)
+		selected := x.Selected()
+		if key, ok := selected.(expr.SortKey); ok {
+			selected = key.X
 		}
+		if _, isPlain := selected.(expr.Plain); isPlain || selected == nil {
+			return db.Computed(name, x.Type().Kind)
+		}
+		defer func(before *layers) { r.layers = before }(r.layers)
+		r.layers = nil // only its type is wanted
+		return r.operand(selected).Over(name)
 	case expr.SortKey:
 		inner := r.operand(x.X)
 		return inner.Over(r.d.Sortable(inner))
@@ -114,8 +123,10 @@ func (r *renderer) operand(x expr.Expr) db.Operand {
 		return r.d.Clip(r.operand(x.X), x.Bytes)
 	case expr.Aggregate:
 		return r.aggregate(x)
-	case expr.RowNumber:
-		return db.Computed("ROW_NUMBER() OVER ("+r.list("PARTITION BY ", x.Over.PartitionBy)+r.orderBy(x.Over.OrderBy)+")", value.Integer)
+	case expr.Windowed:
+		return r.windowed(x)
+	case expr.Collect:
+		return r.collect(x)
 	}
 	return db.Computed(r.s.Capture(func() { r.computed(x) }), x.Type().Kind)
 }
@@ -137,23 +148,4 @@ func (r *renderer) column(x *expr.Column) string {
 		return "(SELECT " + name + " WHERE " + shown + ")"
 	}
 	return "CASE WHEN " + shown + " THEN " + name + " END"
-}
-
-func (r *renderer) aggregate(a expr.Aggregate) db.Operand {
-	if a.X == nil {
-		return db.Computed("count(*)", value.Integer)
-	}
-	x := r.operand(a.X)
-	switch a.Fn {
-	case expr.Count:
-		return db.Computed("count("+x.Expr+")", value.Integer)
-	case expr.CountDistinct:
-		return db.Computed("count(DISTINCT "+r.d.Sortable(x)+")", value.Integer)
-	case expr.Sum:
-		return r.d.Sum(x)
-	case expr.Avg: // the factor keeps MySQL, which divides to four more places, from tying means that differ
-		return db.Computed(r.d.Sum(x).Expr+" * 1.00000000000000 / NULLIF(count("+x.Expr+"), 0)", value.Float)
-	default:
-		return x.Over(string(a.Fn) + "(" + r.d.Sortable(x) + ")")
-	}
 }

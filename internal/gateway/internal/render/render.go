@@ -20,6 +20,12 @@ type renderer struct {
 	aliases []string
 	// target is the table of an INSERT, an UPDATE or a DELETE, which has no alias.
 	target *expr.Range
+	// root is the statement, if it is a Select, and used holds the columns that it reads of each range, once needed.
+	root *expr.Select
+	used map[*expr.Range][]*catalog.Column
+	// current is the innermost Select that is being written, and layers those around it that are written as several.
+	current *expr.Select
+	layers  *layers
 }
 
 // Statement returns the SQL of a statement.
@@ -27,6 +33,7 @@ func Statement(d db.Dialect, statement expr.Statement) *db.SQL {
 	r := &renderer{d: d, s: db.NewSQL(d)}
 	switch statement := statement.(type) {
 	case *expr.Select:
+		r.root = statement
 		r.query(statement, false)
 	case *expr.Insert:
 		r.insert(statement)
@@ -64,97 +71,6 @@ func outputName(index int) string { return "postern_" + strconv.Itoa(index) }
 
 func newName(column *catalog.Column) string { return "postern_new_" + strconv.Itoa(column.Index) }
 
-// query appends a Select. A derived one names its columns, and leaves them of their own types.
-func (r *renderer) query(q *expr.Select, derived bool) {
-	if q.From != nil {
-		r.alias(q.From)
-	}
-	r.s.Add("SELECT ")
-	if q.Distinct {
-		r.s.Add("DISTINCT ")
-	}
-	r.columns(q.Columns, derived)
-	r.clauses(q)
-	for _, next := range q.Union {
-		r.s.Add(" UNION ")
-		if q.UnionAll {
-			r.s.Add("ALL ")
-		}
-		r.query(next, derived)
-	}
-}
-
-// clauses appends what follows a Select's columns.
-func (r *renderer) clauses(q *expr.Select) {
-	if q.From != nil {
-		r.s.Add(" FROM ")
-		r.from(q.From)
-	}
-	for _, join := range q.Joins {
-		if join.Outer {
-			r.s.Add(" LEFT")
-		}
-		r.s.Add(" JOIN ")
-		r.from(join.Range)
-		r.s.Add(" ON ")
-		r.test(join.On)
-	}
-	r.where(q.Where)
-	r.s.Add(r.list(" GROUP BY ", q.GroupBy))
-	if q.Having != nil {
-		r.s.Add(" HAVING ")
-		r.test(q.Having)
-	}
-	r.s.Add(r.orderBy(q.OrderBy))
-	if q.Limit > 0 {
-		r.s.Limit(q.Limit, q.Offset)
-	}
-	switch q.Lock {
-	case expr.ForUpdate:
-		r.s.Add(r.d.Traits().LockRows)
-	case expr.ForShare:
-		r.s.Add(tableOf(q.From).ShareLock)
-	case expr.NoLock:
-	}
-}
-
-func (r *renderer) columns(columns []expr.Expr, derived bool) {
-	if len(columns) == 0 {
-		r.s.Add("1")
-	}
-	for i, x := range columns {
-		r.s.Join(i, ", ")
-		if derived {
-			r.s.Add(r.operand(x).Expr, " AS ", outputName(i))
-		} else {
-			r.s.Add(r.d.Read(r.operand(x)))
-		}
-	}
-}
-
-// recursion names the nearest recursive query. No table of an application can have the name.
-const recursion = "postern_recursion"
-
-func (r *renderer) from(rows *expr.Range) {
-	switch source := rows.Source.(type) {
-	case expr.Table:
-		r.s.Add(source.SQL)
-	case *expr.Select:
-		before, after := "(", ")"
-		if source.Recursive {
-			before, after = "(WITH RECURSIVE "+recursion+" AS (", ") SELECT * FROM "+recursion+")"
-		}
-		r.s.Add(before)
-		r.query(source, true)
-		r.s.Add(after)
-	case expr.Recursion:
-		r.s.Add(recursion)
-	case expr.Values:
-		r.values(source)
-	}
-	r.s.Add(" ", r.alias(rows))
-}
-
 // values appends a UNION whose first arm has no rows, and gives the columns their names, types and collations.
 func (r *renderer) values(v expr.Values) {
 	r.s.Add("(SELECT 0 AS ", outputName(0))
@@ -180,31 +96,6 @@ func (r *renderer) where(test expr.Expr) {
 		r.s.Add(" WHERE ")
 		r.test(test)
 	}
-}
-
-// list returns a clause of some values, or "" if there are none.
-func (r *renderer) list(clause string, xs []expr.Expr) string {
-	var text string
-	for _, x := range xs {
-		text, clause = text+clause+r.operand(x).Expr, ", "
-	}
-	return text
-}
-
-func (r *renderer) orderBy(terms []expr.Term) string {
-	text, separator := "", " ORDER BY "
-	for _, t := range terms {
-		text, separator = text+separator+r.d.Sortable(r.operand(t.X)), ", "
-		switch explicit := t.Nullable && r.d.Traits().NullsLast; {
-		case t.Desc && explicit:
-			text += " DESC NULLS LAST"
-		case t.Desc:
-			text += " DESC"
-		case explicit:
-			text += " NULLS FIRST"
-		}
-	}
-	return text
 }
 
 func (r *renderer) insert(insert *expr.Insert) {

@@ -36,13 +36,21 @@ type Access struct {
 	Events []state.Event // to audit once the connection is free
 	Notes  []string      // for the agent
 
-	now    time.Time // what now() is in all of the call's rules, once one has been bound
+	now    time.Time // zero until it is needed
 	opened *int      // counts the tables of one view's readable(); nil unless it serves those
 }
 
 // quiet returns an access for rules alone, which audits nothing.
 func (a *Access) quiet(c *policy.Caller, teams []string) *Access {
 	return &Access{Manifest: a.Manifest, Caller: c, Schema: a.Schema, Dialect: a.Dialect, Team: a.Team, Teams: teams, now: a.now}
+}
+
+// Now returns what now() is in all of the call's SQL.
+func (a *Access) Now() time.Time {
+	if a.now.IsZero() {
+		a.now = time.Now()
+	}
+	return a.now
 }
 
 // Audit queues an event, once.

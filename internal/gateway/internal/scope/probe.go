@@ -2,7 +2,6 @@ package scope
 
 import (
 	"slices"
-	"time"
 
 	"github.com/postern/postern/internal/binder"
 	"github.com/postern/postern/internal/db/catalog"
@@ -36,9 +35,7 @@ const maxReadable = 64
 
 func (p *Probe) env(team *policy.Team) binder.Env {
 	v, a := p.View, p.View.Access
-	if a.now.IsZero() {
-		a.now = time.Now()
-	}
+	now := a.Now()
 	if a.opened == nil || team != a.Team {
 		a = a.quiet(a.Caller, v.teams)
 		a.opened = new(int)
@@ -47,7 +44,7 @@ func (p *Probe) env(team *policy.Team) binder.Env {
 		a.Team, a.Teams = team, []string{team.ID}
 	}
 	return binder.Env{
-		Caller: a.Caller.In(team), Schema: a.Schema, Table: v.Table, Rows: p.Rows, Changed: p.Changed, Now: a.now,
+		Caller: a.Caller.In(team), Schema: a.Schema, Table: v.Table, Rows: p.Rows, Changed: p.Changed, Now: now,
 		Open: func(t *schema.Table) (*expr.Range, expr.Expr, error) {
 			*a.opened++
 			if *a.opened > maxReadable {

@@ -1,0 +1,198 @@
+package scope
+
+import (
+	"slices"
+
+	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/expr"
+	"github.com/postern/postern/internal/value"
+)
+
+// A database may test a query's conditions in any order, and before the caller's rule. Were one of them to fail on a
+// row out of scope, or only be reached through such a row, the error would tell of it. So wherever anything can fail
+// before a query's rows are settled, its tables are read behind barriers, with only tests that cannot fail inside.
+// What is worked out of settled rows, as in SELECT and in an aggregate, needs none.
+
+// Isolate sets the barriers of an agent's query.
+func Isolate(q *expr.Select, traits *db.Traits) { isolator{traits}.query(q, false) }
+
+type isolator struct{ *db.Traits }
+
+// query isolates a Select. It is exposed if the database may merge it with one in which something can fail.
+func (s isolator) query(q *expr.Select, exposed bool) {
+	exposed = exposed || slices.ContainsFunc(early(q), s.canFail)
+	for _, join := range q.AllJoins() {
+		switch source := join.Range.Source.(type) {
+		case expr.Table:
+			if exposed && join.Range.Only != nil && !join.Range.Barrier {
+				join.Range.Barrier, join.Range.Only = true, expr.All(join.Range.Only, s.pushed(q, join))
+			}
+		case *expr.Select:
+			join.Range.Barrier = join.Range.Barrier || exposed
+			s.query(source, false)
+		}
+	}
+	for _, arm := range q.Arms {
+		s.query(arm, false)
+	}
+	s.subqueries(append(q.Tests(), q.Having), exposed)
+	s.subqueries(slices.Concat(q.Columns, q.GroupBy, expr.Keys(q.OrderBy)), false)
+}
+
+// subqueries isolates those in some values. EXISTS and IN may become joins, and a subquery's value never does.
+func (s isolator) subqueries(xs []expr.Expr, exposed bool) {
+	expr.Walk(expr.Coalesce(xs), func(x expr.Expr) bool {
+		switch x := x.(type) {
+		case expr.Subquery:
+			s.query(x.Query, false)
+		case expr.Exists:
+			s.query(x.Query, exposed)
+		case expr.InQuery:
+			s.query(x.Query, exposed || slices.ContainsFunc(slices.Concat(x.Xs, x.Query.Columns), s.canFail))
+		case *expr.Select, *expr.Column:
+			return false
+		}
+		return true
+	})
+}
+
+// early returns the parts of a query that the database may work out before it has settled the query's rows.
+func early(q *expr.Select) []expr.Expr {
+	parts := slices.Concat(q.Tests(), q.GroupBy)
+	for _, rows := range q.Ranges() {
+		if derived, ok := rows.Source.(*expr.Select); ok {
+			parts = append(parts, derived)
+		}
+	}
+	// It may sort one table before it joins the next, and move a test from HAVING to WHERE.
+	keys := expr.Keys(q.OrderBy)
+	if q.Having != nil {
+		keys = append(keys, expr.Conjuncts(q.Having)...)
+	}
+	if q.Distinct || q.Arms != nil {
+		keys = append(keys, q.Columns...)
+	}
+	expr.Walk(expr.Coalesce(slices.Concat(q.Columns, keys)), func(x expr.Expr) bool {
+		switch x := x.(type) {
+		case expr.Windowed:
+			keys = slices.Concat(keys, x.Over.PartitionBy, expr.Keys(x.Over.OrderBy))
+		case expr.Collect:
+			keys = append(keys, expr.Keys(x.OrderBy)...)
+			if x.Distinct {
+				keys = append(keys, x.X)
+			}
+		case expr.Aggregate:
+			if x.Fn == expr.CountDistinct || x.Fn == expr.SumDistinct {
+				keys = append(keys, x.X)
+			}
+		case *expr.Select, *expr.Column:
+			return false
+		}
+		return true
+	})
+	return append(parts, slices.DeleteFunc(keys, func(x expr.Expr) bool { return expr.Has(x, false, expr.IsAggregate) })...)
+}
+
+// canFail reports whether some rows could make a value or a query fail, or run out of time.
+func (s isolator) canFail(root expr.Expr) (fails bool) {
+	expr.Walk(root, func(x expr.Expr) bool {
+		switch x := x.(type) {
+		case expr.Call:
+			_, literal := x.Args[len(x.Args)-1].(expr.Const)
+			fails = fails || x.Fn.CanFail() && (x.Fn.ID != "like" || !literal) // the binder has checked a literal pattern
+		case expr.Aggregate:
+			fails = fails || x.Fn == expr.Sum || x.Fn == expr.SumDistinct
+		case expr.Windowed:
+			fails = fails || x.Fn == expr.Sum
+		case expr.Collect:
+			fails = true
+		case expr.Subquery:
+			fails = fails || x.Query.Limit != 1 && !x.Query.Aggregated || isCostly(x.Query)
+		case expr.Exists:
+			fails = fails || isCostly(x.Query)
+		case expr.InQuery:
+			fails = fails || isCostly(x.Query)
+		case *expr.Select:
+			fails = fails || x.Recursive
+		case expr.Compare: // which an engine spells so that no stored value makes it fail
+			_, ofColumn := x.X.(*expr.Column)
+			return !ofColumn
+		case *expr.Column:
+			fails = fails || !s.LooseTypes && x.As.Kind != value.Text && (x.As.Kind != x.Column.Type.Kind || x.As.Kind == value.JSON) // it is cast
+			return false
+		}
+		return !fails
+	})
+	return fails
+}
+
+// isCostly reports whether a subquery reads more than one table, and so can take any time.
+func isCostly(q *expr.Select) bool {
+	return q.Joins != nil || expr.Has(q, true, func(x expr.Expr) bool {
+		inner, ok := x.(*expr.Select)
+		return ok && inner != q
+	})
+}
+
+// pushed returns those of a query's tests that can go inside the barrier of one table, where its indexes serve them.
+func (s isolator) pushed(q *expr.Select, of expr.Join) expr.Expr {
+	if !q.IsLeftDeep() {
+		return expr.Bool(true)
+	}
+	var known []expr.Expr // they hold for each row of the table that is in the result
+	if !of.Outer {
+		known = append(known, q.Where)
+	}
+	for _, join := range q.Joins {
+		if join.Range == of.Range || !join.Outer && !of.Outer {
+			known = append(known, join.On)
+		}
+	}
+	tests := expr.Conjuncts(expr.All(known...))
+	tests = slices.Concat(tests, implied(tests, expr.Conjuncts(q.Where)))
+	ranges, correlates := q.Ranges(), slices.Contains(s.Features, expr.OuterReference) && !s.InDropsWhere
+	return expr.All(slices.DeleteFunc(tests, func(test expr.Expr) bool {
+		own := false
+		foreign := expr.Has(test, false, func(x expr.Expr) bool {
+			rows := rangeOf(x)
+			own = own || rows == of.Range
+			_, isQuery := x.(*expr.Select)
+			return isQuery || rows != nil && rows != of.Range && (!correlates || slices.Contains(ranges, rows))
+		})
+		return foreign || !own || s.canFail(test)
+	})...)
+}
+
+func rangeOf(x expr.Expr) *expr.Range {
+	switch x := x.(type) {
+	case *expr.Column:
+		return x.Range
+	case expr.Output:
+		return x.Range
+	}
+	return nil
+}
+
+// implied returns b = 5 for each a = b among some tests, where a = 5 is among them or the others.
+func implied(tests, others []expr.Expr) (more []expr.Expr) {
+	for _, test := range tests {
+		equal, _ := test.(expr.Comparison)
+		left, _ := equal.Left.(*expr.Column)
+		right, _ := equal.Right.(*expr.Column)
+		if equal.Op != expr.Eq || left == nil || right == nil || left.As.Kind != value.Integer && left.As.Kind != value.UUID {
+			continue
+		}
+		for _, other := range slices.Concat(tests, others) {
+			fixed, _ := other.(expr.Compare)
+			column, _ := fixed.X.(*expr.Column)
+			switch {
+			case fixed.Op != expr.Eq && fixed.Op != expr.In:
+			case column == left:
+				more = append(more, expr.Compare{X: right, Op: fixed.Op, Values: fixed.Values})
+			case column == right:
+				more = append(more, expr.Compare{X: left, Op: fixed.Op, Values: fixed.Values})
+			}
+		}
+	}
+	return more
+}
