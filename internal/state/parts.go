@@ -16,7 +16,7 @@ import (
 // ids are the first's with partMark and a number.
 const (
 	sqlPart  EventKind = "sql-part"
-	partMark           = "."
+	partMark string    = "."
 )
 
 // pastParts returns a text that sorts after an event's rows, and before the next event.
@@ -29,7 +29,8 @@ func (e Event) rows() []Event {
 	}
 	var tables []string
 	for _, table := range e.Tables {
-		if table = db.ShortText(table); !slices.Contains(tables, table) {
+		table = db.ShortText(table)
+		if !slices.Contains(tables, table) {
 			tables = append(tables, table)
 		}
 	}
