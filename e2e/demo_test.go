@@ -29,7 +29,7 @@ func TestDemoRunsTwiceAndIgnoresVariables(t *testing.T) {
 	if first.Code != 0 || first.Stderr != "" {
 		t.Fatalf("got %+v", first)
 	}
-	for _, want := range []string{"Moon Cheese Dairy", "Atlantis Dry Goods", `"email":"***"`, `"total":"39.80"`, "ben delete_orders", `"dry_run":true`, `"imported":2`, `"undone":true`, "A shipped order cannot be changed.", `"total":"120.00"`, "postern install CLIENT --demo"} {
+	for _, want := range []string{"Moon Cheese Dairy", "Atlantis Dry Goods", `"email":"***"`, `["Moon Cheese Dairy","259.90"]`, `"total":"39.80"`, "ben delete_orders", `"dry_run":true`, `"imported":2`, `"undone":true`, "A shipped order cannot be changed.", `"total":"120.00"`, "postern install CLIENT --demo"} {
 		if !strings.Contains(first.Stdout, want) {
 			t.Errorf("the tour lacks %s:\n%s", want, first.Stdout)
 		}

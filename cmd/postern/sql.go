@@ -26,7 +26,7 @@ func newSQL(s *globalFlags) *cobra.Command {
 		Long: `Sql calls the manifest's sql tool as an agent would: the tables hold only the user's rows, and masks apply.
 The syntax is PostgreSQL's on every database. The PARAMs are the values of $1, $2 and so on.`,
 		Example: `  postern sql 'SELECT status, sum(total) FROM orders GROUP BY 1' --user ana
-  postern sql 'SELECT * FROM customers WHERE tier = $1' gold --limit 200`,
+  postern sql 'SELECT * FROM customers WHERE tier = $1' gold --limit 20`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			arguments := value.NewObject(256).Text("sql", args[0]).Texts("params", args[1:]).TextIfAny("team", team)
@@ -53,7 +53,7 @@ The syntax is PostgreSQL's on every database. The PARAMs are the values of $1, $
 	flags := cmd.Flags()
 	flags.StringVar(&team, "team", "", "the `slug` of the team whose rows to read")
 	flags.StringVar(&toolID, "tool", "", "the sql tool's `id`, if not the first that the user has")
-	flags.IntVar(&limit, "limit", gateway.DefaultLimit, "the most rows to show, up to max_limit")
+	flags.IntVar(&limit, "limit", 0, "the most rows to show, if fewer than max_limit")
 	flags.BoolVar(&asJSON, "json", false, "print the result as the agent gets it")
 	return cmd
 }
@@ -76,10 +76,9 @@ func chooseSQLTool(session *gateway.Session, id string) (*manifest.Tool, error) 
 // printRows prints a sql tool's result as a table, and what it says of the rows on stderr.
 func printRows(cmd *cobra.Command, encoded []byte) error {
 	var result struct {
-		Columns   []string
-		Rows      [][]json.RawMessage
-		Truncated bool
-		Note      string
+		Columns []string
+		Rows    [][]json.RawMessage
+		Note    string
 	}
 	if err := json.Unmarshal(encoded, &result); err != nil {
 		return fmt.Errorf("reading the result: %w", err)
@@ -97,9 +96,6 @@ func printRows(cmd *cobra.Command, encoded []byte) error {
 	}
 	if err := printTable(cmd, table); err != nil {
 		return err
-	}
-	if result.Truncated && result.Note == "" {
-		result.Note = "There are more rows."
 	}
 	printLines(cmd.ErrOrStderr(), result.Note)
 	return nil

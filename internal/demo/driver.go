@@ -120,7 +120,7 @@ func (auditTrail) do(ctx context.Context, d *driver) (outcome, error) {
 	}
 	var lines []string
 	for _, e := range entries {
-		parts := []string{e.User, e.Tool, string(e.Key), string(e.After), e.Reason}
+		parts := []string{e.User, e.Tool, string(e.Key), string(e.After), e.Reason, strings.Join(e.Tables, ", ")}
 		if e.Before != nil {
 			parts[3] = ""
 			if e.After != nil {

@@ -16,6 +16,7 @@ var neverShown = []string{"portal_token", "sample-secret", ".example"}
 const (
 	newOrders   = `{"customer_id":1,"product_id":2,"total":"7.25"},{"customer_id":3,"product_id":1,"total":"19.90"}`
 	placedOrder = `{"customer_id":2,"product_id":1,"total":"39.80"}`
+	spending    = `{"sql":"SELECT name, sum(total) FROM customers c JOIN orders ON customer_id = c.id GROUP BY 1 ORDER BY 2 DESC"}`
 )
 
 // tour runs in order, on a fresh shop.
@@ -42,6 +43,20 @@ var tour = []step{
 		say:    "Ana can read it. The e-mail address is masked, and the secret portal_token is left out.",
 		action: call{"ana", "read_customers", `{"id":1}`},
 		has:    []string{"Moon Cheese", `"email":"***"`},
+	},
+	{
+		say:    "Any question is one SELECT. Its tables hold only the caller's rows, so each rep gets their own answer.",
+		action: call{"ana", "query_sql", spending},
+		has:    []string{`["Moon Cheese Dairy","259.90"]`, `["Gnome Removals","14.50"]`}, lacks: []string{"Atlantis", "Yeti", "Dragon"},
+	},
+	{
+		action: call{"ben", "query_sql", spending},
+		has:    []string{`["Atlantis Dry Goods","59.70"]`, "Yeti"}, lacks: []string{"Moon Cheese", "Gnome"},
+	},
+	{
+		say:     "SQL cannot be used to guess what a mask hides.",
+		action:  call{"ana", "query_sql", `{"sql":"SELECT name FROM customers WHERE email LIKE 'o%'"}`},
+		refused: true, has: []string{"email", "masked"},
 	},
 	{
 		say:     "A bad write is refused, with every fault named at once.",
@@ -91,8 +106,8 @@ var tour = []step{
 		refused: true, has: []string{"delete_orders"},
 	},
 	{
-		say:    "The audit trail has each change, and Ben's attempt.",
+		say:    "The audit trail has each query and change, and Ben's attempt.",
 		action: auditTrail{},
-		has:    []string{"ana create_orders", "ana update_orders", "ana import_orders", "ana delete_import", "ana delete_orders", "ben delete_orders", `{"status":"open"} → {"status":"paid"}`},
+		has:    []string{"ben query_sql customers, orders", "ana create_orders", "ana update_orders", "ana import_orders", "ana delete_import", "ana delete_orders", "ben delete_orders", `{"status":"open"} → {"status":"paid"}`},
 	},
 }
