@@ -153,21 +153,19 @@ func (b *binder) checkStep(first, step *query, at int32) {
 
 // unify gives the arms their Columns, each of one kind in them all.
 func (b *binder) unify(arms []*query, op expr.SetOp, at int32) {
-	for _, arm := range arms {
-		arm.Columns = nil
-	}
+	columns := make([][]expr.Expr, len(arms)) // a recursive part has the types of the first one's present Columns
 	add := func(i int, xs []expr.Expr) {
 		kind, _ := b.commonKind(xs, at)
 		b.checkTyped(xs, i, at)
 		if op != expr.UnionAll && !kind.IsOrdered() {
 			b.fail(at, "A value that is %s cannot be compared. Use UNION ALL.", kind)
 		}
-		for j, arm := range arms {
+		for j := range arms {
 			x := b.convert(xs[j], kind, at)
 			if widen := function.Widen(kind); widen != nil && arms[0].Recursive { // the later steps must fit the first
 				x = expr.Call{Fn: widen, Args: []expr.Expr{x}}
 			}
-			arm.Columns = append(arm.Columns, expr.SortKey{X: expr.Plain{X: x}})
+			columns[j] = append(columns[j], expr.SortKey{X: expr.Plain{X: x}})
 		}
 	}
 	for i := range arms[0].outputs {
@@ -185,6 +183,9 @@ func (b *binder) unify(arms []*query, op expr.SetOp, at int32) {
 		}
 		add(i, micros)
 		arms[0].outputs[i].x = b.asInterval(xs[0], at)
+	}
+	for j, arm := range arms {
+		arm.Columns = columns[j]
 	}
 }
 

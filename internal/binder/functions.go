@@ -57,8 +57,8 @@ func (b *binder) special() map[string]func([]expr.Expr, int32) expr.Expr {
 	}
 }
 
-// Functions returns the names of those that any SQL may call: the plain ones, the aggregates, and those of windows alone.
-func Functions() (plain, ofGroups, ofWindows []string) {
+// functionNames returns the names of those that any SQL may call: the plain ones, the aggregates, and those of windows alone.
+func functionNames() (plain, ofGroups, ofWindows []string) {
 	plain = slices.AppendSeq([]string{"now", "coalesce", "nullif", "greatest", "least"}, maps.Keys(new(binder).special()))
 	for _, fn := range function.All {
 		plain = append(plain, fn.Name)
@@ -220,7 +220,7 @@ func spellKinds(kinds []value.Kind) string {
 }
 
 func (b *binder) noSuchFunction(name string, at int32) expr.Expr {
-	plain, ofGroups, ofWindows := Functions()
+	plain, ofGroups, ofWindows := functionNames()
 	known := slices.Concat(plain, ofGroups, ofWindows)
 	if b.statement == nil {
 		known = append(known, ownFunctions...)

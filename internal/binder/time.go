@@ -25,8 +25,8 @@ var (
 	timeStarts = map[string]string{"quarter": "date_trunc('year', $1) + (extract(quarter FROM $1)::int - 1) * interval '3 months'"}
 )
 
-// Units returns those of extract or date_trunc.
-func Units(name string) (all []string) {
+// unitsOf returns those of extract or date_trunc.
+func unitsOf(name string) (all []string) {
 	for _, fn := range function.Named(name) {
 		all = append(all, strings.TrimPrefix(fn.ID, name+"_"))
 	}
@@ -43,8 +43,8 @@ func (b *binder) ofUnit(name string, args []expr.Expr, at int32) expr.Expr {
 		given, _ := constantOf(args[0])
 		unit = strings.TrimSuffix(strings.ToLower(given.String()), "s")
 	}
-	if !slices.Contains(Units(name), unit) {
-		return b.fail(at, "%s() takes a time, and one of these units: %s.", name, strings.Join(Units(name), ", "))
+	if !slices.Contains(unitsOf(name), unit) {
+		return b.fail(at, "%s() takes a time, and one of these units: %s.", name, strings.Join(unitsOf(name), ", "))
 	}
 	kind, typed := kindOf(args[1])
 	if span, ok := args[1].(interval); ok && name == "extract" && intervalFields[unit] != "" {
@@ -106,8 +106,8 @@ var timePatterns = []timePattern{
 	{"MI", "extract(minute FROM $1)", 2}, {"SS", "floor(extract(second FROM $1))", 2}, {"AM", halfOfDay, 0}, {"PM", halfOfDay, 0},
 }
 
-// TimePatterns returns those of to_char.
-func TimePatterns() (all []string) {
+// patternNames returns those of to_char.
+func patternNames() (all []string) {
 	for _, p := range timePatterns {
 		all = append(all, p.pattern)
 	}
@@ -120,7 +120,7 @@ var isoPatterns = map[string]int64{"YYYY": 4, "YYYY-MM": 7, "YYYY-MM-DD": 10, "Y
 const maxFormat = 100
 
 func (b *binder) toChar(args []expr.Expr, at int32) expr.Expr {
-	usage := "to_char() takes a time, and a literal with these patterns: " + strings.Join(TimePatterns(), ", ") + ". For a number, use round()."
+	usage := "to_char() takes a time, and a literal with these patterns: " + strings.Join(patternNames(), ", ") + ". For a number, use round()."
 	if len(args) != 2 || !isConstant(args[1]) || args[0].Type().Kind.IsNumber() {
 		return b.fail(at, "%s", usage)
 	}

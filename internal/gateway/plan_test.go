@@ -47,6 +47,7 @@ type asked struct {
 	by, tool string
 	read     query.Request
 	write    write.Request
+	sql      *query.SQL
 }
 
 func (a asked) plan(t *testing.T, dsn string) ([]expr.Statement, *scope.Access, error) {
@@ -69,12 +70,12 @@ func (a asked) plan(t *testing.T, dsn string) ([]expr.Statement, *scope.Access, 
 	s.team = s.caller.Team(team)
 	c := s.newCall(t.Context(), m.Tool(a.tool))
 	c.Dialect, c.Schema = pool.Dialect, schema.Bind(m, "main", dbtest.Catalog(pool.Dialect, shopTables...))
-	view, err := c.Open(c.Tool.Entity)
-	if err != nil {
-		return nil, nil, err
-	}
 	var plan interface{ Statements() []expr.Statement }
-	if a.read != nil {
+	if a.sql != nil {
+		plan, err = a.sql.Plan(c.Access)
+	} else if view, refused := c.Open(c.Tool.Entity); refused != nil {
+		err = refused
+	} else if a.read != nil {
 		plan, err = a.read.Plan(view)
 	} else {
 		plan, err = a.write.Plan(view)
@@ -159,6 +160,8 @@ var plans = []struct {
 	{"sums by month", asked{by: "clerk", tool: "list_invoice", read: Aggregate{
 		Metrics: []Metric{{Fn: "sum", Field: "total"}, {Fn: "avg", Field: "total"}}, GroupBy: []string{"due:month"}, Listing: Listing{Order: "sum_total desc"},
 	}}},
+	{"SQL has the rule of each table, and a total order", selects("SELECT c.name, c.email, sum(i.total * 2) FROM customer c LEFT JOIN invoice i ON i.customer_id = c.id GROUP BY c.id")},
+	{"a test that can fail stays outside the barriers", selects("SELECT i.id FROM invoice i JOIN customer c ON c.id = i.customer_id WHERE c.id = 7 AND 1 / i.total > 2")},
 	{"a saved query", asked{by: "clerk", tool: "big_invoices", read: Saved{Params: args("due", `"2025-01-31"`)}}},
 	{"a create is stamped", asked{by: "clerk@north", tool: "list_budget", write: Create{OneRow: OneRow{Values: args("amount", "5")}}}},
 	{"an import is one statement", asked{by: "lead", tool: "list_customer", write: Import{Rows: [][]Arg{args("name", `"A"`), args("email", `"b@example.com"`)}}}},
@@ -203,7 +206,7 @@ func TestGoldenPlans(t *testing.T) {
 					fmt.Fprintf(&got, "%s;\n  -- %s\n", indent(sql.String()), values)
 				}
 				for _, event := range access.Events {
-					fmt.Fprintf(&got, "-- audits %s of %s\n", event.Kind, event.Table)
+					fmt.Fprintf(&got, "-- audits %s of %s\n", event.Kind, cmp.Or(event.Table, fmt.Sprint(event.Tables, ": ", event.Detail)))
 				}
 				got.WriteString("\n")
 			}

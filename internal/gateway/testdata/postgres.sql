@@ -210,6 +210,32 @@ SELECT t1.postern_0, sum(t1.postern_1)::numeric, sum(t1.postern_1)::numeric, cou
   ORDER BY sum(t1.postern_1)::numeric DESC NULLS LAST, t1.postern_0 NULLS FIRST LIMIT 51;
   -- [101]
 
+-- clerk: SQL has the rule of each table, and a total order
+SELECT min(t1."name"), min(t1."email"), sum((t2."total" * $1::numeric))
+  FROM "customer" t1
+  LEFT JOIN "invoice" t2 ON EXISTS (SELECT 1
+    FROM "customer" t3
+    WHERE t3."id" = t2."customer_id" AND t3."rep_id" IN ($2::int8)) AND t2."deleted_at" IS NULL AND (t2."customer_id" = t1."id")
+  WHERE t1."rep_id" IN ($3::int8)
+  GROUP BY t1."id"
+  ORDER BY t1."id" LIMIT 501;
+  -- ["2",101,101]
+-- audits sql of [customer invoice]: SELECT c.name, c.email, sum(i.total * ?) FROM customer c LEFT JOIN invoice i ON i.customer_id = c.id GROUP BY c.id
+
+-- clerk: a test that can fail stays outside the barriers
+SELECT t1."id"
+  FROM (SELECT 1 AS postern_0, t1."id", t1."total", t1."customer_id"
+    FROM "invoice" t1
+    WHERE EXISTS (SELECT 1
+      FROM "customer" t2
+      WHERE t2."id" = t1."customer_id" AND t2."rep_id" IN ($1::int8)) AND t1."deleted_at" IS NULL AND t1."customer_id" IN ($2::int8) OFFSET 0) t1 JOIN (SELECT 1 AS postern_0, t3."id"
+    FROM "customer" t3
+    WHERE t3."rep_id" IN ($3::int8) AND t3."id" IN ($4::int8) OFFSET 0) t3 ON (t3."id" = t1."customer_id")
+  WHERE t3."id" IN ($5::int8) AND (round(round($6::numeric, 40) / t1."total", 16) > $7::numeric)
+  ORDER BY t1."id" LIMIT 501;
+  -- [101,7,101,7,7,"1","2"]
+-- audits sql of [invoice customer]: SELECT i.id FROM invoice i JOIN customer c ON c.id = i.customer_id WHERE c.id = ? AND ? / i.total > ?
+
 -- clerk: a saved query
 SELECT t1."id", t1."total"
   FROM "invoice" t1

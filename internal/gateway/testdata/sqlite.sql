@@ -205,6 +205,32 @@ SELECT +t1.postern_0, +postern_sum(t1.postern_1), +postern_sum(t1.postern_1), +c
   ORDER BY postern_sum(t1.postern_1) COLLATE postern_number DESC, t1.postern_0 LIMIT 51;
   -- [101]
 
+-- clerk: SQL has the rule of each table, and a total order
+SELECT +CASE WHEN octet_length(t1."name") > 160 THEN postern_clip(t1."name", 320) ELSE t1."name" END, +CASE WHEN octet_length(t1."email") > 160 THEN postern_clip(t1."email", 320) ELSE t1."email" END, +postern_sum(postern_call(7, postern_plain(2, t2."total"), ?))
+  FROM "customer" t1
+  LEFT JOIN "invoice" t2 ON EXISTS (SELECT 1
+    FROM "customer" t3
+    WHERE t3."id" = t2."customer_id" AND t3."rep_id" = ?) AND t2."deleted_at" IS NULL AND (t2."customer_id" = t1."id")
+  WHERE t1."rep_id" = ?
+  GROUP BY t1."id"
+  ORDER BY t1."id" NULLS LAST LIMIT 501;
+  -- ["2",101,101]
+-- audits sql of [customer invoice]: SELECT c.name, c.email, sum(i.total * ?) FROM customer c LEFT JOIN invoice i ON i.customer_id = c.id GROUP BY c.id
+
+-- clerk: a test that can fail stays outside the barriers
+SELECT +t1."id"
+  FROM (SELECT 1 AS postern_0, t1."id", t1."total", t1."customer_id"
+    FROM "invoice" t1
+    WHERE EXISTS (SELECT 1
+      FROM "customer" t2
+      WHERE t2."id" = t1."customer_id" AND t2."rep_id" = ?) AND t1."deleted_at" IS NULL AND t1."customer_id" = ? LIMIT -1 OFFSET 0) t1 JOIN (SELECT 1 AS postern_0, t3."id"
+    FROM "customer" t3
+    WHERE t3."rep_id" = ? AND t3."id" = ? LIMIT -1 OFFSET 0) t3 ON (t3."id" = t1."customer_id")
+  WHERE t3."id" = ? AND (postern_call(8, ?, postern_plain(2, t1."total")) COLLATE postern_number > ? COLLATE postern_number)
+  ORDER BY t1."id" LIMIT 501;
+  -- [101,7,101,7,7,"1","2"]
+-- audits sql of [invoice customer]: SELECT i.id FROM invoice i JOIN customer c ON c.id = i.customer_id WHERE c.id = ? AND ? / i.total > ?
+
 -- clerk: a saved query
 SELECT +t1."id", +t1."total"
   FROM "invoice" t1

@@ -149,7 +149,11 @@ func (s isolator) pushed(q *expr.Select, of expr.Join) expr.Expr {
 		}
 	}
 	tests := expr.Conjuncts(expr.All(known...))
-	tests = slices.Concat(tests, implied(tests, expr.Conjuncts(q.Where)))
+	fixed := tests
+	if of.Outer {
+		fixed = slices.Concat(tests, expr.Conjuncts(q.Where))
+	}
+	tests = slices.Concat(tests, implied(tests, fixed))
 	ranges, correlates := q.Ranges(), slices.Contains(s.Features, expr.OuterReference) && !s.InDropsWhere
 	return expr.All(slices.DeleteFunc(tests, func(test expr.Expr) bool {
 		own := false
@@ -173,7 +177,7 @@ func rangeOf(x expr.Expr) *expr.Range {
 	return nil
 }
 
-// implied returns b = 5 for each a = b among some tests, where a = 5 is among them or the others.
+// implied returns b = 5 for each a = b among some tests, where a = 5 is among the others.
 func implied(tests, others []expr.Expr) (more []expr.Expr) {
 	for _, test := range tests {
 		equal, _ := test.(expr.Comparison)
@@ -182,7 +186,7 @@ func implied(tests, others []expr.Expr) (more []expr.Expr) {
 		if equal.Op != expr.Eq || left == nil || right == nil || left.As.Kind != value.Integer && left.As.Kind != value.UUID {
 			continue
 		}
-		for _, other := range slices.Concat(tests, others) {
+		for _, other := range others {
 			fixed, _ := other.(expr.Compare)
 			column, _ := fixed.X.(*expr.Column)
 			switch {
