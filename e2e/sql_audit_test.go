@@ -31,6 +31,11 @@ func TestSQLIsAuditedWithoutItsLiterals(t *testing.T) {
 		guardedSame(t, "list_changes", ana.OK("list_changes", "").Get("changes"), "[]")
 		wireHas(t, signIn(t, p, "--user", "root").get("activity?kind=sql&table=bill"), "Client Co, bill", "ORDER BY b.total DESC")
 		wireLacks(t, signIn(t, p, "--user", "bob").get("activity?kind=sql"), "c.name", "Client Co")
+
+		ana.Refused("query_sql", selecting(`SELECT secret FROM post WHERE id = "PRIVATE"`), "no column")
+		trail = p.MustRun("audit", "--json")
+		wireHas(t, trail, "SELECT secret FROM post WHERE id = ?")
+		wireLacks(t, trail, "PRIVATE")
 	})
 }
 

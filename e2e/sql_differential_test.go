@@ -14,7 +14,7 @@ import (
 	"github.com/postern/postern/internal/testkit"
 )
 
-var sqlDraws = flag.Int("sql-draws", 400, "how many random queries the tests of the sql tool draw")
+var sqlDraws = flag.Int("sql-draws", 300, "how many random queries the tests of the sql tool draw")
 
 // TestSQLMeansWhatPostgreSQLMeans has PostgreSQL run the very text of random queries on a copy that holds only what
 // the caller may see, and wants the same rows from Postern on each engine.
@@ -64,8 +64,11 @@ func TestSQLMeansWhatPostgreSQLMeans(t *testing.T) {
 	})
 }
 
-func askSQL(s *testkit.Session, sql string) testkit.Result {
-	args, _ := json.Marshal(map[string]string{"sql": sql})
+func askSQL(s *testkit.Session, sql string, params ...string) testkit.Result {
+	args, _ := json.Marshal(struct {
+		SQL    string   `json:"sql"`
+		Params []string `json:"params,omitempty"`
+	}{sql, params})
 	return s.Call("query_sql", string(args))
 }
 

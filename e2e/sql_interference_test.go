@@ -18,6 +18,9 @@ func TestSQLNonInterference(t *testing.T) {
 			d.grammar["one"] = [2][]string{{form}}
 			queries = append(queries, d.draw("one", 1), d.draw("one", 2), d.draw("one", 3))
 		}
+		// On SQLite, this would hold too much text for a row out of sight.
+		heavy := strings.Repeat("lower(", 28) + "CASE WHEN qty = 7 THEN $1 END" + strings.Repeat(")", 28)
+		queries = append(queries, "SELECT id FROM sale WHERE "+strings.Repeat(heavy+" = '' OR ", 25)+"id < 9")
 		for range *sqlDraws {
 			queries = append(queries, d.draw("query", 3))
 		}
@@ -28,7 +31,7 @@ func TestSQLNonInterference(t *testing.T) {
 			p.Write("mcp.config.json", firmManifest)
 			s := p.Serve()
 			for i, sql := range queries {
-				got := askSQL(s, sql).Text
+				got := askSQL(s, sql, strings.Repeat("x", 1150*strings.Count(sql, "$1"))).Text
 				if world == 0 {
 					first[i] = got
 				}

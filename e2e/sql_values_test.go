@@ -27,6 +27,10 @@ func TestSQLValues(t *testing.T) {
 		}
 		got := s.OK("query_sql", `{"sql": "SELECT ID, $1, $2 * price AS \"It's\" FROM Sale WHERE id = ANY($3) AND $4 LIMIT $5", "params": ["'; --", 1.5, [2, 9], true, "1"]}`)
 		wireEqual(t, "params", string(got), `{"columns":["id","?column?","It's"],"rows":[[2,"'; --","2.250"]]}`)
+		const shuffled = "SELECT a.id, b.id FROM emp a, emp b ORDER BY random() LIMIT 9"
+		if first := askSQL(s, shuffled).Text; first == askSQL(s, shuffled).Text {
+			t.Errorf("ORDER BY random() gives %s twice", first)
+		}
 		for _, failing := range []string{"qty / 0", "price % 0", "price / 0", "(qty || 'x')::int", "(qty || 'x')::date", "(SELECT id FROM dept)", "qty * 9223372036854775807", "sqrt(-qty)"} {
 			if got := askSQL(s, "SELECT "+failing+" FROM sale").Text; !strings.Contains(got, "could not be worked out") {
 				t.Errorf("%s gives %s", failing, got)

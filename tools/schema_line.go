@@ -5,8 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sqlc-dev/oliphant"
-	"github.com/sqlc-dev/oliphant/ast"
+	"github.com/postern/postern/internal/sqlparse"
 
 	"github.com/postern/postern/internal/dev/scaffold"
 	"github.com/postern/postern/internal/gateway"
@@ -27,7 +26,7 @@ func (s *Set) aboutTable(e *manifest.Entity) string {
 	return sentences(scaffold.TableNote(policy.Listers(s.m, s.session.Caller(), e)[0]), s.readNote(e))
 }
 
-func (t schemaTable) name() string { return identifier(t.Entity.Slug) }
+func (t schemaTable) name() string { return sqlparse.Identifier(t.Entity.Slug) }
 
 // line returns the table in the manner of DDL, which every model reads:
 //
@@ -43,7 +42,7 @@ func (t schemaTable) line() string {
 	}
 	for _, r := range t.References {
 		if len(r.Fields) > 1 {
-			parts = append(parts, fmt.Sprintf("(%s) -> %s(%s)", identifiers(r.Fields), identifier(r.Resource), identifiers(r.OtherFields)))
+			parts = append(parts, fmt.Sprintf("(%s) -> %s(%s)", identifiers(r.Fields), sqlparse.Identifier(r.Resource), identifiers(r.OtherFields)))
 		}
 	}
 	line := t.name() + "(" + strings.Join(parts, ", ") + ")"
@@ -63,13 +62,13 @@ func (t schemaTable) line() string {
 }
 
 func (t schemaTable) column(c gateway.SQLColumn, isKey bool) string {
-	words := []string{identifier(c.Wire), sqlType(c.Type)}
+	words := []string{sqlparse.Identifier(c.Wire), sqlType(c.Type)}
 	if isKey {
 		words = append(words, "pk")
 	}
 	for _, r := range t.References {
 		if slices.Equal(r.Fields, []string{c.Wire}) {
-			words = append(words, "->", identifier(r.Resource)+"."+identifier(r.OtherFields[0]))
+			words = append(words, "->", sqlparse.Identifier(r.Resource)+"."+sqlparse.Identifier(r.OtherFields[0]))
 		}
 	}
 	if len(c.Enum) > 0 {
@@ -128,22 +127,10 @@ func sqlType(t value.Type) string {
 	return sqlTypes[t.Kind]
 }
 
-// identifier returns a slug or a wire name as a query must spell it: in quotes, unless the grammar takes it for a name.
-func identifier(name string) string {
-	scanned, err := oliphant.Scan(name)
-	if err == nil && len(scanned.Tokens) == 1 && !strings.Contains(name, "-") { // which may start a comment
-		token := scanned.Tokens[0]
-		if token.Token == ast.Token_IDENT || token.KeywordKind == ast.KeywordKind_UNRESERVED_KEYWORD || token.KeywordKind == ast.KeywordKind_COL_NAME_KEYWORD {
-			return name
-		}
-	}
-	return `"` + name + `"`
-}
-
 func identifiers(list []string) string {
 	spelled := make([]string, len(list))
 	for i, name := range list {
-		spelled[i] = identifier(name)
+		spelled[i] = sqlparse.Identifier(name)
 	}
 	return strings.Join(spelled, ", ")
 }

@@ -190,7 +190,7 @@ func (b *binder) value(n *ast.Node) expr.Expr { return b.clear(b.output(n), n) }
 // clear refuses a masked value.
 func (b *binder) clear(x expr.Expr, n *ast.Node) expr.Expr {
 	if m, ok := x.(masked); ok {
-		return b.fail(locationOf(n), "%s is masked, so it can only be an output column, as it is. To group rows, use their key.", names.Quote(m.field.Name))
+		return b.fail(locationOf(n), "%s is masked, so it can only be an output column, as it is.", names.Quote(m.field.Name))
 	}
 	return x
 }

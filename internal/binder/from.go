@@ -219,8 +219,13 @@ func (b *binder) fromQuery(lateral bool, at int32, bind func() *query) *relation
 	return r
 }
 
+func isOfTable(c *column) bool {
+	_, stored := c.x.(*expr.Column)
+	return stored || c.field != nil
+}
+
 func (b *binder) rename(columns []*column, list []*ast.Node, at int32) {
-	if len(list) > len(columns) || len(list) > 0 && columns[0].field != nil {
+	if len(list) > len(columns) || len(list) > 0 && isOfTable(columns[0]) {
 		b.fail(at, "Names can be given only to a query's columns, and no more than it has.")
 		return
 	}
@@ -266,7 +271,7 @@ func (b *binder) findTable(table *ast.RangeVar) *relation {
 func (b *binder) series(n *ast.Node, item *ast.RangeFunction) *query {
 	call := item.Functions[0].GetList().GetItems()[0].GetFuncCall()
 	if len(item.Functions) > 1 || item.Ordinality || sqlparse.Name(call.GetFuncname()) != "generate_series" || len(call.Args) < 2 || len(call.Args) > 3 {
-		b.unsupported(n, "A function after FROM, but for generate_series(),", "Test an array with = ANY or @>, and read JSON with ->>.")
+		b.unsupported(n, "A function after FROM, but for generate_series(),", "Use "+splitting+"; to read JSON, ->>.")
 		return nil
 	}
 	args := append(b.arguments(call.Args), b.bound(integer(1)))

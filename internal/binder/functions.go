@@ -25,6 +25,8 @@ var synonyms = map[string]string{
 
 func canonical(name string) string { return cmp.Or(synonyms[name], name) }
 
+const splitting = "split_part(x, ',', n), for all parts with CROSS JOIN generate_series(1, 30) n; to test an array, = ANY or @>"
+
 // replacements say what to write for a function of another database, or for one that is not supported.
 var replacements = func() map[string]string {
 	all := map[string]string{}
@@ -36,9 +38,9 @@ var replacements = func() map[string]string {
 		"string_agg(x, ', ')": "group_concat listagg array_to_string", "string_agg() or array_agg()": "json_agg jsonb_agg json_group_array json_arrayagg",
 		"-> or ->>": "json_extract json_value jsonb_extract_path jsonb_extract_path_text json_extract_path_text", "a column for each value": "json_build_object jsonb_build_object row_to_json to_json",
 		"round() and ||": "printf format", "percentile_cont(0.5) WITHIN GROUP (ORDER BY x)": "median", "GROUP BY, ORDER BY count(*) DESC and LIMIT 1": "mode",
-		"~ to test, and replace(), substr() or split_part() to change": "regexp_replace regexp_match regexp_matches regexp_substr translate",
-		"split_part()": "string_to_array regexp_split_to_array substring_index", "= ANY or @> to test an array": "unnest", "upper(left(x, 1)) || substr(x, 2)": "initcap",
-		"ORDER BY a column, with OFFSET": "random rand", "FROM generate_series(…)": "generate_series", "sum()": "total", "@> with its sides changed": "<@",
+		"~ to test, and regexp_replace() or split_part() to change": "regexp_match regexp_matches regexp_substr translate",
+		splitting: "string_to_array string_to_table regexp_split_to_array regexp_split_to_table substring_index unnest", "upper(left(x, 1)) || substr(x, 2)": "initcap",
+		"ORDER BY random() in a query, with nothing around it": "random rand", "FROM generate_series(…)": "generate_series", "sum()": "total", "@> with its sides changed": "<@",
 		"caller.id in a rule": "auth.uid", "caller.NAME in a rule": "current_setting", "uuid_v4() in a value": "uuid",
 	} {
 		for name := range strings.FieldsSeq(list) {
@@ -52,8 +54,9 @@ var replacements = func() map[string]string {
 func (b *binder) special() map[string]func([]expr.Expr, int32) expr.Expr {
 	return map[string]func([]expr.Expr, int32) expr.Expr{
 		"concat": b.concat, "concat_ws": b.concatWith, "like_escape": b.likeEscape, "age": b.age, "to_char": b.toChar, "timezone": b.timezone,
-		"extract":    func(args []expr.Expr, at int32) expr.Expr { return b.ofUnit("extract", args, at) },
-		"date_trunc": func(args []expr.Expr, at int32) expr.Expr { return b.ofUnit("date_trunc", args, at) },
+		"regexp_replace": b.regexpReplace,
+		"extract":        func(args []expr.Expr, at int32) expr.Expr { return b.ofUnit("extract", args, at) },
+		"date_trunc":     func(args []expr.Expr, at int32) expr.Expr { return b.ofUnit("date_trunc", args, at) },
 	}
 }
 
@@ -109,67 +112,13 @@ func (b *binder) funcCall(call *ast.FuncCall) expr.Expr {
 	for i, arg := range call.Args {
 		args[i] = b.repeated(arg, cmp.Or(copies[name], 1))
 	}
+	if strings.HasSuffix(name, "trim") && len(args) == 2 {
+		return b.trim(name, args, at)
+	}
 	if bind := b.special()[name]; bind != nil {
 		return bind(args, at)
 	}
 	return b.call(name, at, args...)
-}
-
-// concat passes over NULLs.
-func (b *binder) concat(args []expr.Expr, at int32) expr.Expr {
-	if len(args) > maxDepth {
-		return b.tooComplex()
-	}
-	empty := constantAs(value.String(""), value.Text)
-	text := empty
-	for _, arg := range args {
-		if arg.Type().Kind == value.Boolean { // which is written as it is shown, and not as it is cast
-			arg = b.call("left", at, b.convert(arg, value.Text, at), integer(1))
-		}
-		text = b.call("||", at, text, b.coalesce([]expr.Expr{b.convert(arg, value.Text, at), empty}, at))
-	}
-	return text
-}
-
-// concatWith has its separator first.
-func (b *binder) concatWith(args []expr.Expr, at int32) expr.Expr {
-	if len(args) < 2 {
-		return b.fail(at, "concat_ws() takes a separator, and then some values.")
-	}
-	for i := 1; i < len(args); i++ {
-		args[i] = b.expand("$1::text || $2", at, args[0], args[i])
-	}
-	return b.expand("substr($1, length($2) + 1)", at, b.concat(args[1:], at), args[0])
-}
-
-// likeEscape returns the pattern of LIKE … ESCAPE with a backslash as its escape.
-func (b *binder) likeEscape(args []expr.Expr, at int32) expr.Expr {
-	var texts []string
-	for _, arg := range args {
-		if literal, _ := arg.(untyped); literal.literal > 0 {
-			texts = append(texts, literal.text.String())
-		}
-	}
-	if len(args) != 2 || len(texts) != 2 || len(texts[1]) != 1 {
-		return b.fail(at, "ESCAPE takes one character, after a pattern that is a literal.")
-	}
-	var pattern strings.Builder
-	escaped := false
-	for _, r := range texts[0] {
-		if !escaped && string(r) == texts[1] {
-			escaped = true
-			continue
-		}
-		if escaped || r == '\\' {
-			pattern.WriteByte('\\')
-		}
-		pattern.WriteRune(r)
-		escaped = false
-	}
-	if escaped {
-		return b.fail(at, "The pattern ends in its escape.")
-	}
-	return constantAs(value.String(pattern.String()), value.Text)
 }
 
 // call binds the first form of a function that the arguments fit.

@@ -46,7 +46,10 @@ func (b *binder) groupBy(list []*ast.Node, targets []target, s *expr.Select) {
 		t := b.groupTarget(n, targets)
 		var x expr.Expr
 		if t.column != nil {
-			x = b.clear(b.use(len(b.frames)-1, t.relation, t.column, at), n)
+			x = b.use(len(b.frames)-1, t.relation, t.column, at)
+			if m, ok := x.(masked); ok {
+				x = b.fail(at, "%s is masked, so leave it out of GROUP BY. It can be an output where its table's key is there.", names.Quote(m.field.Name))
+			}
 		} else {
 			x = b.repeated(t.node, 2)
 		}

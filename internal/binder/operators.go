@@ -214,27 +214,3 @@ func (b *binder) binary(name string, left, right expr.Expr, at int32) expr.Expr 
 	}
 	return b.call(name, at, left, right)
 }
-
-// match binds LIKE, ILIKE or a regular expression.
-func (b *binder) match(name string, text, pattern expr.Expr, at int32) expr.Expr {
-	given, isLiteral := constantOf(pattern)
-	switch {
-	case name == "~~*":
-		return b.match("~~", b.call("lower", at, text), b.call("lower", at, pattern), at)
-	case name == "~~" && isLiteral && !given.IsNull() && !function.IsPattern(given.String()):
-		return b.fail(at, "A pattern may have at most %d characters, and may not end in its escape.", function.MaxPattern)
-	case name == "~~":
-		return b.call(name, at, text, pattern)
-	case name != "~" && name != "~*":
-		return b.noSuchFunction(name, at)
-	case !isLiteral:
-		return b.fail(at, "A regular expression must be a literal.")
-	case given.IsNull():
-		return expr.Null
-	}
-	portable, err := function.Portable(given.String(), name == "~*")
-	if err != nil {
-		return b.fail(at, "The regular expression is not supported: %v.", err)
-	}
-	return b.call(" matches", at, text, constantAs(value.String(portable), value.Text))
-}

@@ -164,6 +164,10 @@ func (b *binder) sortValue(n *ast.Node, q *query) (expr.Expr, int) {
 func (b *binder) arrange(stmt *ast.SelectStmt, q *query) *query {
 	var places []int
 	for _, n := range stmt.SortClause {
+		if call := n.GetSortBy().Node.GetFuncCall(); sqlparse.Name(call.GetFuncname()) == "random" && b.statement != nil {
+			q.sort, places = append(q.sort, expr.Term{X: expr.Random{}}), append(places, -1)
+			continue
+		}
 		x, at := b.sortValue(n.GetSortBy().Node, q)
 		q.sort, places = append(q.sort, b.term(x, n.GetSortBy())...), append(places, at)
 	}

@@ -121,6 +121,9 @@ const maxFormat = 100
 
 func (b *binder) toChar(args []expr.Expr, at int32) expr.Expr {
 	usage := "to_char() takes a time, and a literal with these patterns: " + strings.Join(patternNames(), ", ") + ". For a number, use round()."
+	if len(args) > 0 && isInterval(args[0]) {
+		return b.fail(at, "to_char() does not take an interval. Select it as it is, or build the text from its seconds with /, %%, lpad() and ||.")
+	}
 	if len(args) != 2 || !isConstant(args[1]) || args[0].Type().Kind.IsNumber() {
 		return b.fail(at, "%s", usage)
 	}

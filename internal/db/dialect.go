@@ -107,12 +107,16 @@ type Traits struct {
 	NoNullsOrder bool
 	// Barrier ends a query in FROM that must be neither merged with the outer one nor given its conditions.
 	Barrier string
+	// FreeCalls, unless 0, is the number of calls on text in a statement past which any of them can run out of memory.
+	FreeCalls int
 	// BareColumns is set where a group's row may show any value of one of its rows.
 	BareColumns bool
 	// InDropsWhere is set where, after IN, a subquery on a view or on another query can lose its WHERE.
 	InDropsWhere bool
 	// OneWindow is set where a query with several windows may sort one of them by another's order.
 	OneWindow bool
+	// Random is how it spells random(), if that differs.
+	Random string
 	// Features are those parts of SQL that it has, of those that not all have.
 	Features []expr.Feature
 	// OneRow, unless "", is an aggregate that gives its one value, and fails on a second, where a subquery would not.

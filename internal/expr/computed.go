@@ -47,6 +47,8 @@ type (
 		// OrderBy has just X, if it is Distinct.
 		OrderBy []Term
 	}
+	// Random is a value to shuffle rows by, which is another each time that it is rendered.
+	Random struct{}
 	// Plain is X as its engine holds a computed value of its kind, however its column stores it.
 	Plain struct{ X Expr }
 )

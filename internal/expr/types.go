@@ -63,6 +63,7 @@ func (x Collect) Type() value.Type {
 // Type is that of no value: a Select is an Expr only so that Walk can meet it.
 func (*Select) Type() value.Type { return value.Type{} }
 
+func (Random) Type() value.Type     { return value.Type{Kind: value.Float} }
 func (ReadIf) Type() value.Type     { return boolean }
 func (Comparison) Type() value.Type { return boolean }
 func (IsTrue) Type() value.Type     { return boolean }

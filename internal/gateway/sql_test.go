@@ -49,6 +49,7 @@ var sqlRefusals = map[string]string{
 	"SELECT due, sum(total) FROM invoice GROUP BY ROLLUP (due)": "UNION ALL", "SELECT DISTINCT name FROM customer ORDER BY id": "only the outputs", "SELECT id FROM invoice ORDER BY 2": "no column of this number",
 	"SELECT sum(total) OVER (ORDER BY due RANGE 3 PRECEDING) FROM invoice": "Use ROWS", "SELECT id FROM invoice LIMIT id": "no column's", "SELECT 1e40": "at most 35 digits",
 	"SELECT now() AT TIME ZONE 'Asia/Tokyo'": "only 'UTC'", `SELECT 'a' LIKE 'a\'`: "may not end in its escape", `SELECT name ~ '(a)\1' FROM customer`: "back reference",
+	"SELECT regexp_replace(name, 'a', 'b') FROM customer": "the flags 'g'", "SELECT random()": "ORDER BY random()",
 	"SELECT * FROM unnest(ARRAY[1])": "generate_series", "SELECT 1 UNION SELECT 1, 2": "same number of columns",
 	"WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 0.5 FROM r) SELECT * FROM r": "Cast it in the first part",
 

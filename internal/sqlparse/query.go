@@ -23,8 +23,9 @@ func ParseQuery(text string) (*Expr, error) {
 	return x, nil
 }
 
-// WithoutLiterals returns the text on one line, with no comments, and with ? for each string and number.
-func (x *Expr) WithoutLiterals() string {
+// WithoutLiterals returns the text on one line, with no comments, and with ? for each string and number. Unless its
+// names are known to be names, it has ? for those in double quotes too, as other dialects write a string.
+func (x *Expr) WithoutLiterals(knownNames bool) string {
 	text := x.prefix + x.Text
 	scanned, _ := oliphant.Scan(text) // it has been scanned before
 	var out strings.Builder
@@ -37,6 +38,9 @@ func (x *Expr) WithoutLiterals() string {
 		case ast.Token_SCONST, ast.Token_USCONST, ast.Token_BCONST, ast.Token_XCONST, ast.Token_ICONST, ast.Token_FCONST:
 			word = "?"
 		default:
+			if !knownNames && strings.Contains(word, `"`) {
+				word = "?"
+			}
 		}
 		if token.Start > end && out.Len() > 0 {
 			out.WriteByte(' ')
@@ -45,4 +49,16 @@ func (x *Expr) WithoutLiterals() string {
 		end = token.End
 	}
 	return out.String()
+}
+
+// Identifier returns a slug or a wire name as a query must spell it: in quotes, unless the grammar takes it for a name.
+func Identifier(name string) string {
+	scanned, err := oliphant.Scan(name)
+	if err == nil && len(scanned.Tokens) == 1 && !strings.Contains(name, "-") { // which may start a comment
+		token := scanned.Tokens[0]
+		if token.Token == ast.Token_IDENT || token.KeywordKind == ast.KeywordKind_UNRESERVED_KEYWORD || token.KeywordKind == ast.KeywordKind_COL_NAME_KEYWORD {
+			return name
+		}
+	}
+	return `"` + name + `"`
 }

@@ -44,3 +44,15 @@ func TestParseFindsWhatItRestsOn(t *testing.T) {
 		t.Errorf("got %q and %q", x.Readable, x.Attributes)
 	}
 }
+
+func TestWithoutLiterals(t *testing.T) {
+	query, err := ParseQuery("SELECT \"Name\", -1.5e3, E'a\\'b', $$c$$, $1 /* d */\n\tFROM t -- e\nWHERE x = \"f\" LIMIT 5")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for knownNames, want := range map[bool]string{true: `SELECT "Name", -?, ?, ?, $1 FROM t WHERE x = "f" LIMIT ?`, false: `SELECT ?, -?, ?, ?, $1 FROM t WHERE x = ? LIMIT ?`} {
+		if got := query.WithoutLiterals(knownNames); got != want {
+			t.Errorf("got %s\nwant %s", got, want)
+		}
+	}
+}

@@ -119,7 +119,8 @@ var functions = map[string]string{
 	"right":       "RIGHT($1, IF($2 < 0, CAST(CHAR_LENGTH($1) AS SIGNED), 0) + $2)",
 	"starts_with": "(LOCATE($2, $1) = 1)", "strpos": "LOCATE($2, $1)", "like": "($1 LIKE $2 ESCAPE X'5C')", "uuid_to_text": "LOWER($1)",
 	"repeat": failIf("OCTET_LENGTH($1) * $2 > "+strconv.Itoa(function.MaxText), "REPEAT($1, $2)"), "reverse": "REVERSE($1)",
-	"matches": "($1 REGEXP CONCAT('(?s)', $2))", "text_to_uuid": parsed("[-0-9a-fA-F]{36}", "LOWER($1)"), "ltrim": "LTRIM($1)", "rtrim": "RTRIM($1)",
+	"matches": "($1 REGEXP CONCAT('(?s)', $2))", "replace_all": asText("IF(CONCAT($2, $3) IS NULL, NULL, REGEXP_REPLACE($1, CONCAT('(?s)', $2), $3))"),
+	"text_to_uuid": parsed("[-0-9a-fA-F]{36}", "LOWER($1)"), "ltrim": "LTRIM($1)", "rtrim": "RTRIM($1)",
 	"substr_from": "SUBSTRING($1, GREATEST($2, 1))", "substr": "SUBSTRING($1, GREATEST($2, 1), $3 + LEAST($2 - 1, 0))",
 	"split_part": failIf("($3 < 1 OR OCTET_LENGTH($2) = 0) AND CONCAT($1, $2, $3) IS NOT NULL", "SUBSTRING_INDEX(SUBSTRING_INDEX(CONCAT($1, REPEAT($2, $3)), $2, $3), $2, -1)"),
 

@@ -51,6 +51,7 @@ var mysqlTraits = db.Traits{
 	Begin:          "START TRANSACTION",
 	DDLCommits:     true,
 	NoNullsOrder:   true,
+	Random:         "RAND()",
 	InDropsWhere:   true,
 	Barrier:        " LIMIT 9223372036854775807",
 	Features:       []expr.Feature{expr.Lateral, expr.OuterReference, expr.SetOpAll},

@@ -85,6 +85,8 @@ func (d *dialect) Function(fn *function.Function) string {
 		return "left(to_char($1, 'YYYY-MM-DD HH24:MI:SS.US'), ($2)::int4)"
 	case "matches":
 		return `($1 COLLATE "C" ~ replace($2, chr(92) || 'z', '$'))`
+	case "replace_all":
+		return `(regexp_replace($1 COLLATE "C", replace($2, chr(92) || 'z', '$'), $3, 'g') COLLATE "default")`
 	case "json_element", "json_element_text":
 		return "($1 " + fn.Name + " ($2)::int4)"
 	case "json_contains":

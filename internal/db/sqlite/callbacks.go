@@ -18,6 +18,8 @@ const (
 	maxHeld = 32 << 20
 	// minHeld is the size below which a call is not counted. There are too few calls in a statement to matter.
 	minHeld = 4 << 10
+	// freeCalls is how many calls on text never hold too much. A statement may spell each of them three times.
+	freeCalls = 20
 )
 
 var errTooMuchMemory = errors.New("the statement holds too much text")
@@ -40,7 +42,7 @@ func (f *footprint) hold(site uintptr, bytes int) error {
 	}
 	f.held += bytes - f.bySite[site]
 	f.bySite[site] = bytes
-	if f.held > maxHeld {
+	if f.held > maxHeld && len(f.bySite) > 3*freeCalls {
 		return errTooMuchMemory
 	}
 	return nil
@@ -86,7 +88,7 @@ func (c *connection) addFunction(name string, argCount int32, f func([]value.Val
 			return result, c.ctx.Err()
 		}
 		result, err = f(args)
-		if err != nil {
+		if err != nil || argCount > 0 { // only a call can hold more than a stored value
 			return result, err
 		}
 		return result, c.footprint.hold(site, bytes+len(result.View()))

@@ -55,6 +55,7 @@ var traits = db.Traits{
 	NoDefault:     true,
 	OneRow:        "postern_one",
 	TypelessCase:  true,
+	FreeCalls:     freeCalls,
 	BareColumns:   true,
 	Barrier:       " LIMIT -1 OFFSET 0",
 	Features:      []expr.Feature{expr.FullJoin, expr.OuterReference},

@@ -20,7 +20,12 @@ func finite(f float64) (value.Value, error) {
 func floats() []*Function {
 	const float = value.Float
 	ofOne := func(name string, op func(float64) float64) *Function {
-		return &Function{name, name + "_float", kinds{float}, float, func(a values) (value.Value, error) { return finite(op(floatOf(a[0]))) }}
+		return &Function{name, name + "_float", kinds{float}, float, func(a values) (value.Value, error) {
+			if x := floatOf(a[0]); math.IsInf(x, 0) || math.IsNaN(x) { // which goes through, as in PostgreSQL
+				return value.Real(op(x)), nil
+			}
+			return finite(op(floatOf(a[0])))
+		}}
 	}
 	ofTwo := func(name, id string, op func(x, y float64) float64) *Function {
 		return &Function{name, id + "_float", kinds{float, float}, float, func(a values) (value.Value, error) { return finite(op(floatOf(a[0]), floatOf(a[1]))) }}

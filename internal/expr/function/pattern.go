@@ -15,21 +15,40 @@ import (
 // lastPattern saves compiling one pattern again for each row.
 var lastPattern atomic.Pointer[regexp.Regexp]
 
-// matches takes a pattern from Portable.
-func matches(a values) (value.Value, error) {
-	pattern := lastPattern.Load()
-	if text := "(?s)" + a[1].String(); pattern == nil || pattern.String() != text {
-		var err error
-		pattern, err = regexp.Compile(text)
-		if err != nil {
-			return value.Value{}, err
-		}
+// compile takes a pattern from Portable. Of the matches at one place it prefers the longest, as PostgreSQL does.
+func compile(portable value.Value) (*regexp.Regexp, error) {
+	text := "(?s)" + portable.String()
+	if last := lastPattern.Load(); last != nil && last.String() == text {
+		return last, nil
+	}
+	pattern, err := regexp.Compile(text)
+	if err == nil {
+		pattern.Longest()
 		lastPattern.Store(pattern)
 	}
-	return value.Bool(pattern.MatchString(a[0].String())), nil
+	return pattern, err
 }
 
-var errNotPortable = errors.New("it may have classes, groups, alternatives, repeats, ^ and $, but no word boundary, look-around or back reference")
+func matches(a values) (value.Value, error) {
+	pattern, err := compile(a[1])
+	return value.Bool(err == nil && pattern.MatchString(a[0].String())), err
+}
+
+// maxReplaced is the most bytes of a text whose matches are replaced. Each may take a search of all the rest.
+const maxReplaced = 16 << 10
+
+func replaceAll(a values) (value.Value, error) {
+	pattern, err := compile(a[1])
+	switch {
+	case err != nil:
+		return value.Value{}, err
+	case len(a[0].String()) > maxReplaced || strings.Contains(a[2].String(), `\`) || pattern.MatchString("") && a[2].String() != "":
+		return value.Value{}, errOutOfRange
+	}
+	return value.String(pattern.ReplaceAllLiteralString(a[0].String(), a[2].String())), nil
+}
+
+var errNotPortable = errors.New(`it may have classes, groups, alternatives, greedy repeats, ^ and $, but no look-around or back reference, and no word boundary: for that, write (^|\W) or (\W|$)`)
 
 // Portable returns a regular expression in the syntax that all engines share, with its classes and letter cases
 // spelled out. In it, a dot matches a new line too, and \z is the end.
@@ -69,6 +88,9 @@ func spell(out *strings.Builder, re *syntax.Regexp) bool {
 		}
 		out.WriteString(")" + end)
 		return true
+	}
+	if re.Flags&syntax.NonGreedy != 0 {
+		return false
 	}
 	switch re.Op {
 	case syntax.OpLiteral:

@@ -48,12 +48,12 @@ func (s SQL) Plan(a *scope.Access) (Plan, error) {
 	}
 	p := &sqlPlan{access: a, fields: map[*binder.Field]*scope.Field{}}
 	p.Statement, err = binder.Query(text, s.Params, p.database())
+	a.AuditSQL(p.tables, text.WithoutLiterals(err == nil))
 	if fault, ok := errors.AsType[*sqlparse.Error](err); ok {
 		return nil, refusal.Invalid.Errorf("%v", fault)
 	} else if err != nil {
 		return nil, err
 	}
-	a.AuditSQL(p.tables, text.WithoutLiterals())
 	for bound, f := range p.fields {
 		if bound.Used {
 			f.AuditRead()

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -42,6 +43,8 @@ func (r *renderer) computed(x expr.Expr) {
 			args = append(args, "$"+value.Int(int64(i+1)).String(), r.plain(arg))
 		}
 		r.s.Add(strings.NewReplacer(args...).Replace(r.d.Function(x.Fn)))
+	case expr.Random:
+		r.s.Add(cmp.Or(r.d.Traits().Random, "random()"))
 	case expr.Subquery:
 		r.subquery(x.Query)
 	default:

@@ -14,9 +14,26 @@ import (
 // What is worked out of settled rows, as in SELECT and in an aggregate, needs none.
 
 // Isolate sets the barriers of an agent's query.
-func Isolate(q *expr.Select, traits *db.Traits) { isolator{traits}.query(q, false) }
+func Isolate(q *expr.Select, traits *db.Traits) {
+	calls := 0
+	expr.Walk(q, func(x expr.Expr) bool {
+		if call, ok := x.(expr.Call); ok && isOnText(call) {
+			calls++
+		}
+		return true
+	})
+	isolator{traits, traits.FreeCalls > 0 && calls > traits.FreeCalls}.query(q, false)
+}
 
-type isolator struct{ *db.Traits }
+type isolator struct {
+	*db.Traits
+	textFails bool // any call on text can, for want of memory
+}
+
+func isOnText(call expr.Call) bool {
+	kind := call.Fn.Params[0]
+	return kind == value.Text || !kind.IsOrdered()
+}
 
 // query isolates a Select. It is exposed if the database may merge it with one in which something can fail.
 func (s isolator) query(q *expr.Select, exposed bool) {
@@ -99,7 +116,8 @@ func (s isolator) canFail(root expr.Expr) (fails bool) {
 		switch x := x.(type) {
 		case expr.Call:
 			_, literal := x.Args[len(x.Args)-1].(expr.Const)
-			fails = fails || x.Fn.CanFail() && (x.Fn.ID != "like" || !literal) // the binder has checked a literal pattern
+			checked := x.Fn.ID == "like" && literal // by the binder
+			fails = fails || x.Fn.CanFail() && !checked || s.textFails && isOnText(x)
 		case expr.Aggregate:
 			fails = fails || x.Fn == expr.Sum || x.Fn == expr.SumDistinct
 		case expr.Windowed:
