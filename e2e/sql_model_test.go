@@ -112,7 +112,7 @@ var sqlValues = map[string][2][]string{
 			"(SELECT sum(s.qty * s.price) FROM sale s WHERE s.emp_id = e.id)", "(SELECT round(avg(s.qty), 3) FROM sale s WHERE <saletest>)", "round(sqrt(abs(e.rate))::numeric, 4)"},
 	},
 	"text": {
-		{"e.name", "e.name", "e.tag", "'ana'", "'b'"},
+		{"e.name", "e.name", "e.tag", "'ana'::text", "'b'::text"},
 		{"lower(<text>)", "upper(e.name)", "(<text> || <text>)", "left(<text>, 2)", "concat(e.name, '-', <int>, e.active)", "concat_ws(', ', e.name, <text>, e.salary)", "lpad(<text>, 5, 'xy')", "rpad(e.name, e.dept_id, '*')",
 			`regexp_replace(<text>, '[an]+|\.', '-', 'gi')`, "regexp_replace(e.tag, '^.', '')", "trim(BOTH 'a_-]' FROM <text>)", "rtrim(e.tag, 'na')", "reverse(<text>)", "repeat(e.name, e.dept_id)", "to_char(<time>, <format>)", "to_char(<time>, <format>)", "('$' || e.rate)", "('%' || round(e.rate * 7, 3))", "('on ' || e.hired)", "('at ' || e.seen)", "e.active::text",
 			"(e.meta ->> 'who')", "(e.meta #>> '{in,who}')", "(e.meta -> 'tags' ->> -1)", "(e.meta ->> 1)", "jsonb_typeof(e.meta::jsonb -> 'who')", "coalesce(<text>, 'x')",
@@ -137,7 +137,7 @@ var sqlValues = map[string][2][]string{
 	"summary": {{"count(*)", "sum(e.salary)", "avg(e.rate)", "min(e.name)", "max(e.seen)", "count(e.bonus)", "bool_and(e.active)", "count(DISTINCT e.tag)", "sum(e.weight)", "max(e.seen - e.hired)"},
 		{"sum(<int>) / 2", "sum(<decimal>)", "avg(<int>)", "sum(DISTINCT e.rate)", "min(<time>)", "max(<decimal>)", "count(*) FILTER (WHERE <test>)", "sum(e.rate) FILTER (WHERE <test>)", "count(DISTINCT <key>)",
 			"string_agg(<text>, ', ' ORDER BY e.id)", "string_agg(DISTINCT e.name, '/' ORDER BY e.name DESC)", "array_agg(e.salary ORDER BY e.id DESC)", "array_agg(DISTINCT e.name) FILTER (WHERE <test>)", "array_agg(e.rate ORDER BY e.id)",
-			"percentile_cont(0.5) WITHIN GROUP (ORDER BY <decimal>)", "percentile_disc(0.7) WITHIN GROUP (ORDER BY e.salary)", "round(stddev(e.rate)::numeric, 5)", "round(var_pop(<int>), 3)", "round(corr(e.rate, e.id)::numeric, 5)",
+			"percentile_cont(0.5) WITHIN GROUP (ORDER BY <decimal>)", "percentile_disc(0.7) WITHIN GROUP (ORDER BY e.salary)", "round(stddev(e.rate)::numeric, 5)", "round(var_pop(<int>), 3)", "round(corr(e.dept_id, e.id)::numeric, 5)",
 			"extract(epoch FROM avg(<interval>))::bigint", "round(100.0 * count(e.name) / nullif(count(*), 0), 1)"}},
 	"window": {{"row_number() OVER (<partition> ORDER BY <sort>, e.id)", "rank() OVER (<partition> ORDER BY <sort>)", "dense_rank() OVER (ORDER BY <sort>)", "ntile(3) OVER (ORDER BY e.id DESC)",
 		"percent_rank() OVER (<partition> ORDER BY <sort>)", "cume_dist() OVER (ORDER BY <sort>)", "lag(<any>) OVER (<partition> ORDER BY e.id)", "lead(e.rate, 2, 0) OVER (ORDER BY <sort>, e.id)",

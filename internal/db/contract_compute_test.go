@@ -1,6 +1,7 @@
 package db_test
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -54,6 +55,10 @@ func functionsClause(s *subject) {
 	}
 	for _, fn := range function.All {
 		for _, args := range argumentLists(fn.Params) {
+			if (fn.ID == "matches" || fn.ID == "replace_all") && !args[1].IsNull() {
+				pattern, _ := function.Portable(args[1].String()+"+$", true)
+				args[1] = value.String(cmp.Or(pattern, "a"))
+			}
 			want, err := fn.Apply(args)
 			if err != nil || fn.ID == "array_has" && args[1].IsNull() { // in an empty array, PostgreSQL finds no NULL either
 				continue
