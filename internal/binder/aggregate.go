@@ -152,7 +152,7 @@ func (b *binder) collect(call *ast.FuncCall, name string, where expr.Expr) expr.
 var percentiles = func() map[string]string {
 	const place = "($1::float8 * (count($2) - 1))"
 	at := func(index string) string {
-		return `" number at"(array_agg($2 ORDER BY $2) FILTER (WHERE $2 IS NOT NULL), (` + index + `)::int)`
+		return `"#number at"(array_agg($2 ORDER BY $2) FILTER (WHERE $2 IS NOT NULL), (` + index + `)::int)`
 	}
 	below, above := at("floor("+place+")"), at("ceil("+place+")")
 	return map[string]string{

@@ -138,7 +138,7 @@ func (b *binder) hasKey(document, key expr.Expr, at int32) expr.Expr {
 		return b.fail(at, "? takes a literal on its right.")
 	}
 	quoted := string(value.AppendString(nil, text.String()))
-	return b.expand(`CASE jsonb_typeof($1) WHEN 'object' THEN ($1 -> $2::text) IS NOT NULL WHEN 'array' THEN " contains"($1, $4) ELSE " contains"($1, $3) END`,
+	return b.expand(`CASE jsonb_typeof($1) WHEN 'object' THEN ($1 -> $2::text) IS NOT NULL WHEN 'array' THEN "#contains"($1, $4) ELSE "#contains"($1, $3) END`,
 		at, document, key, constantAs(value.String(quoted), value.JSON), constantAs(value.String("["+quoted+"]"), value.JSON))
 }
 
@@ -155,7 +155,7 @@ func (b *binder) containsJSON(whole, part expr.Expr, at int32) expr.Expr {
 		tests := []expr.Expr{b.expand("jsonb_typeof($1) = jsonb_typeof($2)", at, whole, part)}
 		var members map[string]json.RawMessage
 		if !b.enter() || json.Unmarshal(raw, &members) != nil || members == nil {
-			return expr.All(tests[0], b.expand(`" contains"($1, $2)`, at, whole, part))
+			return expr.All(tests[0], b.expand(`"#contains"($1, $2)`, at, whole, part))
 		}
 		for _, name := range slices.Sorted(maps.Keys(members)) {
 			tests = append(tests, isTrue(contains(b.call("->", at, whole, constantAs(value.String(name), value.Text)), members[name])))
@@ -175,6 +175,6 @@ func (b *binder) subscript(n *ast.Node, e *ast.A_Indirection) expr.Expr {
 	if len(e.Indirection) > 1 || index == nil || index.IsSlice || array.Type().Kind != value.Array && !isUnknown(array) {
 		return b.unsupported(n, "This subscript", "An array takes one number. For JSON, use -> or ->>.")
 	}
-	text := b.expand(`CASE WHEN $2 > 0 THEN " as json"($1) ->> ($2::int - 1) END`, at, array, b.value(index.Uidx))
+	text := b.expand(`CASE WHEN $2 > 0 THEN "#as json"($1) ->> ($2::int - 1) END`, at, array, b.value(index.Uidx))
 	return b.convert(text, array.Type().Elem, at)
 }

@@ -156,7 +156,7 @@ func (b *binder) call(name string, at int32, args ...expr.Expr) expr.Expr {
 	for _, fn := range forms {
 		taken = append(taken, spellKinds(fn.Params))
 	}
-	name = cmp.Or(map[string]string{"~~": "LIKE", " matches": "~"}[name], strings.TrimSpace(name))
+	name = cmp.Or(map[string]string{"~~": "LIKE", "#matches": "~"}[name], strings.TrimPrefix(name, "#"))
 	return b.fail(at, "%s does not take %s. It takes %s.", name, spellKinds(given), strings.Join(taken, " or "))
 }
 

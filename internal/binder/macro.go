@@ -22,7 +22,7 @@ var macros = map[string]string{
 	"date/1":        "$1::date",
 	"make_date/3":   "(lpad($1::int::text, 4, '0') || '-' || lpad($2::int::text, 2, '0') || '-' || lpad($3::int::text, 2, '0'))::date",
 	"age/1":         "age(current_date, $1)",
-	"cardinality/1": `jsonb_array_length(" as json"($1))`, "array_length/2": "CASE WHEN $2 = 1 THEN nullif(cardinality($1), 0) END",
+	"cardinality/1": `jsonb_array_length("#as json"($1))`, "array_length/2": "CASE WHEN $2 = 1 THEN nullif(cardinality($1), 0) END",
 	"regexp_like/2": "$1 ~ $2",
 }
 

@@ -177,7 +177,7 @@ func (b *binder) amongRows(row *ast.RowExpr, items []*ast.Node) expr.Expr {
 // copies holds how often some engine's spelling of an operator or a function has a value, where that is more than once.
 var copies = map[string]int{
 	"/": 2, "%": 2, "->": 4, "->>": 8, "left": 2, "right": 2, "substr": 2, "replace": 2, "repeat": 2, "split_part": 5, "sqrt": 2, "ln": 2, "log10": 2,
-	"jsonb_typeof": 2, "jsonb_array_length": 2, "date_trunc": 2, " digits": 2,
+	"jsonb_typeof": 2, "jsonb_array_length": 2, "date_trunc": 2, "#digits": 2,
 }
 
 func (b *binder) prefix(name string, x expr.Expr, at int32) expr.Expr {

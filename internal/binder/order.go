@@ -106,10 +106,10 @@ func (b *binder) sortable(x expr.Expr) expr.Expr {
 
 // keyOf returns x in the form in which equal values are alike.
 func (b *binder) keyOf(x expr.Expr, at int32) expr.Expr {
-	switch kind := x.Type().Kind; {
-	case kind == value.JSON:
+	if x.Type().Kind == value.JSON {
 		b.fail(at, "A value that is json cannot be compared. Take a member of it with ->>.")
-	case kind == value.Text:
+	}
+	if x.Type().Kind == value.Text {
 		return expr.SortKey{X: expr.Plain{X: b.settle(x)}}
 	}
 	return expr.SortKey{X: b.sortable(x)}

@@ -81,7 +81,7 @@ func (b *binder) shapeOfCall(call expr.Call) shape {
 	case fn.ID == "multiply_decimal":
 		x, y := b.shapeOf(call.Args[0]), b.shapeOf(call.Args[1])
 		return shape{places: x.places + y.places, whole: x.whole && y.whole}
-	case fn.ID != "divide_decimal" && fn.Params[0].IsNumber() && slices.Contains([]string{"+", "-", "*", "/", "%", "abs", " widen"}, fn.Name):
+	case fn.ID != "divide_decimal" && fn.Params[0].IsNumber() && slices.Contains([]string{"+", "-", "*", "/", "%", "abs", "#widen"}, fn.Name):
 		return b.shapeOf(expr.Coalesce(call.Args))
 	}
 	return shape{}

@@ -142,27 +142,32 @@ func (b *binder) opened() int {
 
 // openResource finds a resource by one of its names, in any letter case if none matches exactly.
 func (b *binder) openResource(name string, at int32) *relation {
-	var exact, folded []int
-	var known []string
-	for i, all := range b.statement.Names {
-		known = append(known, all[0])
-		if all[0] == name {
-			exact = []int{i}
-			break
-		} else if slices.Contains(all, name) {
-			exact = append(exact, i)
-		} else if slices.ContainsFunc(all, func(other string) bool { return strings.EqualFold(other, name) }) {
-			folded = append(folded, i)
+	var found []int
+	for _, matches := range []func(all []string) bool{
+		func(all []string) bool { return all[0] == name },
+		func(all []string) bool { return slices.Contains(all, name) },
+		func(all []string) bool {
+			return slices.ContainsFunc(all, func(other string) bool { return strings.EqualFold(other, name) })
+		},
+	} {
+		for i, all := range b.statement.Names {
+			if matches(all) {
+				found = append(found, i)
+			}
 		}
-	}
-	if exact == nil {
-		exact = folded
+		if found != nil {
+			break
+		}
 	}
 	b.statement.opened++
 	switch {
-	case exact == nil:
+	case found == nil:
+		var known []string
+		for _, all := range b.statement.Names {
+			known = append(known, all[0])
+		}
 		b.fail(at, "There is no table %s.%s", names.Quote(name), cmp.Or(names.Hint(name, known), " Call describe_schema to see the tables."))
-	case len(exact) > 1:
+	case len(found) > 1:
 		b.fail(at, "Two tables are named %s. Write one as describe_schema does, in double quotes.", names.Quote(name))
 	case b.statement.opened > maxTables:
 		b.tooComplex()
@@ -170,12 +175,12 @@ func (b *binder) openResource(name string, at int32) *relation {
 	if b.err != nil {
 		return nil
 	}
-	resource, err := b.statement.Open(exact[0])
+	resource, err := b.statement.Open(found[0])
 	if err != nil {
 		b.err = err
 		return nil
 	}
-	r := &relation{name: lastPart(name), title: b.statement.Names[exact[0]][0], rows: resource.Rows}
+	r := &relation{name: lastPart(name), title: b.statement.Names[found[0]][0], rows: resource.Rows}
 	for _, f := range resource.Fields {
 		c := &column{name: f.Name, x: f.X, field: f}
 		if f.Masked {

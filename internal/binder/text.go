@@ -83,7 +83,7 @@ func (b *binder) match(name string, text, pattern expr.Expr, at int32) expr.Expr
 	case given.IsNull():
 		return expr.Null
 	}
-	return b.call(" matches", at, text, b.portable(given.String(), name == "~*", at))
+	return b.call("#matches", at, text, b.portable(given.String(), name == "~*", at))
 }
 
 func (b *binder) portable(pattern string, anyCase bool, at int32) expr.Expr {
@@ -120,7 +120,7 @@ func (b *binder) regexpReplace(args []expr.Expr, at int32) expr.Expr {
 	if strings.Trim(flags, "gi") != "" || !strings.Contains(flags, "g") && !once || empty && replacement != "" || strings.ContainsAny(replacement, `\$`) || len(replacement) > maxFormat {
 		return b.fail(at, usage)
 	}
-	return b.call(" replace all", at, args[0], b.portable(pattern, strings.Contains(flags, "i"), at), args[2])
+	return b.call("#replace all", at, args[0], b.portable(pattern, strings.Contains(flags, "i"), at), args[2])
 }
 
 // trim binds btrim, ltrim or rtrim of some characters.
@@ -131,5 +131,5 @@ func (b *binder) trim(name string, args []expr.Expr, at int32) expr.Expr {
 	}
 	run := "[" + strings.ReplaceAll(regexp.QuoteMeta(characters[0]), "-", `\-`) + "]+"
 	pattern := map[string]string{"ltrim": "^" + run, "rtrim": run + "$", "btrim": "^" + run + "|" + run + "$"}[name]
-	return b.call(" replace all", at, args[0], b.portable(pattern, false, at), constantAs(value.String(""), value.Text))
+	return b.call("#replace all", at, args[0], b.portable(pattern, false, at), constantAs(value.String(""), value.Text))
 }

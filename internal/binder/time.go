@@ -133,9 +133,9 @@ func (b *binder) toChar(args []expr.Expr, at int32) expr.Expr {
 		return b.fail(at, "A format may have at most %d bytes.", maxFormat)
 	}
 	if length, ok := isoPatterns[strings.ToUpper(format)]; ok {
-		return b.call(" iso", at, moment, integer(length))
+		return b.call("#iso", at, moment, integer(length))
 	}
-	result := b.call(" iso", at, moment, integer(0))
+	result := b.call("#iso", at, moment, integer(0))
 	for format != "" && b.size <= maxSize {
 		trimmed := strings.HasPrefix(strings.ToUpper(format), "FM")
 		if trimmed {

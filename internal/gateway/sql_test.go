@@ -30,7 +30,7 @@ var sqlRefusals = map[string]string{
 	"SELECT id FROM agent": `no table "agent"`, "SELECT id FROM custmer": `Did you mean "customer"?`, "SELECT 1 FROM pg_catalog.pg_class": "no table",
 	"SELECT 1 FROM postern_changes": "no table", "SELECT id FROM budget": `needs "team"`,
 	"SELECT secret FROM customer": `At character 8, "secret FROM customer": There is no column "secret" in "customer"`, "SELECT c.rep_id FROM customer c": `no column "rep_id"`,
-	"SELECT nmae FROM customer": `Did you mean "name"?`, "SELECT id FROM customer, invoice": "Two of the query's tables", "SELECT c FROM customer c": "no column",
+	"SELECT namme FROM customer": `Did you mean "name"?`, "SELECT id FROM customer, invoice": "Two of the query's tables", "SELECT c FROM customer c": "no column",
 	"SELECT caller.id": `no table "caller"`, "SELECT has_program('shop')": "not supported", "SELECT current_user": "not supported", "SELECT $2": "no value for $2",
 
 	"SELECT id FROM customer WHERE email = 'a'": `"email" is masked`, "SELECT id FROM customer WHERE card = '1'": `"card" is masked`, "SELECT lower(email) FROM customer": "is masked",
@@ -44,7 +44,7 @@ var sqlRefusals = map[string]string{
 	"SELECT email AS e FROM customer GROUP BY id HAVING e = 'a'": "is masked", "SELECT id FROM ticket WHERE phone = '1'": "is masked", "SELECT lpad(email, 3) FROM customer": "is masked",
 
 	"SELECT strftime('%Y', due) FROM invoice": "Use to_char()", "SELECT group_concat(name) FROM customer": "string_agg", "SELECT pg_sleep(1)": "not supported", "SELECT lengt('a')": `Did you mean "length"?`,
-	`SELECT " iso"(now(), 4)`: "not supported", "SELECT name, count(*) FROM customer": "must be in GROUP BY", "SELECT id FROM invoice WHERE sum(total) > 1": "can only stand",
+	`SELECT "#iso"(now(), 4)`: "not supported", "SELECT name, count(*) FROM customer": "must be in GROUP BY", "SELECT id FROM invoice WHERE sum(total) > 1": "can only stand",
 	"SELECT id FROM invoice WHERE rank() OVER (ORDER BY id) = 1": "use an outer query", "SELECT (SELECT sum(i.total) FROM line) FROM invoice i": "no column of its own query",
 	"SELECT due, sum(total) FROM invoice GROUP BY ROLLUP (due)": "UNION ALL", "SELECT DISTINCT name FROM customer ORDER BY id": "only the outputs", "SELECT id FROM invoice ORDER BY 2": "no column of this number",
 	"SELECT sum(total) OVER (ORDER BY due RANGE 3 PRECEDING) FROM invoice": "Use ROWS", "SELECT id FROM invoice LIMIT id": "no column's", "SELECT 1e40": "at most 35 digits",
@@ -146,6 +146,40 @@ func TestBarriers(t *testing.T) {
 		})
 		if got := strings.Join(behind, " "); got != want {
 			t.Errorf("%s\nhas barriers on %q, want %q", sql, got, want)
+		}
+	}
+}
+
+func TestAJoinToItsParentStandsForARowsVia(t *testing.T) {
+	for from, stands := range map[string]bool{
+		"invoice i JOIN customer c ON c.id = i.customer_id":                          true,
+		"invoice i, customer c WHERE i.customer_id = c.id":                           true,
+		"customer c LEFT JOIN invoice i ON c.id = i.customer_id":                     true,
+		"invoice i LEFT JOIN customer c ON c.id = i.customer_id":                     false,
+		"customer c RIGHT JOIN invoice i ON c.id = i.customer_id":                    false,
+		"invoice i JOIN customer c ON c.id = i.customer_id OR c.id = 1":              false,
+		"invoice i JOIN customer c ON c.id = i.id":                                   false,
+		"invoice i JOIN customer c ON c.id >= i.customer_id":                         false,
+		"invoice i JOIN ticket c ON c.id = i.customer_id":                            false,
+		"invoice i JOIN customer c ON c.id = i.customer_id WHERE 1 / i.total > 0":    false,
+		"invoice i, invoice j, customer c WHERE j.customer_id = c.id AND i.id > 1e3": false,
+	} {
+		statements, _, err := selects("SELECT 1 FROM "+from).plan(t, dsns[1])
+		if err != nil {
+			t.Fatalf("%s: %v", from, err)
+		}
+		var rules []expr.Expr
+		eachTable(statements[0], func(name string, rows *expr.Range) {
+			if name == "invoice" {
+				rules = append(rules, rows.Only)
+			}
+		})
+		looks := expr.Has(rules[0], false, func(x expr.Expr) bool {
+			_, ok := x.(expr.Exists)
+			return ok
+		})
+		if looks == stands {
+			t.Errorf("%s: the rule looks for the parent: %t", from, looks)
 		}
 	}
 }

@@ -111,7 +111,7 @@ func (d *dialect) Function(fn *function.Function) string {
 		return "nullif(nullif(date_part('" + unit + "', $1), 'Infinity'), '-Infinity')::int8"
 	case fn.Name == "date_trunc":
 		return "date_trunc('" + unit + "', $1)"
-	case fn.Name == "cast" || fn.Name == " widen":
+	case fn.Name == "cast" || fn.Name == "#widen":
 		return "($1)::" + plainType(fn.Result)
 	case names.IsSafe(fn.Name) && len(fn.Name) > 1:
 		return fn.Name + "(" + strings.Join([]string{"$1", "$2", "$3"}[:len(fn.Params)], ", ") + ")"

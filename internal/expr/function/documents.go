@@ -48,7 +48,7 @@ func documents() []*Function {
 			}
 			return value.Int(int64(len(elementsOf(a[0].View())))), nil
 		}},
-		{" contains", "json_contains", kinds{document, document}, boolean, func(a values) (value.Value, error) {
+		{"#contains", "json_contains", kinds{document, document}, boolean, func(a values) (value.Value, error) {
 			return value.Bool(contains(a[0].View(), a[1].View())), nil
 		}},
 		{"= ANY", "array_has", kinds{value.Array, text}, boolean, func(a values) (value.Value, error) {
@@ -59,13 +59,13 @@ func documents() []*Function {
 			}
 			return value.Bool(found), nil
 		}},
-		{" number at", "number_at", kinds{value.Array, integer}, value.Float, func(a values) (value.Value, error) {
+		{"#number at", "number_at", kinds{value.Array, integer}, value.Float, func(a values) (value.Value, error) {
 			if found := element(a); a[1].Int() >= 0 {
 				return value.Type{Kind: value.Float, Rounds: true}.Parse(value.Literal(found))
 			}
 			return value.Value{}, errOutOfRange
 		}},
-		{" as json", "array_to_json", kinds{value.Array}, document, func(a values) (value.Value, error) { return a[0], nil }},
+		{"#as json", "array_to_json", kinds{value.Array}, document, func(a values) (value.Value, error) { return a[0], nil }},
 		newCast(text, document, func(v value.Value) (value.Value, error) { return value.Type{Kind: document}.Parse(v.String()) }),
 		newCast(document, text, func(v value.Value) (value.Value, error) { return v, nil }),
 	}

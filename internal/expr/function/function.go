@@ -11,7 +11,7 @@ import (
 
 // Function is one form of a function. It gives NULL if any argument is NULL.
 type Function struct {
-	// Name is how SQL spells it: "lower", "+", or "cast". Only the binder can call one that has a space.
+	// Name is how SQL spells it: "lower", "+", or "cast". Only the binder can call one with # or a space.
 	// ID tells it from the other forms of that name.
 	Name, ID string
 	Params   []value.Kind
@@ -48,13 +48,13 @@ func Widen(kind value.Kind) *Function { return WithID("widen_" + kind.String()) 
 
 func widenings() (all []*Function) {
 	for _, kind := range []value.Kind{value.Integer, value.Decimal, value.Float, value.Text, value.DateTime, value.Instant} {
-		all = append(all, &Function{" widen", "widen_" + kind.String(), kinds{kind}, kind, func(a values) (value.Value, error) { return a[0], nil }})
+		all = append(all, &Function{"#widen", "widen_" + kind.String(), kinds{kind}, kind, func(a values) (value.Value, error) { return a[0], nil }})
 	}
 	return append(all, Narrow)
 }
 
 // Narrow changes no integer. It marks one that PostgreSQL would have in 32 bits, whose sum is an integer too.
-var Narrow = &Function{" narrow", "narrow", kinds{value.Integer}, value.Integer, func(a values) (value.Value, error) { return a[0], nil }}
+var Narrow = &Function{"#narrow", "narrow", kinds{value.Integer}, value.Integer, func(a values) (value.Value, error) { return a[0], nil }}
 
 // WithID returns one form, or nil.
 func WithID(id string) *Function {

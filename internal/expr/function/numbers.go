@@ -81,7 +81,7 @@ func numbers() []*Function {
 		{"round", "round", kinds{decimal}, decimal, func(a values) (value.Value, error) { return round(a[0], 0, apd.RoundHalfUp) }},
 		{"round", "round_to", kinds{decimal, integer}, decimal, func(a values) (value.Value, error) { return round(a[0], a[1].Int(), apd.RoundHalfUp) }},
 		{"trunc", "trunc_to", kinds{decimal, integer}, decimal, func(a values) (value.Value, error) { return round(a[0], a[1].Int(), apd.RoundDown) }},
-		{" digits", "digits", kinds{decimal, integer}, value.Text, func(a values) (value.Value, error) {
+		{"#digits", "digits", kinds{decimal, integer}, value.Text, func(a values) (value.Value, error) {
 			if a[1].Int() < 0 || a[1].Int() > MaxPlaces {
 				return value.Value{}, errOutOfRange
 			}

@@ -93,7 +93,7 @@ func texts() []*Function {
 			slices.Reverse(runes)
 			return string(runes)
 		}),
-		{" matches", "matches", kinds{text, text}, boolean, matches}, {" replace all", "replace_all", kinds{text, text, text}, text, replaceAll},
+		{"#matches", "matches", kinds{text, text}, boolean, matches}, {"#replace all", "replace_all", kinds{text, text, text}, text, replaceAll},
 		newCast(text, value.UUID, func(v value.Value) (value.Value, error) {
 			return value.Type{Kind: value.UUID}.Parse(strings.ToLower(v.String()))
 		}),

@@ -93,7 +93,7 @@ func times() []*Function {
 		truncate("hour", func(at time.Time) time.Time { return at.Truncate(time.Hour) }),
 		truncate("minute", func(at time.Time) time.Time { return at.Truncate(time.Minute) }),
 		truncate("second", func(at time.Time) time.Time { return at.Truncate(time.Second) }),
-		{" iso", "iso_prefix", kinds{dateTime, integer}, value.Text, func(a values) (value.Value, error) {
+		{"#iso", "iso_prefix", kinds{dateTime, integer}, value.Text, func(a values) (value.Value, error) {
 			at, _ := value.StoredTime(a[0].String())
 			if a[1].Int() < 0 {
 				return value.Value{}, errOutOfRange

@@ -205,13 +205,11 @@ SELECT t1.postern_0, SUM(t1.postern_1), SUM(t1.postern_1), count(t1.postern_1)
 -- clerk: SQL has the rule of each table, and a total order
 SELECT min(t1.`name`), min(t1.`email`), SUM((t2.`total` * CAST(? AS DECIMAL(65, 0))))
   FROM `customer` t1
-  LEFT JOIN `invoice` t2 ON EXISTS (SELECT 1
-    FROM `customer` t3
-    WHERE t3.`id` = t2.`customer_id` AND t3.`rep_id` = ?) AND t2.`deleted_at` IS NULL AND (t2.`customer_id` = t1.`id`)
+  LEFT JOIN `invoice` t2 ON t2.`deleted_at` IS NULL AND (t2.`customer_id` = t1.`id`)
   WHERE t1.`rep_id` = ?
   GROUP BY t1.`id`
   ORDER BY (t1.`id` IS NULL), t1.`id` LIMIT 501;
-  -- ["2",101,101]
+  -- ["2",101]
 -- audits sql of [customer invoice]: SELECT c.name, c.email, sum(i.total * ?) FROM customer c LEFT JOIN invoice i ON i.customer_id = c.id GROUP BY c.id
 
 -- clerk: a test that can fail stays outside the barriers

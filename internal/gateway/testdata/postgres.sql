@@ -213,13 +213,11 @@ SELECT t1.postern_0, sum(t1.postern_1)::numeric, sum(t1.postern_1)::numeric, cou
 -- clerk: SQL has the rule of each table, and a total order
 SELECT min(t1."name"), min(t1."email"), sum((t2."total" * $1::numeric))
   FROM "customer" t1
-  LEFT JOIN "invoice" t2 ON EXISTS (SELECT 1
-    FROM "customer" t3
-    WHERE t3."id" = t2."customer_id" AND t3."rep_id" IN ($2::int8)) AND t2."deleted_at" IS NULL AND (t2."customer_id" = t1."id")
-  WHERE t1."rep_id" IN ($3::int8)
+  LEFT JOIN "invoice" t2 ON t2."deleted_at" IS NULL AND (t2."customer_id" = t1."id")
+  WHERE t1."rep_id" IN ($2::int8)
   GROUP BY t1."id"
   ORDER BY t1."id" LIMIT 501;
-  -- ["2",101,101]
+  -- ["2",101]
 -- audits sql of [customer invoice]: SELECT c.name, c.email, sum(i.total * ?) FROM customer c LEFT JOIN invoice i ON i.customer_id = c.id GROUP BY c.id
 
 -- clerk: a test that can fail stays outside the barriers

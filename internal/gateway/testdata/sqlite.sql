@@ -208,13 +208,11 @@ SELECT +t1.postern_0, +postern_sum(t1.postern_1), +postern_sum(t1.postern_1), +c
 -- clerk: SQL has the rule of each table, and a total order
 SELECT +CASE WHEN octet_length(t1."name") > 160 THEN postern_clip(t1."name", 320) ELSE t1."name" END, +CASE WHEN octet_length(t1."email") > 160 THEN postern_clip(t1."email", 320) ELSE t1."email" END, +postern_sum(postern_call(7, postern_plain(2, t2."total"), ?))
   FROM "customer" t1
-  LEFT JOIN "invoice" t2 ON EXISTS (SELECT 1
-    FROM "customer" t3
-    WHERE t3."id" = t2."customer_id" AND t3."rep_id" = ?) AND t2."deleted_at" IS NULL AND (t2."customer_id" = t1."id")
+  LEFT JOIN "invoice" t2 ON t2."deleted_at" IS NULL AND (t2."customer_id" = t1."id")
   WHERE t1."rep_id" = ?
   GROUP BY t1."id"
   ORDER BY t1."id" NULLS LAST LIMIT 501;
-  -- ["2",101,101]
+  -- ["2",101]
 -- audits sql of [customer invoice]: SELECT c.name, c.email, sum(i.total * ?) FROM customer c LEFT JOIN invoice i ON i.customer_id = c.id GROUP BY c.id
 
 -- clerk: a test that can fail stays outside the barriers

@@ -36,6 +36,7 @@ type sqlPlan struct {
 	*binder.Statement
 	access *scope.Access
 	fields map[*binder.Field]*scope.Field
+	views  map[*expr.Range]*scope.View
 	tables []string
 	limit  int
 }
@@ -46,7 +47,7 @@ func (s SQL) Plan(a *scope.Access) (Plan, error) {
 	if err != nil {
 		return nil, refusal.Invalid.Errorf("%v", err)
 	}
-	p := &sqlPlan{access: a, fields: map[*binder.Field]*scope.Field{}}
+	p := &sqlPlan{access: a, fields: map[*binder.Field]*scope.Field{}, views: map[*expr.Range]*scope.View{}}
 	p.Statement, err = binder.Query(text, s.Params, p.database())
 	a.AuditSQL(p.tables, text.WithoutLiterals(err == nil))
 	if fault, ok := errors.AsType[*sqlparse.Error](err); ok {
@@ -63,7 +64,7 @@ func (s SQL) Plan(a *scope.Access) (Plan, error) {
 	for _, output := range p.Outputs {
 		p.Select.Columns = append(p.Select.Columns, output.X, output.Months)
 	}
-	scope.Isolate(p.Select, a.Dialect.Traits())
+	scope.Isolate(p.Select, p.views, a.Dialect.Traits())
 	return p, nil
 }
 
@@ -88,6 +89,7 @@ func (p *sqlPlan) database() binder.Database {
 
 func (p *sqlPlan) resource(v *scope.View) *binder.Resource {
 	r := &binder.Resource{Rows: v.Range}
+	p.views[v.Range] = v
 	if visible := v.Visible(); !expr.Is(visible, true) {
 		r.Rows.Only = visible
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/value"
 )
@@ -13,8 +14,8 @@ import (
 // before a query's rows are settled, its tables are read behind barriers, with only tests that cannot fail inside.
 // What is worked out of settled rows, as in SELECT and in an aggregate, needs none.
 
-// Isolate sets the barriers of an agent's query.
-func Isolate(q *expr.Select, traits *db.Traits) {
+// Isolate sets the barriers of an agent's query, whose tables are the ranges of some views.
+func Isolate(q *expr.Select, views map[*expr.Range]*View, traits *db.Traits) {
 	calls := 0
 	expr.Walk(q, func(x expr.Expr) bool {
 		if call, ok := x.(expr.Call); ok && isOnText(call) {
@@ -22,11 +23,12 @@ func Isolate(q *expr.Select, traits *db.Traits) {
 		}
 		return true
 	})
-	isolator{traits, traits.FreeCalls > 0 && calls > traits.FreeCalls}.query(q, false)
+	isolator{traits, views, traits.FreeCalls > 0 && calls > traits.FreeCalls}.query(q, false)
 }
 
 type isolator struct {
 	*db.Traits
+	views     map[*expr.Range]*View
 	textFails bool // any call on text can, for want of memory
 }
 
@@ -43,6 +45,8 @@ func (s isolator) query(q *expr.Select, exposed bool) {
 		case expr.Table:
 			if exposed && join.Range.Only != nil && !join.Range.Barrier {
 				join.Range.Barrier, join.Range.Only = true, expr.All(join.Range.Only, s.pushed(q, join))
+			} else if v := s.views[join.Range]; !join.Range.Barrier && v != nil && s.joinsParent(v, known(q, join)) {
+				join.Range.Only = v.visibleIf(expr.Bool(true))
 			}
 		case *expr.Select:
 			join.Range.Barrier = join.Range.Barrier || exposed
@@ -152,21 +156,50 @@ func isCostly(q *expr.Select) bool {
 	})
 }
 
-// pushed returns those of a query's tests that can go inside the barrier of one table, where its indexes serve them.
-func (s isolator) pushed(q *expr.Select, of expr.Join) expr.Expr {
+// known returns tests that hold for each row of one of a query's tables that is in the result.
+func known(q *expr.Select, of expr.Join) []expr.Expr {
+	var tests []expr.Expr
 	if !q.IsLeftDeep() {
-		return expr.Bool(true)
+		return nil
 	}
-	var known []expr.Expr // they hold for each row of the table that is in the result
 	if !of.Outer {
-		known = append(known, q.Where)
+		tests = append(tests, q.Where)
 	}
 	for _, join := range q.Joins {
 		if join.Range == of.Range || !join.Outer && !of.Outer {
-			known = append(known, join.On)
+			tests = append(tests, join.On)
 		}
 	}
-	tests := expr.Conjuncts(expr.All(known...))
+	return expr.Conjuncts(expr.All(tests...))
+}
+
+// joinsParent reports whether some tests tie a view's rows to their parents, in a range that has the parents' own rule.
+// Then the rule need not look for them again.
+func (s isolator) joinsParent(v *View, tests []expr.Expr) bool {
+	if v.Parent == nil || len(v.ViaKey.Columns) != 1 {
+		return false
+	}
+	is := func(x expr.Expr, column *catalog.Column, in func(*View) bool) bool {
+		c, _ := x.(*expr.Column)
+		if c == nil || c.Column != column || s.views[c.Range] == nil || c.As.Kind != column.Type.Kind {
+			return false
+		}
+		// SQLite would compare text by the collation of whichever side comes first.
+		return in(s.views[c.Range]) && (c.As.Kind == value.Integer || !s.LooseTypes && (c.As.Kind == value.UUID || c.As.Kind == value.Text))
+	}
+	ties := func(child, parent expr.Expr) bool {
+		return is(child, v.ViaKey.Columns[0], func(other *View) bool { return other == v }) &&
+			is(parent, v.ViaKey.ParentColumns[0], func(other *View) bool { return other.Entity == v.Parent.Entity })
+	}
+	return slices.ContainsFunc(tests, func(test expr.Expr) bool {
+		equal, _ := test.(expr.Comparison)
+		return equal.Op == expr.Eq && (ties(equal.Left, equal.Right) || ties(equal.Right, equal.Left))
+	})
+}
+
+// pushed returns those of a query's tests that can go inside the barrier of one table, where its indexes serve them.
+func (s isolator) pushed(q *expr.Select, of expr.Join) expr.Expr {
+	tests := known(q, of)
 	fixed := tests
 	if of.Outer {
 		fixed = slices.Concat(tests, expr.Conjuncts(q.Where))

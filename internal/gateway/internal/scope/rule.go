@@ -24,6 +24,10 @@ func (v *View) Visible() expr.Expr {
 	case parent.SoftDeletes(): // who sees every parent also sees the rows that have none
 		readable = expr.Not{X: v.parentIs(expr.Not{X: parent.Visible()})}
 	}
+	return v.visibleIf(readable)
+}
+
+func (v *View) visibleIf(readable expr.Expr) expr.Expr {
 	return expr.All(v.bind(v.Range, readable, v.readIf), v.notDeleted())
 }
 
