@@ -204,7 +204,7 @@ var sqlFailing = map[string][2][]string{
 
 // sqlCases are forms that the grammar lacks.
 var sqlCases = []string{
-	"SELECT 1, 'a', NULL, 1.50 * 2, true, DATE '2024-02-29' + 1", "SELECT * FROM dept ORDER BY id DESC" + inOrder, "TABLE dept", "VALUES (1, 'a'), (2.5, NULL)",
+	"SELECT 1, 'a', NULL, 1.50 * 2, true, DATE '2024-02-29' + 1, DATE '2024-02-01' + interval '1 month - 1 day'", "SELECT * FROM dept ORDER BY id DESC" + inOrder, "TABLE dept", "VALUES (1, 'a'), (2.5, NULL)",
 	"SELECT d.*, e.email FROM dept d JOIN emp e ON e.dept_id = d.id", "SELECT * FROM dept NATURAL JOIN (SELECT 2 AS id) x", "SELECT id, stars, qty FROM note FULL JOIN sale USING (id)",
 	"SELECT id, name, qty FROM dept RIGHT JOIN sale USING (id)", "SELECT v.label, count(e.id) FROM (VALUES (1, 'one'), (2, 'two')) v(n, label) LEFT JOIN emp e ON e.dept_id = v.n GROUP BY v.label",
 	"WITH RECURSIVE below AS (SELECT id, name::text AS path, 0 AS depth FROM dept WHERE parent_id IS NULL UNION ALL SELECT d.id, b.path || ' > ' || d.name, depth + 1 FROM dept d JOIN below b ON d.parent_id = b.id) SELECT * FROM below",

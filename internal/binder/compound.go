@@ -158,7 +158,7 @@ func (b *binder) unify(arms []*query, op expr.SetOp, at int32) {
 		kind, _ := b.commonKind(xs, at)
 		b.checkTyped(xs, i, at)
 		if op != expr.UnionAll && !kind.IsOrdered() {
-			b.fail(at, "A value that is %s cannot be compared. Use UNION ALL.", kind)
+			b.notComparable(kind, at)
 		}
 		for j := range arms {
 			x := b.convert(xs[j], kind, at)

@@ -36,7 +36,7 @@ var replacements = func() map[string]string {
 		"to_char(), extract() or date_trunc()": "strftime date_format monthname dayname", "a cast, such as '2025-03-01'::date": "to_date to_timestamp str_to_date to_number convert",
 		"a::date - b::date for days, or age()": "datediff timestampdiff julianday date_diff", "+ n * interval '1 day'": "date_add date_sub dateadd make_interval",
 		"string_agg(x, ', ')": "group_concat listagg array_to_string", "string_agg() or array_agg()": "json_agg jsonb_agg json_group_array json_arrayagg",
-		"-> or ->>": "json_extract json_value jsonb_extract_path jsonb_extract_path_text json_extract_path_text", "a column for each value": "json_build_object jsonb_build_object row_to_json to_json",
+		"-> or ->>": "json_extract json_value jsonb_extract_path jsonb_extract_path_text json_extract_path_text", "a column for each value and a row for each child, and nest them in your answer": "json_build_object jsonb_build_object row_to_json to_json",
 		"round() and ||": "printf format", "percentile_cont(0.5) WITHIN GROUP (ORDER BY x)": "median", "GROUP BY, ORDER BY count(*) DESC and LIMIT 1": "mode",
 		"~ to test, and regexp_replace() or split_part() to change": "regexp_match regexp_matches regexp_substr translate",
 		splitting: "string_to_array string_to_table regexp_split_to_array regexp_split_to_table substring_index unnest", "upper(left(x, 1)) || substr(x, 2)": "initcap",

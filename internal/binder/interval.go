@@ -40,7 +40,7 @@ func (b *binder) interval(x expr.Expr, masks []*ast.Node, at int32) expr.Expr {
 		return interval{months: integer(0), micros: b.convert(x, value.Integer, at)}
 	}
 	literal, _ := x.(untyped)
-	words := strings.Fields(strings.ToLower(literal.text.String()))
+	words := strings.Fields(strings.NewReplacer("- ", "-", "+ ", "+").Replace(strings.ToLower(literal.text.String())))
 	for _, mask := range masks {
 		words = append(words, unitMasks[mask.GetAConst().GetIval().GetIval()])
 	}

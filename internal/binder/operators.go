@@ -69,7 +69,7 @@ func (b *binder) compare(left expr.Expr, op expr.Op, right expr.Expr, at int32) 
 	kind, _ := b.commonKind([]expr.Expr{left, right}, at)
 	switch {
 	case !kind.IsOrdered() && (kind != value.Blob || op != expr.Eq && op != expr.Ne):
-		return b.fail(at, "A value that is %s cannot be compared.", kind)
+		return b.notComparable(kind, at)
 	case isNullConstant(left) || isNullConstant(right):
 		return expr.Null
 	case isUnknown(left) || isUnknown(right):
@@ -91,6 +91,11 @@ func (b *binder) compare(left expr.Expr, op expr.Op, right expr.Expr, at int32) 
 		return expr.Bool(map[expr.Op]bool{expr.Eq: order == 0, expr.Ne: order != 0, expr.Lt: order < 0, expr.Le: order <= 0, expr.Gt: order > 0, expr.Ge: order >= 0}[op])
 	}
 	return expr.Comparison{Left: left, Op: op, Right: right}
+}
+
+func (b *binder) notComparable(kind value.Kind, at int32) expr.Expr {
+	instead := map[value.Kind]string{value.JSON: " Take a member of it with ->>.", value.Array: " Use string_agg() with an ORDER BY, or test an element with = ANY."}
+	return b.fail(at, "A value of type %s cannot be compared.%s", kind, instead[kind])
 }
 
 // decodeFor returns a constant as a filter's value for a column. It returns false if they are not such a pair.

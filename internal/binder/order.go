@@ -107,7 +107,7 @@ func (b *binder) sortable(x expr.Expr) expr.Expr {
 // keyOf returns x in the form in which equal values are alike.
 func (b *binder) keyOf(x expr.Expr, at int32) expr.Expr {
 	if x.Type().Kind == value.JSON {
-		b.fail(at, "A value that is json cannot be compared. Take a member of it with ->>.")
+		b.notComparable(value.JSON, at)
 	}
 	if x.Type().Kind == value.Text {
 		return expr.SortKey{X: expr.Plain{X: b.settle(x)}}

@@ -92,7 +92,7 @@ func (b *binder) compared(xs []expr.Expr, stmt *ast.SelectStmt, plain bool, at i
 		y := b.clear(output.x, output.node)
 		kind, _ := b.commonKind([]expr.Expr{xs[i], y}, at)
 		if !kind.IsOrdered() && kind != value.Blob {
-			b.fail(at, "A value that is %s cannot be compared.", kind)
+			b.notComparable(kind, at)
 		}
 		xs[i], q.Columns = b.convert(xs[i], kind, at), append(q.Columns, b.convert(y, kind, at))
 	}

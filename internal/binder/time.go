@@ -120,7 +120,7 @@ var isoPatterns = map[string]int64{"YYYY": 4, "YYYY-MM": 7, "YYYY-MM-DD": 10, "Y
 const maxFormat = 100
 
 func (b *binder) toChar(args []expr.Expr, at int32) expr.Expr {
-	usage := "to_char() takes a time, and a literal with these patterns: " + strings.Join(patternNames(), ", ") + ". For a number, use round()."
+	usage := "to_char() takes a time, and a literal with these patterns: " + strings.Join(patternNames(), ", ") + ". For a number, use round(), and add a currency or separators in your answer."
 	if len(args) > 0 && isInterval(args[0]) {
 		return b.fail(at, "to_char() does not take an interval. Select it as it is, or build the text from its seconds with /, %%, lpad() and ||.")
 	}
