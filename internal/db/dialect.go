@@ -153,7 +153,8 @@ type Traits struct {
 
 // ReadOnlyMode is the SQL with which a session refuses writes. Off lets a full pool reuse a connection of the
 // other mode. IsOn returns a row if the DSN or the server has set the mode, which Postern then never lifts.
-type ReadOnlyMode struct{ On, Off, IsOn string }
+// Tune, unless "", comes before On, and readies the session for long reads.
+type ReadOnlyMode struct{ On, Off, IsOn, Tune string }
 
 // Loss is a way in which a row that is read and written again comes back different, though it reads the same.
 type Loss struct {

@@ -190,6 +190,11 @@ func (p *pooled) setReadOnly(ctx context.Context, d Dialect, readOnly bool) erro
 			return err
 		}
 	}
+	if readOnly && mode.Tune != "" {
+		if _, err := p.Exec(ctx, NewSQL(d, mode.Tune)); err != nil {
+			return err
+		}
+	}
 	statement := mode.On
 	if !readOnly {
 		if p.initial == modeReadOnly {

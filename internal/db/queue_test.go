@@ -146,15 +146,20 @@ func TestIdleConnectionsClose(t *testing.T) {
 		useTwo := func(ctx context.Context) error {
 			return db.With(ctx, func(*Conn) error { return db.With(ctx, func(*Conn) error { return nil }) })
 		}
+		idle := func() int {
+			db.pool.mu.Lock()
+			defer db.pool.mu.Unlock()
+			return len(db.pool.idle)
+		}
 		err := useTwo(t.Context())
 		var open []int
 		for _, wait := range []time.Duration{0, maxIdleSpare + sweepEvery, MaxIdle} {
 			time.Sleep(wait)
 			synctest.Wait()
-			open = append(open, len(db.pool.idle))
+			open = append(open, idle())
 		}
 		err = errors.Join(err, db.Close(), useTwo(t.Context()))
-		open = append(open, len(db.pool.idle))
+		open = append(open, idle())
 		if err != nil || !slices.Equal(open, []int{2, 1, 0, 0}) {
 			t.Errorf("got %v open, and %v", open, err)
 		}

@@ -22,6 +22,13 @@ func IsNumeral(text string) bool { return isPlain(text) || numeral().MatchString
 
 // ParseDecimal reads a finite number from its digits.
 func ParseDecimal(text string) (*apd.Decimal, bool) {
+	if len(text) <= 18 && isPlain(text) { // as most amounts are, and their digits fit one word
+		whole, fraction, _ := strings.Cut(strings.TrimPrefix(text, "-"), ".")
+		digits, _ := strconv.ParseInt(whole+fraction, 10, 64)
+		d := apd.New(digits, -int32(len(fraction)))
+		d.Negative = text[0] == '-'
+		return d, true
+	}
 	if len(text) > 2*maxDigits || !IsNumeral(text) {
 		return nil, false
 	}

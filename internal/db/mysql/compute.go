@@ -110,7 +110,7 @@ var functions = map[string]string{
 	"floor": "FLOOR($1)", "ceil": "CEILING($1)", "boolean_to_integer": "$1",
 	"text_to_integer": parsed(" *[-+]?[0-9]{1,18} *", signed),
 	"abs_integer":     "ABS($1)", "abs_decimal": "ABS($1)", "round": "ROUND($1)", "round_to": "ROUND($1, $2)",
-	"integer_to_decimal": "CAST($1 AS DECIMAL(65, 0))", "integer_to_text": asText("$1"), "integer_to_float": "($1 + 0E0)", "decimal_to_float": "($1 + 0E0)",
+	"integer_to_decimal": "CAST($1 AS DECIMAL(20, 0))", "integer_to_text": asText("$1"), "integer_to_float": "($1 + 0E0)", "decimal_to_float": "($1 + 0E0)",
 	"decimal_to_integer": "CAST(ROUND($1) AS SIGNED)",
 
 	"lower": "LOWER($1)", "upper": "UPPER($1)", "btrim": "TRIM($1)", "length": "CHAR_LENGTH($1)", "concat": "CONCAT($1, $2)",

@@ -40,6 +40,7 @@ var (
 type dialect struct {
 	path      string
 	connector driver.Connector
+	traits    db.Traits
 	pragmas   []string     // of the DSN, but for busy_timeout
 	opens     atomic.Int64 // each may be of another file than the last
 }
@@ -103,11 +104,16 @@ func open(address string) (db.Driver, error) {
 	}
 	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: options.Encode()}
 	connector, err := sqlite.NewConnector(uri.String())
-	return &dialect{path: path, connector: connector, pragmas: later}, err
+	d := &dialect{path: path, connector: connector, pragmas: later, traits: traits}
+	if !strings.Contains(strings.ToLower(rawQuery), "cache_size") { // a join comes back to its pages, so it gets SQLite's usual cache
+		mode := *traits.ReadOnlyMode
+		mode.Tune, d.traits.ReadOnlyMode = "PRAGMA cache_size = -2000", &mode
+	}
+	return d, err
 }
 
 func (*dialect) Name() string                   { return "sqlite" }
-func (*dialect) Traits() *db.Traits             { return &traits }
+func (d *dialect) Traits() *db.Traits           { return &d.traits }
 func (*dialect) Quote(identifier string) string { return db.QuoteWith(`"`, identifier) }
 
 // fixedPragmas come after the DSN's pragmas, which cannot switch them off.

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 
@@ -73,6 +75,8 @@ func (endless) Read(p []byte) (int, error) {
 
 func TestReportsInBoundedMemory(t *testing.T) {
 	const padding = 16 << 20
+	build, _ := debug.ReadBuildInfo()
+	raced := slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) // then regexp's pools drop their buffers
 	root := t.TempDir()
 	if err := os.WriteFile(filepath.Join(root, "a.js"), nil, 0o600); err != nil {
 		t.Fatal(err)
@@ -93,7 +97,7 @@ func TestReportsInBoundedMemory(t *testing.T) {
 		if text := fmt.Sprint(got.passed.Load(), got.failed.Load(), got.skipped.Load(), got.failures); text != sample.want {
 			t.Errorf("%s\n got %s\nwant %s", sample.report, text, sample.want)
 		}
-		if used := after.TotalAlloc - before.TotalAlloc; used > padding/4 {
+		if used := after.TotalAlloc - before.TotalAlloc; used > padding/4 && !raced {
 			t.Errorf("%s took %d bytes", sample.report, used)
 		}
 	}

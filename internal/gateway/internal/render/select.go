@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/db/catalog"
@@ -170,13 +171,16 @@ func (r *renderer) columnsOf(rows *expr.Range) []*catalog.Column {
 	return r.used[rows]
 }
 
-// list returns a clause of some values, or "" if there are none.
+// list returns a clause of some values, each once, or "" if there are none.
 func (r *renderer) list(clause string, xs []expr.Expr) string {
-	var text string
+	var texts []string
 	for _, x := range xs {
-		text, clause = text+clause+r.operand(x).Expr, ", "
+		placeIn(&texts, r.operand(x).Expr)
 	}
-	return text
+	if texts == nil {
+		return ""
+	}
+	return clause + strings.Join(texts, ", ")
 }
 
 func (r *renderer) orderBy(terms []expr.Term) string {
