@@ -210,6 +210,7 @@ var sqlCases = []string{
 	"WITH RECURSIVE below AS (SELECT id, name::text AS path, 0 AS depth FROM dept WHERE parent_id IS NULL UNION ALL SELECT d.id, b.path || ' > ' || d.name, depth + 1 FROM dept d JOIN below b ON d.parent_id = b.id) SELECT * FROM below",
 	"WITH RECURSIVE chain(id, total) AS (SELECT 1, 0.5 UNION SELECT e.id, total + coalesce(e.rate, 0) / 2 FROM chain c JOIN emp e ON e.id = c.id + 1) SELECT * FROM chain",
 	"WITH RECURSIVE r(boss, id) AS (SELECT parent_id, id FROM dept UNION ALL SELECT r.boss, d.id FROM r JOIN dept d ON d.parent_id = r.id) SELECT boss, count(*) FROM r GROUP BY 1",
+	"SELECT gap, count(*) FROM (SELECT seen - hired AS gap FROM emp WHERE seen > hired) x GROUP BY gap",
 	"SELECT id FROM emp ORDER BY random()", "SELECT count(*), count(DISTINCT id) FROM (SELECT id FROM emp ORDER BY random() LIMIT 5) x",
 	"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 2000) SELECT count(*), sum(i) FROM n",
 	"SELECT g FROM generate_series(5, 1, -2) g" + inOrder, "SELECT count(*) FROM generate_series(1, 0)",

@@ -42,7 +42,7 @@ func (b *binder) tiesOf(f *frame) (terms []expr.Term) {
 	}
 	for _, key := range f.keys {
 		b.size += key.size
-		if key.column == nil || key.column.x.Type().Kind != value.Text {
+		if key.column == nil || isInterval(key.shared) || key.shared.Type().Kind != value.Text {
 			terms = append(terms, b.orderByAll([]*column{{x: key.shared}})...)
 		} else { // its collation may tie what the groups tell apart
 			terms = append(terms, expr.Term{X: expr.Plain{X: key.shared}, Nullable: true, NullsHigh: true})
