@@ -7,6 +7,14 @@ import (
 	"github.com/postern/postern/internal/testkit"
 )
 
+func TestSQLGroupsByATypeWithNoEquality(t *testing.T) {
+	t.Parallel()
+	p := testkit.NewProject(t)
+	p.Database("postgres").Exec(`CREATE TABLE page (id int PRIMARY KEY, body xml); INSERT INTO page VALUES (1, '<a/>'), (2, '<a/>')`)
+	p.MustRun("init", "--tables", "*")
+	wireEqual(t, "groups", askSQL(p.Serve(), "SELECT body, count(*) FROM page GROUP BY body").Text, `{"columns":["body","count"],"rows":[["<a/>",2]]}`)
+}
+
 func TestSQLValues(t *testing.T) {
 	testkit.EachEngine(t, func(t *testing.T, p *testkit.Project, db *testkit.Database) {
 		db.Exec(firmTables(0) + `; DELETE FROM sale; INSERT INTO sale VALUES (1, 1, 3, 0.10, '2024-01-31 12:30:00', NULL), (2, 1, 2, 1.50, '2024-02-02 13:00:00', NULL)`)
