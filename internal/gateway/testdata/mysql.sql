@@ -171,7 +171,7 @@ SELECT t1.postern_0, SUM(t1.postern_1), SUM(t1.postern_2), count(t1.postern_2)
       FROM `customer` t3
       WHERE t3.`id` = t2.`customer_id` AND t3.`rep_id` = ?) AND t2.`deleted_at` IS NULL) t1
   GROUP BY t1.postern_0
-  HAVING SUM(t1.postern_3) > ? AND (COALESCE(SUM(t1.postern_2)) <= (CAST(? AS DECIMAL(65, 2)) * CAST(count(t1.postern_2) AS DECIMAL(65, 0))))
+  HAVING SUM(t1.postern_3) > ? AND (COALESCE(SUM(t1.postern_2)) <= (CAST(? AS DECIMAL(65, 2)) * CAST(count(t1.postern_2) AS DECIMAL(20, 0))))
   ORDER BY t1.postern_0 LIMIT 51;
   -- [101,10,"0.15"]
 
