@@ -114,7 +114,7 @@ var sqlValues = map[string][2][]string{
 	"text": {
 		{"e.name", "e.name", "e.tag", "'ana'::text", "'b'::text"},
 		{"lower(<text>)", "upper(e.name)", "(<text> || <text>)", "left(<text>, 2)", "concat(e.name, '-', <int>, e.active)", "concat_ws(', ', e.name, <text>, e.salary)", "lpad(<text>, 5, 'xy')", "rpad(e.name, e.dept_id, '*')",
-			`regexp_replace(<text>, '[an]+|\.', '-', 'gi')`, "regexp_replace(e.tag, '^.', '')", "trim(BOTH 'a_-]' FROM <text>)", "rtrim(e.tag, 'na')", "reverse(<text>)", "repeat(e.name, e.dept_id)", "to_char(<time>, <format>)", "to_char(<time>, <format>)", "('$' || e.rate)", "('%' || round(e.rate * 7, 3))", "('on ' || e.hired)", "('at ' || e.seen)", "e.active::text",
+			`regexp_replace(<text>, '[an]+|\.', '-', 'gi')`, "regexp_replace(e.tag, '^.', '')", "trim(BOTH 'a_-]' FROM <text>)", "rtrim(e.tag, 'na')", "split_part(<text>, 'n', -1)", "reverse(<text>)", "repeat(e.name, e.dept_id)", "to_char(<time>, <format>)", "to_char(<time>, <format>)", "('$' || e.rate)", "('%' || round(e.rate * 7, 3))", "('on ' || e.hired)", "('at ' || e.seen)", "e.active::text",
 			"(e.meta ->> 'who')", "(e.meta #>> '{in,who}')", "(e.meta -> 'tags' ->> -1)", "(e.meta ->> 1)", "jsonb_typeof(e.meta::jsonb -> 'who')", "coalesce(<text>, 'x')",
 			"(SELECT string_agg(s.qty::text, ';' ORDER BY s.id DESC) FROM sale s WHERE s.emp_id = e.id)"},
 	},
@@ -197,8 +197,12 @@ var sqlFailing = map[string][2][]string{
 		"SELECT count(*) FROM note n, (SELECT sum(1 / (id - id)) AS x FROM dept) d WHERE n.id = <note> AND n.body = 'x' AND d.x > n.id",
 		"SELECT n.id FROM note n WHERE n.id = <note> AND n.body = 'x' AND (SELECT id FROM dept) > 0", "SELECT 1 / (id - id) IN (SELECT n.id FROM note n WHERE n.id = <note> AND n.body = 'x') FROM dept",
 		"SELECT id FROM sale WHERE floor(CASE WHEN qty = 7 THEN 'Infinity'::float8 ELSE 0 END) = 0",
+		"SELECT EXISTS (SELECT FROM emp WHERE CASE WHEN id = <seen> THEN true WHEN id = <seen> THEN 1 / (id - id) = 0 END)", "SELECT min(tag), max(tag) FROM emp WHERE lower(tag) = 'ana'",
+		"SELECT EXISTS (SELECT FROM (SELECT id FROM emp) x WHERE CASE WHEN id = <seen> THEN true WHEN id = <seen> THEN 1 / (id - id) = 0 END)",
+		"SELECT CASE WHEN id = <seen> THEN 1 / (id - id) END FROM emp WHERE id > 0 ORDER BY -id LIMIT 2", "SELECT CASE WHEN id = <seen> THEN 1 / (id - id) END FROM emp ORDER BY name LIMIT 2",
 		"SELECT count(DISTINCT n.body::int), sum(n.body::int) FROM note n", "SELECT n.id, sum(n.body::int) OVER (), rank() OVER (ORDER BY n.body::int) FROM note n",
 	}},
+	"seen": {{"1", "2", "4", "5", "7", "8", "10", "11"}},
 	"note": {{"12", "14", "16", "18", "20", "22"}},
 }
 

@@ -15,6 +15,14 @@ func TestSQLGroupsByATypeWithNoEquality(t *testing.T) {
 	wireEqual(t, "groups", askSQL(p.Serve(), "SELECT body, count(*) FROM page GROUP BY body").Text, `{"columns":["body","count"],"rows":[["<a/>",2]]}`)
 }
 
+func TestSQLDoesNotFailOnADateBeyondEveryTimestamp(t *testing.T) {
+	t.Parallel()
+	p := testkit.NewProject(t)
+	p.Database("postgres").Exec(firmTables(0) + `; UPDATE emp SET hired = '5874897-12-31' WHERE id = 3`)
+	p.Write("mcp.config.json", firmManifest)
+	wireEqual(t, "a row out of scope", askSQL(p.Serve(), "SELECT count(*) FROM emp WHERE id = 3 AND hired::timestamp IS NULL").Text, `{"columns":["count"],"rows":[[0]]}`)
+}
+
 func TestSQLValues(t *testing.T) {
 	testkit.EachEngine(t, func(t *testing.T, p *testkit.Project, db *testkit.Database) {
 		db.Exec(firmTables(0) + `; DELETE FROM sale; INSERT INTO sale VALUES (1, 1, 3, 0.10, '2024-01-31 12:30:00', NULL), (2, 1, 2, 1.50, '2024-02-02 13:00:00', NULL)`)

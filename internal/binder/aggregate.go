@@ -24,7 +24,7 @@ func (b *binder) aggregate(call *ast.FuncCall, name string) expr.Expr {
 		return b.fail(at, "OVER with DISTINCT, or with %s(), is not supported. Group the rows in a query of their own, and join it.", name)
 	case written.Over != nil:
 		var window expr.Window
-		b.outside(func() { window = b.window(written.Over, false) })
+		b.outside(func() { window = b.window(written.Over) })
 		of = func(fn expr.Function, x expr.Expr) expr.Expr { return windowed(fn, x, window) }
 		defer func(before bool) { f.takesWindows = before }(f.takesWindows)
 		f.takesWindows = false
@@ -88,7 +88,12 @@ func (b *binder) summarize(name string, x expr.Expr, distinct bool, of func(expr
 		count, sum = expr.CountDistinct, expr.SumDistinct
 	}
 	extreme := func(fn expr.Function) expr.Expr {
-		return b.ordered(x, at, func(x expr.Expr) expr.Expr { return of(fn, b.sortable(x)) })
+		return b.ordered(x, at, func(x expr.Expr) expr.Expr {
+			if x.Type().Kind == value.Text { // MySQL's own collation would tie "ana" with "Ana"
+				return of(fn, expr.Plain{X: x})
+			}
+			return of(fn, b.sortable(x))
+		})
 	}
 	switch kind := x.Type().Kind; {
 	case name == "count" && !distinct:

@@ -77,6 +77,7 @@ type binder struct {
 	macro       *macro   // the one whose text is being bound, or nil
 	shapes      map[expr.Output]shape
 	size, depth int
+	shuffles    int // counts the uses of random()
 	traps
 	err error
 }

@@ -56,7 +56,7 @@ func (b *binder) convert(x expr.Expr, to value.Kind, at int32) expr.Expr {
 	case from.Kind == to:
 		return x
 	case fn != nil:
-		if from.Kind == value.Text || from.Kind == value.Float { // MySQL tests it first
+		if from.Kind == value.Text || from.Kind == value.Float || from.Kind == value.Date { // some engine tests it first
 			b.bound(expr.Coalesce{x, x, x, x})()
 		}
 		return b.apply(fn, x)

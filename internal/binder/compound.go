@@ -22,6 +22,8 @@ type cte struct {
 	macro  *macro
 	// self is its first part, while the recursive one is bound.
 	self *query
+	// shuffled is set once it has been used, if it has random().
+	shuffled bool
 }
 
 // with puts the queries of a WITH in reach, and returns what takes them out again.
@@ -42,6 +44,10 @@ func (b *binder) useCTE(c *cte, at int32) *relation {
 	if c.self != nil {
 		return b.recurse(c, at)
 	}
+	if c.shuffled {
+		b.fail(at, "A query of a WITH that has random() can be used only once.")
+	}
+	defer func(before int) { c.shuffled = b.shuffles > before }(b.shuffles)
 	ctes, frames, macro := b.ctes, b.frames, b.macro
 	b.ctes, b.frames, b.macro = c.ctes, c.frames, c.macro
 	q := b.queryOf(c.Ctequery.GetSelectStmt(), at, c)

@@ -112,6 +112,9 @@ func (b *binder) funcCall(call *ast.FuncCall) expr.Expr {
 	for i, arg := range call.Args {
 		args[i] = b.repeated(arg, cmp.Or(copies[name], 1))
 	}
+	if name == "split_part" && len(args) == 3 && expr.Is(b.compare(args[2], expr.Lt, integer(0), at), true) { // which counts from the end
+		return b.expand("reverse(split_part(reverse($1), reverse($2), -$3))", at, args...)
+	}
 	if strings.HasSuffix(name, "trim") && len(args) == 2 {
 		return b.trim(name, args, at)
 	}

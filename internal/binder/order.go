@@ -166,6 +166,7 @@ func (b *binder) arrange(stmt *ast.SelectStmt, q *query) *query {
 	for _, n := range stmt.SortClause {
 		if call := n.GetSortBy().Node.GetFuncCall(); sqlparse.Name(call.GetFuncname()) == "random" && b.statement != nil {
 			q.sort, places = append(q.sort, expr.Term{X: expr.Random{}}), append(places, -1)
+			b.shuffles++
 			continue
 		}
 		x, at := b.sortValue(n.GetSortBy().Node, q)

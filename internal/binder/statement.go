@@ -200,6 +200,7 @@ func (b *binder) openResource(name string, at int32) *relation {
 		}
 		return terms
 	})
+	r.rows.Order = r.order()
 	return r
 }
 

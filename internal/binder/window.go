@@ -49,8 +49,8 @@ func (b *binder) definition(w *ast.WindowDef, named []*ast.Node) *ast.WindowDef 
 	return base
 }
 
-// window binds an OVER. If it countsRows, or its frame does, no two rows sort alike.
-func (b *binder) window(over *ast.WindowDef, countsRows bool) (w expr.Window) {
+// window binds an OVER. If its frame counts rows, no two of them sort alike.
+func (b *binder) window(over *ast.WindowDef) (w expr.Window) {
 	f := b.top()
 	if !f.takesWindows {
 		b.fail(over.Location, "A window can only stand in SELECT or ORDER BY, and in no other window or aggregate. To test its value, use an outer query.")
@@ -66,7 +66,7 @@ func (b *binder) window(over *ast.WindowDef, countsRows bool) (w expr.Window) {
 		}
 	}
 	w.OrderBy, w.Frame = b.sortBy(def.OrderClause), b.frameOf(def)
-	if countsRows || w.Frame != nil && !w.Frame.Peers {
+	if w.Frame != nil && !w.Frame.Peers {
 		w = b.untied(w)
 	}
 	if w.OrderBy == nil && w.Frame != nil && w.Frame.Peers { // all the rows are peers
@@ -129,9 +129,16 @@ func (b *binder) windowCall(call *ast.FuncCall, name string) expr.Expr {
 		return b.fail(at, "%s() takes from %d to %d values, and then OVER (…).", name, counts[0], counts[1])
 	}
 	ranks := strings.Contains(name, "rank") || name == "cume_dist"
-	w := b.window(call.Over, !ranks)
-	if !strings.HasSuffix(name, "_value") {
+	w := b.window(call.Over)
+	asked := len(w.OrderBy)
+	if !ranks {
+		w = b.untied(w)
+	}
+	switch frame := cmp.Or(w.Frame, &expr.Frame{Peers: true, Start: -expr.Unbounded}); {
+	case !strings.HasSuffix(name, "_value"):
 		w.Frame = nil
+	case frame.Peers && len(w.OrderBy) > asked && (frame.Start == 0 || frame.End == 0 && fn != expr.FirstValue): // settling the ties would change the frame
+		return b.fail(at, "Where rows can tie, %s() needs a frame of ROWS, such as ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING.", name)
 	}
 	if w.OrderBy == nil && fn != expr.RowNumber {
 		return b.fail(at, "%s() needs an ORDER BY in its OVER.", name)

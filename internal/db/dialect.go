@@ -109,6 +109,8 @@ type Traits struct {
 	Barrier string
 	// FreeCalls, unless 0, is the number of calls on text in a statement past which any of them can run out of memory.
 	FreeCalls int
+	// SkipsOutputs is set where a sort with a LIMIT drops some rows before it works out their outputs.
+	SkipsOutputs bool
 	// BareColumns is set where a group's row may show any value of one of its rows.
 	BareColumns bool
 	// InDropsWhere is set where, after IN, a subquery on a view or on another query can lose its WHERE.

@@ -20,6 +20,8 @@ type Range struct {
 	Only Expr
 	// Barrier is set if the database must settle which rows it has before it works out anything else of them.
 	Barrier bool
+	// Order is that in which a Table's rows leave its Barrier.
+	Order []Term
 	// Lateral is set if its Select uses the ranges before it.
 	Lateral bool
 }

@@ -50,7 +50,9 @@ var sqlRefusals = map[string]string{
 	"SELECT sum(total) OVER (ORDER BY due RANGE 3 PRECEDING) FROM invoice": "Use ROWS", "SELECT id FROM invoice LIMIT id": "no column's", "SELECT 1e40": "at most 35 digits",
 	"SELECT now() AT TIME ZONE 'Asia/Tokyo'": "only 'UTC'", `SELECT 'a' LIKE 'a\'`: "may not end in its escape", `SELECT name ~ '(a)\1' FROM customer`: "back reference",
 	"SELECT regexp_replace(name, 'a', 'b') FROM customer": "the flags 'g'", "SELECT random()": "ORDER BY random()",
-	"SELECT * FROM unnest(ARRAY[1])": "generate_series", "SELECT 1 UNION SELECT 1, 2": "same number of columns",
+	"SELECT last_value(id) OVER (ORDER BY due) FROM invoice":                                                "needs a frame of ROWS",
+	"WITH r AS (SELECT id FROM invoice ORDER BY random() LIMIT 2) SELECT id FROM r EXCEPT SELECT id FROM r": "only once",
+	"SELECT * FROM unnest(ARRAY[1])":                                                                        "generate_series", "SELECT 1 UNION SELECT 1, 2": "same number of columns",
 	"WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 0.5 FROM r) SELECT * FROM r": "Cast it in the first part",
 
 	"SELECT '" + strings.Repeat("a", 40_000) + "'": "the limit is 32768", "SELECT " + strings.Repeat("(", 40) + "1" + strings.Repeat(")", 40): "deeper than 32",

@@ -52,13 +52,18 @@ func (d *dialect) Comparable(left, right db.Operand, _ bool) (lefts, rights []st
 	return []string{d.Plain(left)}, []string{d.Plain(right)}
 }
 
+// dateAsTimestamp is NULL for a date beyond every timestamp, on which a cast would fail.
+const dateAsTimestamp = "CASE WHEN $1 NOT BETWEEN '294276-01-01' AND '5874897-12-31' THEN ($1)::timestamp END"
+
 func (d *dialect) Function(fn *function.Function) string {
 	switch fn.ID {
 	case "lower", "upper":
 		collation, _ := d.foldCase.Load().(string)
 		return "(" + fn.ID + "($1" + collation + `) COLLATE "default")`
 	case "date_to_timestamptz":
-		return "(($1)::timestamp AT TIME ZONE 'UTC')"
+		return "(" + dateAsTimestamp + " AT TIME ZONE 'UTC')"
+	case "date_to_datetime":
+		return dateAsTimestamp
 	case "datetime_to_timestamptz", "timestamptz_to_datetime":
 		return "($1 AT TIME ZONE 'UTC')"
 	case "timestamptz_to_date":

@@ -57,6 +57,7 @@ var traits = db.Traits{
 	OneRow:        "postern_one",
 	TypelessCase:  true,
 	FreeCalls:     freeCalls,
+	SkipsOutputs:  true,
 	BareColumns:   true,
 	Barrier:       " LIMIT -1 OFFSET 0",
 	Features:      []expr.Feature{expr.FullJoin, expr.OuterReference},

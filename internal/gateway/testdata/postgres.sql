@@ -226,9 +226,11 @@ SELECT t1."id"
     FROM "invoice" t1
     WHERE EXISTS (SELECT 1
       FROM "customer" t2
-      WHERE t2."id" = t1."customer_id" AND t2."rep_id" IN ($1::int8)) AND t1."deleted_at" IS NULL AND t1."customer_id" IN ($2::int8) OFFSET 0) t1 JOIN (SELECT 1 AS postern_0, t3."id"
+      WHERE t2."id" = t1."customer_id" AND t2."rep_id" IN ($1::int8)) AND t1."deleted_at" IS NULL AND t1."customer_id" IN ($2::int8)
+    ORDER BY t1."id" OFFSET 0) t1 JOIN (SELECT 1 AS postern_0, t3."id"
     FROM "customer" t3
-    WHERE t3."rep_id" IN ($3::int8) AND t3."id" IN ($4::int8) OFFSET 0) t3 ON (t3."id" = t1."customer_id")
+    WHERE t3."rep_id" IN ($3::int8) AND t3."id" IN ($4::int8)
+    ORDER BY t3."id" OFFSET 0) t3 ON (t3."id" = t1."customer_id")
   WHERE t3."id" IN ($5::int8) AND (round(round($6::numeric, 40) / t1."total", 16) > $7::numeric)
   ORDER BY t1."id" LIMIT 501;
   -- [101,7,101,7,7,"1","2"]

@@ -221,9 +221,11 @@ SELECT +t1."id"
     FROM "invoice" t1
     WHERE EXISTS (SELECT 1
       FROM "customer" t2
-      WHERE t2."id" = t1."customer_id" AND t2."rep_id" = ?) AND t1."deleted_at" IS NULL AND t1."customer_id" = ? LIMIT -1 OFFSET 0) t1 JOIN (SELECT 1 AS postern_0, t3."id"
+      WHERE t2."id" = t1."customer_id" AND t2."rep_id" = ?) AND t1."deleted_at" IS NULL AND t1."customer_id" = ?
+    ORDER BY t1."id" LIMIT -1 OFFSET 0) t1 JOIN (SELECT 1 AS postern_0, t3."id"
     FROM "customer" t3
-    WHERE t3."rep_id" = ? AND t3."id" = ? LIMIT -1 OFFSET 0) t3 ON (t3."id" = t1."customer_id")
+    WHERE t3."rep_id" = ? AND t3."id" = ?
+    ORDER BY t3."id" LIMIT -1 OFFSET 0) t3 ON (t3."id" = t1."customer_id")
   WHERE t3."id" = ? AND (postern_call(8, ?, postern_plain(2, t1."total")) COLLATE postern_number > ? COLLATE postern_number)
   ORDER BY t1."id" LIMIT 501;
   -- [101,7,101,7,7,"1","2"]

@@ -121,7 +121,7 @@ func (r *renderer) from(rows *expr.Range, mayLeave bool) (only expr.Expr) {
 	}
 	switch source := rows.Source.(type) {
 	case expr.Table:
-		if rows.Only == nil || mayLeave && !rows.Barrier {
+		if !rows.Barrier && (rows.Only == nil || mayLeave) {
 			r.s.Add(source.SQL, " ", r.alias(rows))
 			return rows.Only
 		}
@@ -131,6 +131,9 @@ func (r *renderer) from(rows *expr.Range, mayLeave bool) (only expr.Expr) {
 		}
 		r.s.Add(" FROM ", source.SQL, " ", r.alias(rows))
 		r.where(rows.Only)
+		if rows.Barrier {
+			r.s.Add(r.orderBy(rows.Order))
+		}
 		r.s.Add(barrier, ")")
 	case *expr.Select:
 		before, after := "(", ""

@@ -12,6 +12,7 @@ import (
 // A database may test a query's conditions in any order, and before the caller's rule. Were one of them to fail on a
 // row out of scope, or only be reached through such a row, the error would tell of it. So wherever anything can fail
 // before a query's rows are settled, its tables are read behind barriers, with only tests that cannot fail inside.
+// A query may also stop before it meets a row that would fail it, so rows leave a barrier in an order that is visible.
 // What is worked out of settled rows, as in SELECT and in an aggregate, needs none.
 
 // Isolate sets the barriers of an agent's query, whose tables are the ranges of some views.
@@ -23,13 +24,14 @@ func Isolate(q *expr.Select, views map[*expr.Range]*View, traits *db.Traits) {
 		}
 		return true
 	})
-	isolator{traits, views, traits.FreeCalls > 0 && calls > traits.FreeCalls}.query(q, false)
+	isolator{traits, views, map[*expr.Select]bool{}, traits.FreeCalls > 0 && calls > traits.FreeCalls}.query(q, false)
 }
 
 type isolator struct {
 	*db.Traits
 	views     map[*expr.Range]*View
-	textFails bool // any call on text can, for want of memory
+	met       map[*expr.Select]bool // and whether it was exposed
+	textFails bool                  // any call on text can, for want of memory
 }
 
 func isOnText(call expr.Call) bool {
@@ -39,25 +41,43 @@ func isOnText(call expr.Call) bool {
 
 // query isolates a Select. It is exposed if the database may merge it with one in which something can fail.
 func (s isolator) query(q *expr.Select, exposed bool) {
+	if wasExposed, met := s.met[q]; met && (wasExposed || !exposed) { // a tree may have one subquery in several places
+		return
+	}
 	exposed = exposed || slices.ContainsFunc(early(q), s.canFail)
+	s.met[q] = exposed
 	for _, join := range q.AllJoins() {
 		switch source := join.Range.Source.(type) {
 		case expr.Table:
-			if exposed && join.Range.Only != nil && !join.Range.Barrier {
-				join.Range.Barrier, join.Range.Only = true, expr.All(join.Range.Only, s.pushed(q, join))
-			} else if v := s.views[join.Range]; !join.Range.Barrier && v != nil && s.joinsParent(v, known(q, join)) {
+			switch v := s.views[join.Range]; {
+			case v == nil || join.Range.Barrier: // a rule's own table, or one that has been met before
+			case exposed && v.hidesAnything():
+				join.Range.Barrier, join.Range.Only = true, expr.All(v.Visible(), s.pushed(q, join))
+			case s.joinsParent(v, known(q, join)):
 				join.Range.Only = v.visibleIf(expr.Bool(true))
 			}
 		case *expr.Select:
 			join.Range.Barrier = join.Range.Barrier || exposed
-			s.query(source, false)
+			for _, arm := range append([]*expr.Select{source}, source.Arms...) {
+				s.query(arm, exposed && !arm.Aggregated && arm.GroupBy == nil && arm.OrderBy == nil) // or it has an order of its own
+			}
 		}
-	}
-	for _, arm := range q.Arms {
-		s.query(arm, false)
 	}
 	s.subqueries(append(q.Tests(), q.Having), exposed)
 	s.subqueries(slices.Concat(q.Columns, q.GroupBy, expr.Keys(q.OrderBy)), false)
+	// With a LIMIT, it would work out the outputs of only those rows that are among the first so far. A key, it does for all.
+	if s.SkipsOutputs && q.OrderBy != nil && q.GroupBy == nil {
+		for _, x := range q.Columns {
+			if s.canFail(x) {
+				q.OrderBy = append(slices.Clip(q.OrderBy), expr.Term{X: x})
+			}
+		}
+	}
+}
+
+// hidesAnything reports whether the table has a row or a cell that the caller cannot see in the clear.
+func (v *View) hidesAnything() bool {
+	return v.Range.Only != nil || len(v.Fields) < len(v.Columns) || slices.ContainsFunc(v.Fields, func(f Field) bool { return !f.IsPlain() })
 }
 
 // subqueries isolates those in some values. EXISTS and IN may become joins, and a subquery's value never does.
