@@ -18,9 +18,10 @@ func TestSQLNonInterference(t *testing.T) {
 			d.grammar["one"] = [2][]string{{form}}
 			queries = append(queries, d.draw("one", 1), d.draw("one", 2), d.draw("one", 3))
 		}
-		// On SQLite, this would hold too much text for a row out of sight.
-		heavy := strings.Repeat("lower(", 28) + "CASE WHEN qty = 7 THEN $1 END" + strings.Repeat(")", 28)
-		queries = append(queries, "SELECT id FROM sale WHERE "+strings.Repeat(heavy+" = '' OR ", 25)+"id < 9")
+		if db.Engine == "sqlite" { // where this would hold too much text for a row out of sight
+			heavy := strings.Repeat("lower(", 28) + "CASE WHEN qty = 7 THEN $1 END" + strings.Repeat(")", 28)
+			queries = append(queries, "SELECT id FROM sale WHERE "+strings.Repeat(heavy+" = '' OR ", 25)+"id < 9")
+		}
 		for range *sqlDraws {
 			queries = append(queries, d.draw("query", 3))
 		}
