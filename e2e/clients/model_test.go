@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/postern/postern/internal/testkit"
 )
@@ -73,6 +74,9 @@ func startModel(t *testing.T, wire api, script []call) *model {
 			m.mu.Unlock()
 		}
 		if n := len(now.results); n < len(script) {
+			if n == len(script)-1 { // a real model takes longer than a client does to hear of new tools, and list them
+				time.Sleep(time.Second)
+			}
 			if offered, ok := now.find(script[n].tool); ok {
 				events = wire.call(fmt.Sprint("call_", n), offered, script[n].args)
 			}
