@@ -86,7 +86,7 @@ func (b *binder) hasElement(array, x expr.Expr, at int32) expr.Expr {
 	}
 	elem, _ := b.commonKind([]expr.Expr{x, unknown{kind: array.Type().Elem, typed: true}}, at)
 	// Not a call that folds: an empty array has no element, even for NULL.
-	return expr.Call{Fn: function.Named("= ANY")[0], Args: []expr.Expr{array, b.convert(b.convert(x, elem, at), value.Text, at)}}
+	return expr.Call{Fn: function.WithID("array_has"), Args: []expr.Expr{array, b.convert(b.convert(x, elem, at), value.Text, at)}}
 }
 
 // documentOperators take JSON or an array on their left, and may take a list on their right.

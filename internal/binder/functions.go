@@ -89,7 +89,7 @@ func functionNames() (plain, ofGroups, ofWindows []string) {
 func (b *binder) funcCall(call *ast.FuncCall) expr.Expr {
 	written, at := sqlparse.Name(call.Funcname), call.Location
 	name := canonical(written)
-	sql := cmp.Or(statistics[name], macros[fmt.Sprint(name, "/", len(call.Args))])
+	sql, special := cmp.Or(statistics[name], macros[fmt.Sprint(name, "/", len(call.Args))]), b.special()[name]
 	switch {
 	case percentiles[name] != "":
 		return b.percentile(call, name)
@@ -99,7 +99,7 @@ func (b *binder) funcCall(call *ast.FuncCall) expr.Expr {
 		return b.aggregate(call, name)
 	case slices.Contains(ownFunctions, name) && b.statement == nil:
 		return b.ownCall(call, name)
-	case sql == "" && name != "now" && b.special()[name] == nil && (function.Named(name) == nil || b.macro == nil && !names.IsSafe(written) || name == "cast"):
+	case sql == "" && name != "now" && special == nil && (function.Named(name) == nil || b.macro == nil && !names.IsSafe(written) || name == "cast"):
 		return b.noSuchFunction(written, at)
 	case statistics[name] == "" && (call.Over != nil || call.AggFilter != nil) || call.AggStar || call.AggDistinct || call.AggOrder != nil || call.FuncVariadic:
 		return b.fail(at, "%s() takes no OVER, FILTER, DISTINCT, ORDER BY or *.", name)
@@ -118,8 +118,8 @@ func (b *binder) funcCall(call *ast.FuncCall) expr.Expr {
 	if strings.HasSuffix(name, "trim") && len(args) == 2 {
 		return b.trim(name, args, at)
 	}
-	if bind := b.special()[name]; bind != nil {
-		return bind(args, at)
+	if special != nil {
+		return special(args, at)
 	}
 	return b.call(name, at, args...)
 }

@@ -148,3 +148,14 @@ func IsAggregate(x Expr) bool {
 	_, collects := x.(Collect)
 	return collects || isAggregate && a.Fn != Shared
 }
+
+// RangeOf returns the range that a node is a column of, or nil.
+func RangeOf(x Expr) *Range {
+	switch x := x.(type) {
+	case *Column:
+		return x.Range
+	case Output:
+		return x.Range
+	}
+	return nil
+}

@@ -104,7 +104,7 @@ func hasElement(d db.Dialect, x *expr.Column, name string, raws []json.RawMessag
 	}
 	var tests []expr.Expr
 	for _, text := range spellings(x.As.Elem, values[0]) {
-		tests = append(tests, expr.Call{Fn: function.Named("= ANY")[0], Args: []expr.Expr{x, expr.Const{Value: value.String(text)}}})
+		tests = append(tests, expr.Call{Fn: function.WithID("array_has"), Args: []expr.Expr{x, expr.Const{Value: value.String(text)}}})
 	}
 	return condition{test: expr.Any(tests...), path: name, op: expr.Contains, values: values}, nil
 }

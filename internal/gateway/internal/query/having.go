@@ -1,8 +1,6 @@
 package query
 
 import (
-	"slices"
-
 	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/expr/function"
 	"github.com/postern/postern/internal/refusal"
@@ -64,8 +62,7 @@ func compareMean(f figure, ofSum expr.Compare) (expr.Expr, error) {
 			return nil, refusal.Invalid.Errorf("%q %v.", f.Name, err)
 		}
 	}
-	products := function.Named("*")
-	times := products[slices.IndexFunc(products, func(fn *function.Function) bool { return fn.Result == value.Decimal })]
+	times := function.WithID("multiply_decimal")
 	count := expr.Call{Fn: function.Cast(value.Integer, value.Decimal), Args: []expr.Expr{f.divisor}}
 	is := func(op expr.Op, v value.Value) expr.Expr {
 		bound := expr.Const{Value: v, As: value.Type{Kind: value.Decimal}}

@@ -74,13 +74,9 @@ func (l *layers) window(call, over string) string {
 
 // input returns the name of a value that the innermost of some layers selects, or false if x is none.
 func (r *renderer) input(x expr.Expr) (db.Operand, bool) {
-	var rows *expr.Range
-	switch x := x.(type) {
-	case *expr.Column:
-		rows = x.Range
-	case expr.Output:
-		rows = x.Range
-	case expr.Aggregate, expr.Collect:
+	rows := expr.RangeOf(x)
+	switch x.(type) {
+	case *expr.Column, expr.Output, expr.Aggregate, expr.Collect:
 	default:
 		return db.Operand{}, false
 	}
