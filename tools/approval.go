@@ -16,6 +16,7 @@ var notDone = map[gateway.Op][2]string{
 	gateway.OpCreate: {"created", "false"}, gateway.OpUpdate: {"updated", "false"},
 	gateway.OpDelete: {"deleted", "false"}, gateway.OpSoftDelete: {"deleted", "false"},
 	gateway.OpImport: {"imported", "0"}, gateway.OpUndo: {"undone", "false"}, gateway.OpCustom: {"ok", "false"},
+	gateway.OpUpdateMany: {"updated", "0"}, gateway.OpDeleteMany: {"deleted", "0"}, gateway.OpUpsert: {"created", "0"}, gateway.OpBatch: {"results", "[]"},
 }
 
 // QueueForApproval leaves a call that Attempt found unapproved for `postern approve`, and returns the result that says so.

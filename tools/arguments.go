@@ -37,6 +37,9 @@ type arguments struct {
 	// nested is set on the compact surface, where a key and values come as objects.
 	nested bool
 	depth  int // how many lists of objects lie around these
+	// set and team are those of a call to one of the manifest's tools, once its team has been read.
+	set  *Set
+	team string
 }
 
 func parseArguments(raw json.RawMessage) (*arguments, error) {
@@ -176,6 +179,18 @@ func (a *arguments) count(name string) int {
 		a.faults.Add("%q must be at least 1.", name)
 	}
 	return int(min(max(v.Int(), 0), math.MaxInt32))
+}
+
+// exactCount takes a number that may be 0; nil if it is absent.
+func (a *arguments) exactCount(name string) *int {
+	v := a.scalar(name, value.Integer)
+	if v.IsNull() {
+		return nil
+	}
+	if v.Int() < 0 {
+		a.faults.Add("%q cannot be below 0.", name)
+	}
+	return new(int(min(v.Int(), math.MaxInt32)))
 }
 
 // names takes an array of names, or one string with commas between them.

@@ -3,7 +3,6 @@ package tools
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -11,27 +10,27 @@ import (
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/policy"
-	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/value"
 )
 
 const (
 	defaultChanges = 50
 	// changesEnvelope is the room that a result keeps for its cursor and its note.
-	changesEnvelope = 240
+	changesEnvelope = 260
 )
 
 func denyListChanges(s *Set) *policy.Denial {
 	if !slices.ContainsFunc(s.m.Tools, (*manifest.Tool).Writes) {
 		return &policy.Denial{Reason: policy.Closed, Detail: "the manifest has no write tool"}
 	}
-	return beside(manifest.VerbList, manifest.VerbRead)(s)
+	return beside(func(v manifest.Verb) bool { return v == manifest.VerbList || v == manifest.VerbRead })(s)
 }
 
 func defineListChanges(s *Set) definition {
 	d := definition{
 		description: "List anyone's changes to rows that you can read, newest first. It refuses a masked key.",
 		input: []property{
+			text("change_id", "Lists its rows."),
 			text("resource", "A slug from list_resources."),
 			text("key", `A row's key in quotes, "1", or JSON for several fields.`),
 			text("user", "The login of who made the change."),
@@ -62,6 +61,8 @@ func runListChanges(ctx context.Context, s *Set, a *arguments) ([]byte, error) {
 		Tool: "list_changes", User: a.text("user"), Client: a.text("client"), Team: a.text("team"), Cursor: a.text("cursor"),
 		Since: a.moment("since", false), Until: a.moment("until", true), Limit: min(cmp.Or(a.count("limit"), defaultChanges), s.m.Settings.MaxLimit),
 	}
+	f.ID = a.text("change_id")
+	f.EachRow = f.ID != ""
 	if key := a.control("key"); key != nil {
 		f.Row = unwrap(key)
 	}
@@ -117,7 +118,7 @@ func changesResult(page gateway.History, limit, room int) []byte {
 
 func changeJSON(e gateway.Entry) []byte {
 	o := value.NewObject(256+len(e.Before)+len(e.After)).Text("change_id", e.ID).Text("at", e.At).Text("user", e.User).Text("client", e.Client).
-		Text("tool", e.Tool).Text("op", e.Kind).TextIfAny("resource", e.Resource)
+		Text("tool", e.Tool).Text("op", e.Kind).TextIfAny("resource", e.Resource).TextIfAny("row_op", string(e.RowOp))
 	if gateway.Op(e.Kind) == gateway.OpImport {
 		o.Text("import_id", e.ID)
 	}
@@ -134,18 +135,4 @@ func changeJSON(e gateway.Entry) []byte {
 		undoable = "true"
 	}
 	return o.TextIfAny("undoes", e.Undoes).TextIfAny("undone_by", e.UndoneBy).Raw("undoable", []byte(undoable)).TextIfAny("note", e.Detail).JSON()
-}
-
-// UndoInPerson is undo_change for a person who has typed the command, which both confirms and approves it.
-// Nothing that an agent can call may lead here.
-func (s *Set) UndoInPerson(ctx context.Context, id string, dryRun bool) ([]byte, error) {
-	u := gateway.UndoRequest{Tool: "undo_change", ID: id, InPerson: true, Control: gateway.Control{Confirm: true, DryRun: dryRun}}
-	if s.permit(ctx, u.Tool) == nil {
-		return nil, &refusal.Error{Code: refusal.Denied, Message: "this user has no tool that writes, and so may undo nothing"}
-	}
-	out, err := s.session.Undo(ctx, u)
-	if awaited, ok := errors.AsType[*gateway.Unapproved](err); ok {
-		return s.session.Approved(awaited.Fingerprint).Undo(ctx, u)
-	}
-	return out, err
 }

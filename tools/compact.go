@@ -44,7 +44,7 @@ var folds = []fold{
 		return definition{description: "Create a row. " + createRefuses, input: []property{valuesObject.needed()}, effect: adds}
 	}},
 	{"update_record", manifest.VerbUpdate, func(*Set) definition {
-		return definition{description: "Update a row. " + updateRefuses, input: []property{keyObject, valuesObject, clearProperty}, effect: alters}
+		return definition{description: "Update a row. " + updateRefuses, input: []property{keyObject, valuesObject, clearProperty, incrementProperty, mergeProperty, ifUnchangedProperty}, effect: alters}
 	}},
 	{"delete_record", manifest.VerbDelete, func(*Set) definition {
 		return definition{description: "Delete a row. " + deleteRefuses, input: []property{keyObject}, effect: alters}
@@ -52,11 +52,35 @@ var folds = []fold{
 	{"import_records", manifest.VerbImport, func(*Set) definition {
 		return definition{description: "Import rows. " + importRefuses, input: []property{array("rows", "", object("", "")).needed(), allowDuplicatesProperty}, effect: adds}
 	}},
+	{manifest.BulkFolds[manifest.VerbUpdateMany], manifest.VerbUpdateMany, func(s *Set) definition {
+		return definition{description: "Update every row that matches. " + manyRefuses, input: s.manyProperties(object("set", ""), object("increment", ""), texts("clear", "")), effect: alters}
+	}},
+	{manifest.BulkFolds[manifest.VerbDeleteMany], manifest.VerbDeleteMany, func(s *Set) definition {
+		return definition{description: "Delete every row that matches. " + manyRefuses, input: s.manyProperties(), effect: alters}
+	}},
+	{manifest.BulkFolds[manifest.VerbUpsert], manifest.VerbUpsert, func(*Set) definition {
+		return definition{
+			description: "Create rows, or update those with the same match fields; see describe_resource. " + upsertRefuses,
+			input:       []property{array("rows", "", object("", "")).needed()}, effect: alters,
+		}
+	}},
+}
+
+func foldNamed(name string) *fold {
+	if at := slices.IndexFunc(folds, func(f fold) bool { return f.name == name }); at >= 0 {
+		return &folds[at]
+	}
+	return nil
+}
+
+// folds reports whether the surface has a fold. One whose name is not reserved gives way to a tool with that id.
+func (s *Set) folds(f fold) bool {
+	return s.m.Settings.Surface == manifest.SurfaceCompact && (manifest.IsBuiltin(f.name) || s.m.Tool(f.name) == nil)
 }
 
 // folded returns those of the tools that a fold stands for.
 func (s *Set) folded(f fold, tools []*manifest.Tool) []*manifest.Tool {
-	if s.m.Settings.Surface != manifest.SurfaceCompact {
+	if !s.folds(f) {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(tools), func(t *manifest.Tool) bool { return t.Verb != f.verb })
@@ -65,7 +89,7 @@ func (s *Set) folded(f fold, tools []*manifest.Tool) []*manifest.Tool {
 // listedAs returns the name under which clients see a tool. A folded one still answers to its id.
 func (s *Set) listedAs(tool *manifest.Tool) string {
 	for _, f := range folds {
-		if f.verb == tool.Verb && s.m.Settings.Surface == manifest.SurfaceCompact {
+		if f.verb == tool.Verb && s.folds(f) {
 			return f.name
 		}
 	}
@@ -74,7 +98,7 @@ func (s *Set) listedAs(tool *manifest.Tool) string {
 
 // explained are the arguments of a fold whose names do not say enough. The rest go without a description,
 // and results without a schema, to keep the list small.
-var explained = []string{"where", "any", "order", "ordenacao", "metrics", "group_by", "having", "clear", "key"}
+var explained = []string{"where", "any", "order", "ordenacao", "metrics", "group_by", "having", "clear", "key", "if_unchanged"}
 
 // selfEvident are the arguments of any tool that go without a description on the compact surface.
 var selfEvident = []string{"dry_run", "idempotency_key", "cursor", "limit", "resource", "user", "client", "until", "name", "file", "offset", "slug", "search"}
@@ -124,13 +148,10 @@ func (s *Set) permitFold(ctx context.Context, f fold) func(*arguments) ([]byte, 
 		if err := a.faults.Err(); err != nil {
 			return nil, err
 		}
-		if e := s.m.EntityBySlug(slug); e != nil {
-			if tools := s.folded(f, e.Tools); len(tools) > 0 {
-				a.nested = true
-				result, err := s.session.Call(ctx, s.choose(tools, a), &toolCall{hasTeams: s.m.HasTeams(), parsed: a})
-				if !errors.Is(err, gateway.ErrNotPermitted) {
-					return result, err
-				}
+		if tool := s.behind(f, slug, a); tool != nil {
+			result, err := s.session.Call(ctx, tool, &toolCall{set: s, parsed: a})
+			if !errors.Is(err, gateway.ErrNotPermitted) {
+				return result, err
 			}
 		}
 		var slugs []string
@@ -140,4 +161,14 @@ func (s *Set) permitFold(ctx context.Context, f fold) func(*arguments) ([]byte, 
 		return nil, invalidParams("Unknown resource %s for %s.%s Call list_resources to see the slugs, and describe_resource for a resource's tools.",
 			names.Quote(slug), f.name, names.Hint(slug, slugs))
 	}
+}
+
+// behind returns the tool that a call of a fold on a resource goes to, or nil. It readies the arguments for that tool.
+func (s *Set) behind(f fold, slug string, a *arguments) *manifest.Tool {
+	e := s.m.EntityBySlug(slug)
+	if e == nil || len(s.folded(f, e.Tools)) == 0 {
+		return nil
+	}
+	a.nested = true
+	return s.choose(s.folded(f, e.Tools), a)
 }

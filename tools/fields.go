@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/postern/postern/internal/expr"
-	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/value"
@@ -123,20 +122,15 @@ func isRequired(e *manifest.Entity, rule policy.Rule, f *manifest.Field) bool {
 	return f.Required && f.Default == nil && !slices.ContainsFunc(rule.Stamps, func(stamp expr.Member) bool { return e.Field(stamp.Column) == f })
 }
 
-// ruleOps holds the op whose rule each verb that writes must pass.
-var ruleOps = map[manifest.Verb]gateway.Op{
-	manifest.VerbCreate: gateway.OpCreate, manifest.VerbImport: gateway.OpCreate, manifest.VerbUpdate: gateway.OpUpdate, manifest.VerbDelete: gateway.OpDelete,
-}
-
 // ruleNote returns the messages of the table's rules that a write must pass, for the clauses that can fail for the
 // caller. A new row must also be one that they can read.
 func (s *Set) ruleNote(tool *manifest.Tool) string {
-	e, op := tool.Entity, ruleOps[tool.Verb]
+	e := tool.Entity
 	if e.Scope == nil {
 		return ""
 	}
-	messages := policy.Messages(s.session.Caller(), gateway.RuleFor(e.Scope, op))
-	if op == gateway.OpCreate && !e.Scope.AllowTransfer {
+	messages := policy.Messages(s.session.Caller(), e.Scope.RuleFor(tool.Verb))
+	if tool.Verb.Creates() && !e.Scope.AllowTransfer {
 		messages = append(messages, s.readNote(e))
 	}
 	return sentences(messages...)

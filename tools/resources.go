@@ -198,8 +198,10 @@ func (s *Set) Describe(ctx context.Context, slug string) ([]byte, error) {
 	}
 	detail.Rules = map[string]string{"read": s.readNote(e)}
 	for _, tool := range tools {
-		if op, writes := ruleOps[tool.Verb]; writes {
-			detail.Rules[string(op)] = s.ruleNote(tool)
+		for op, verb := range map[string]manifest.Verb{"create": manifest.VerbCreate, "update": manifest.VerbUpdate, "delete": manifest.VerbDelete} {
+			if tool.Verb.Creates() && verb.Creates() || tool.Verb.Updates() && verb.Updates() || tool.Verb.Deletes() && verb.Deletes() {
+				detail.Rules[op] = s.ruleNote(&manifest.Tool{Entity: e, Verb: verb})
+			}
 		}
 	}
 	maps.DeleteFunc(detail.Rules, func(_, messages string) bool { return messages == "" })

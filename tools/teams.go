@@ -37,7 +37,7 @@ func (s *Set) withTeam(d definition, tools ...*manifest.Tool) definition {
 func (s *Set) mayMeetTeam(tool *manifest.Tool) bool {
 	e := tool.Entity
 	if e == nil || tool.Kind == manifest.KindCustom {
-		return tool.Kind == manifest.KindSQL
+		return tool.Kind == manifest.KindSQL || tool.Kind == manifest.KindBatch
 	}
 	chain := append([]*manifest.Entity{e}, s.m.Parents(e)...)
 	last := chain[len(chain)-1]

@@ -46,6 +46,9 @@ func kindOf(tool *manifest.Tool) kind {
 	if tool.Kind == manifest.KindSQL {
 		return kind{defineSQL, decodeSQL}
 	}
+	if tool.Kind == manifest.KindBatch {
+		return kind{defineBatch, decodeBatch}
+	}
 	switch tool.Verb {
 	case manifest.VerbList:
 		return kind{defineList, decodeList}
@@ -61,30 +64,44 @@ func kindOf(tool *manifest.Tool) kind {
 		return kind{defineImport, decodeImport}
 	case manifest.VerbDelete:
 		return kind{defineDelete, decodeDelete}
+	case manifest.VerbUpdateMany:
+		return kind{defineUpdateMany, decodeUpdateMany}
+	case manifest.VerbDeleteMany:
+		return kind{defineDeleteMany, decodeDeleteMany}
+	case manifest.VerbUpsert:
+		return kind{defineUpsert, decodeUpsert}
 	default:
 		return kind{defineSaved, decodeSaved}
 	}
 }
 
 func (s *Set) define(tool *manifest.Tool) definition {
-	return s.withTeam(s.guarded(kindOf(tool).define(s, tool), tool), tool)
+	d := s.withTeam(s.guarded(kindOf(tool).define(s, tool), tool), tool)
+	if tool.Kind == manifest.KindBatch && s.m.Settings.Surface == manifest.SurfaceCompact {
+		return d.tersely()
+	}
+	return d
 }
 
 // toolCall is the arguments of a call to one of the manifest's tools, as the gateway reads them.
 type toolCall struct {
-	hasTeams bool
-	raw      json.RawMessage
-	parsed   *arguments // nil until raw is needed
+	set    *Set
+	raw    json.RawMessage
+	parsed *arguments // nil until raw is needed
 }
 
 func (c *toolCall) Team() (slug string, err error) {
 	if c.parsed == nil {
 		c.parsed, err = parseArguments(c.raw)
 	}
-	if err != nil || !c.hasTeams {
+	if err != nil {
 		return "", err
 	}
-	return c.parsed.text("team"), c.parsed.faults.Err()
+	c.parsed.set = c.set
+	if c.set.m.HasTeams() {
+		c.parsed.team = c.parsed.text("team")
+	}
+	return c.parsed.team, c.parsed.faults.Err()
 }
 
 func (c *toolCall) Decode(tool *manifest.Tool) (gateway.Request, error) {
@@ -146,7 +163,7 @@ func (s *Set) Call(ctx context.Context, name string, raw json.RawMessage) ([]byt
 func (s *Set) Attempt(ctx context.Context, name string, raw json.RawMessage) (_ []byte, err error) {
 	defer func() { err = refusal.Fit(err, s.m.Settings.MaxResultBytes) }()
 	if tool := s.m.Tool(name); tool != nil && !manifest.IsBuiltin(name) {
-		result, err := s.session.Call(ctx, tool, &toolCall{hasTeams: s.m.HasTeams(), raw: raw})
+		result, err := s.session.Call(ctx, tool, &toolCall{set: s, raw: raw})
 		if errors.Is(err, gateway.ErrNotPermitted) {
 			return nil, unknownTool(name)
 		}
@@ -165,8 +182,8 @@ func (s *Set) Attempt(ctx context.Context, name string, raw json.RawMessage) (_ 
 
 // permit returns nil for a built-in tool that is refused, as for one that does not exist.
 func (s *Set) permit(ctx context.Context, name string) func(*arguments) ([]byte, error) {
-	if at := slices.IndexFunc(folds, func(f fold) bool { return f.name == name }); at >= 0 {
-		return s.permitFold(ctx, folds[at])
+	if f := foldNamed(name); f != nil {
+		return s.permitFold(ctx, *f)
 	}
 	all := builtins()
 	at := slices.IndexFunc(all, func(b builtin) bool { return b.name == name })

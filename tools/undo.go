@@ -7,12 +7,13 @@ import (
 	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/refusal"
 )
 
-// beside returns the rule of a built-in tool that exists only for a caller who has a tool of one of the verbs.
-func beside(verbs ...manifest.Verb) func(*Set) *policy.Denial {
+// beside returns the rule of a built-in tool that exists only for a caller who has a tool of some verbs.
+func beside(goesWith func(manifest.Verb) bool) func(*Set) *policy.Denial {
 	return func(s *Set) *policy.Denial {
-		if slices.ContainsFunc(s.m.Tools, func(t *manifest.Tool) bool { return slices.Contains(verbs, t.Verb) && s.session.May(t) }) {
+		if slices.ContainsFunc(s.m.Tools, func(t *manifest.Tool) bool { return goesWith(t.Verb) && s.session.May(t) }) {
 			return nil
 		}
 		return &policy.Denial{Reason: policy.Floor, Detail: "the caller has no tool that it goes with"}
@@ -20,8 +21,8 @@ func beside(verbs ...manifest.Verb) func(*Set) *policy.Denial {
 }
 
 var (
-	denyUndoChange   = beside(manifest.VerbCreate, manifest.VerbUpdate, manifest.VerbDelete, manifest.VerbImport)
-	denyDeleteImport = beside(manifest.VerbImport)
+	denyUndoChange   = beside(manifest.Verb.Writes)
+	denyDeleteImport = beside(func(v manifest.Verb) bool { return v == manifest.VerbImport })
 )
 
 func undoDefinition(description, id string) definition {
@@ -40,7 +41,7 @@ func defineDeleteImport(*Set) definition {
 }
 
 func runUndoChange(ctx context.Context, s *Set, a *arguments) ([]byte, error) {
-	return s.undo(ctx, a, gateway.UndoRequest{Tool: "undo_change", ID: a.required("change_id")})
+	return s.undo(ctx, a, gateway.UndoRequest{Tool: undoTool, ID: a.required("change_id")})
 }
 
 func runDeleteImport(ctx context.Context, s *Set, a *arguments) ([]byte, error) {
@@ -54,4 +55,30 @@ func (s *Set) undo(ctx context.Context, a *arguments, u gateway.UndoRequest) ([]
 		return nil, err
 	}
 	return s.session.Undo(ctx, u)
+}
+
+const undoTool = "undo_change"
+
+var errNoUndo = refusal.Denied.Errorf("this user has no tool that writes, and so may undo nothing")
+
+// UndoInPerson is undo_change for a person who has typed the command, which both confirms and approves it.
+// Nothing that an agent can call may lead here, or to the two below.
+func (s *Set) UndoInPerson(ctx context.Context, id string, dryRun bool) ([]byte, error) {
+	if s.permit(ctx, undoTool) == nil {
+		return nil, errNoUndo
+	}
+	return s.session.Undo(ctx, gateway.UndoRequest{Tool: undoTool, ID: id, InPerson: true, Control: gateway.Control{Confirm: true, DryRun: dryRun}})
+}
+
+// PreviewUndoAll shows a person what it would be to undo all that a filter picks.
+func (s *Set) PreviewUndoAll(ctx context.Context, f gateway.UndoFilter) ([]gateway.Undoing, error) {
+	if s.permit(ctx, undoTool) == nil {
+		return nil, errNoUndo
+	}
+	return s.session.PreviewUndoAll(ctx, undoTool, f)
+}
+
+// UndoAll takes back what PreviewUndoAll has shown of one connection.
+func (s *Set) UndoAll(ctx context.Context, previewed gateway.Undoing) (gateway.Undoing, error) {
+	return s.session.UndoAll(ctx, undoTool, previewed)
 }

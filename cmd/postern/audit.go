@@ -29,7 +29,7 @@ type auditFlags struct {
 	asJSON, asLines, perDay, dryRun bool
 }
 
-var auditFilters = []string{"by", "client", "table", "row", "kind", "since", "until"}
+var auditFilters = []string{"change", "by", "client", "table", "row", "kind", "since", "until"}
 
 func newAudit(s *globalFlags) *cobra.Command {
 	a := &auditFlags{}
@@ -63,6 +63,7 @@ A WHEN is an ISO date or time, in UTC unless it has an offset, or an age in s, m
 		},
 	}
 	flags := cmd.Flags()
+	flags.StringVar(&a.filter.ID, "change", "", "list each row of the change with this `id`")
 	flags.StringVar(&a.filter.User, "by", "", "only the entries of this `login`")
 	flags.StringVar(&a.filter.Client, "client", "", "only those made through the client of this `name`")
 	flags.StringVar(&a.filter.Table, "table", "", "only those of this `table`")
@@ -100,9 +101,12 @@ func (a *auditFlags) check(cmd *cobra.Command) (err error) {
 		return usageError("--row needs --table")
 	case a.asLines && (a.asJSON || a.perDay):
 		return usageError("--jsonl goes with neither --json nor --per-day")
+	case a.filter.ID != "" && a.perDay:
+		return usageError("--change does not go with --per-day")
 	case a.asLines && !given("limit"):
 		a.limit = math.MaxInt
 	}
+	a.filter.EachRow = a.filter.ID != ""
 	if strings.HasPrefix(a.row, "{") && json.Valid([]byte(a.row)) {
 		a.filter.Row = []byte(a.row)
 	} else if a.row != "" {

@@ -1,7 +1,6 @@
 package approval
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/names"
+	"github.com/postern/postern/internal/value"
 )
 
 // Preview is a write as one person may see it.
@@ -26,7 +26,7 @@ type Preview struct {
 
 // PreviewOf returns the part of u that is fit to show.
 func PreviewOf(u *gateway.Unapproved) *Preview {
-	p := &Preview{Op: u.Op, Tool: u.Tool, Resource: u.Resource, Change: u.Preview, Sample: u.Sample}
+	p := &Preview{Op: u.Op, Tool: u.Tool, Resource: u.Resource, Change: u.Shown, Sample: u.Sample}
 	if u.Team != nil {
 		p.Team = u.Team.Slug
 	}
@@ -59,15 +59,15 @@ func (p *Preview) Text() string {
 		fmt.Fprintf(&out, "    %s: %s\n", escapeMarkup(label), escapeMarkup(string(data)))
 	}
 	var changed []string
-	all := MembersOf(p.Change)
-	if at := slices.IndexFunc(all, func(m Member) bool { return m.Name == "changed" }); at >= 0 {
+	all := value.MembersOf(p.Change)
+	if at := slices.IndexFunc(all, func(m value.Member) bool { return m.Name == "changed" }); at >= 0 {
 		_ = json.Unmarshal(all[at].Data, &changed) // without it, every field is shown
 	}
 	for _, m := range all {
 		switch m.Name {
 		case "dry_run", "created", "updated", "deleted", "undone", "imported", "changed", "tool":
 		case "before", "after", "arguments":
-			for _, field := range MembersOf(m.Data) {
+			for _, field := range value.MembersOf(m.Data) {
 				if m.Name != "after" || len(changed) == 0 || slices.Contains(changed, field.Name) {
 					line(m.Name+"."+field.Name, field.Data)
 				}
@@ -80,30 +80,6 @@ func (p *Preview) Text() string {
 		line(fmt.Sprintf("row %d", i+1), row)
 	}
 	return out.String()
-}
-
-// Member is a name of a JSON object, with its value untouched.
-type Member struct {
-	Name string
-	Data json.RawMessage
-}
-
-// MembersOf returns an object's members in their order. Null has none.
-func MembersOf(object []byte) (all []Member) {
-	decoder := json.NewDecoder(bytes.NewReader(object))
-	if open, _ := decoder.Token(); open != json.Delim('{') {
-		return nil
-	}
-	for decoder.More() {
-		var m Member
-		name, _ := decoder.Token()
-		m.Name, _ = name.(string)
-		if decoder.Decode(&m.Data) != nil {
-			break
-		}
-		all = append(all, m)
-	}
-	return all
 }
 
 // Quote returns a name that someone else chose, short and in quotes, for a sentence that a person reads.

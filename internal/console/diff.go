@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/postern/postern/internal/approval"
+	"github.com/postern/postern/internal/value"
 )
 
 // cell is a value for a person to read. Mark is set where Text only stands for one, as for NULL.
@@ -47,7 +47,7 @@ func diffOf(before, after json.RawMessage, changed []string) diff {
 	var order []string
 	sides := [2]map[string]json.RawMessage{{}, {}}
 	for i, object := range []json.RawMessage{before, after} {
-		for _, m := range approval.MembersOf(object) {
+		for _, m := range value.MembersOf(object) {
 			sides[i][m.Name] = m.Data
 			if i == 0 || sides[0][m.Name] == nil {
 				order = append(order, m.Name)
@@ -84,7 +84,7 @@ var factNames = map[string]string{
 func previewOf(result json.RawMessage) (p preview) {
 	var before, after json.RawMessage
 	var changed []string
-	for _, m := range approval.MembersOf(result) {
+	for _, m := range value.MembersOf(result) {
 		switch m.Name {
 		case "dry_run", "created", "updated", "deleted", "undone", "imported", "tool":
 		case "before":

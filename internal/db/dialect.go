@@ -125,6 +125,8 @@ type Traits struct {
 	OneRow string
 	// TypelessCase is set where CASE drops the type of the column that it gives, which a subquery keeps.
 	TypelessCase bool
+	// InfersParams is set where a parameter takes its type from what it meets, and is text if that is none.
+	InfersParams bool
 	// NoDefault is set where a list of VALUES cannot say DEFAULT.
 	NoDefault bool
 	// OnDuplicateKey is set where an upsert says ON DUPLICATE KEY UPDATE, and not ON CONFLICT.

@@ -45,7 +45,9 @@ type Fault struct {
 	Hint string
 	// StalePlan marks a SchemaChanged that only a prepared statement meets, so that a new connection will do.
 	StalePlan bool
-	Cause     error
+	// LostRace marks a Busy that ended the transaction for another's sake, as in a deadlock, so that a new one may do.
+	LostRace bool
+	Cause    error
 }
 
 func (f *Fault) Error() string { return f.Cause.Error() }
@@ -55,6 +57,12 @@ func (f *Fault) Unwrap() error { return f.Cause }
 func Is(err error, kind FaultKind) bool {
 	fault, ok := errors.AsType[*Fault](err)
 	return ok && fault.Kind == kind
+}
+
+// IsLostRace reports whether err is a Fault with LostRace.
+func IsLostRace(err error) bool {
+	fault, ok := errors.AsType[*Fault](err)
+	return ok && fault.LostRace
 }
 
 func (db *DB) fault(ctx context.Context, err error) *Fault {

@@ -126,11 +126,12 @@ type Insert struct {
 	Returning []Expr
 }
 
-// Update assigns to the rows of a table that pass Where.
+// Update assigns to the rows of a table that have some keys. Sets has one item for all of them, or one for each, and
+// those have the same columns.
 type Update struct {
 	Table *Range
-	Set   Assignments
-	Where Expr
+	Keys  Among
+	Sets  []Assignments
 }
 
 // Delete removes the rows of a table that pass Where.

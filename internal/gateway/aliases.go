@@ -33,6 +33,11 @@ type (
 	Update      = write.Update
 	Delete      = write.Delete
 	Import      = write.Import
+	Edits       = write.Edits
+	Many        = write.Many
+	UpdateMany  = write.UpdateMany
+	DeleteMany  = write.DeleteMany
+	Upsert      = write.Upsert
 	Custom      = custom.Request
 	UndoRequest = undo.Request
 )
@@ -53,6 +58,10 @@ const (
 	OpDelete      = journal.OpDelete
 	OpSoftDelete  = journal.OpSoftDelete
 	OpImport      = journal.OpImport
+	OpUpdateMany  = journal.OpUpdateMany
+	OpDeleteMany  = journal.OpDeleteMany
+	OpUpsert      = journal.OpUpsert
+	OpBatch       = journal.OpBatch
 	OpUndo        = journal.OpUndo
 	OpCustom      = journal.OpCustom
 	OpCreateTable = journal.OpCreateTable
@@ -73,5 +82,4 @@ var (
 	Functions   = query.Functions
 	Ops         = journal.Ops
 	ParseMoment = history.ParseMoment
-	RuleFor     = write.RuleFor
 )

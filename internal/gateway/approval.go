@@ -9,15 +9,12 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/db/dsn"
 	"github.com/postern/postern/internal/gateway/internal/custom"
 	"github.com/postern/postern/internal/gateway/internal/journal"
 	"github.com/postern/postern/internal/gateway/internal/write"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policy"
-	"github.com/postern/postern/internal/schema"
-	"github.com/postern/postern/internal/value"
 )
 
 // Unapproved is the error of a write that a person must approve. Nothing was kept, and no transaction is open.
@@ -28,9 +25,9 @@ type Unapproved struct {
 	Team           *policy.Team // nil unless the call names one
 	// Sample holds the first rows of an import, masked like the preview.
 	Sample []json.RawMessage
-	// Preview is what a dry run gives: JSON, as the caller may see it.
-	Preview []byte
-	// Fingerprint stands for the caller's rights, the arguments and the rows as they are now. It is
+	// Preview is what a dry run gives: JSON, as the caller may see it. Shown is the part of it that a person decides on.
+	Preview, Shown []byte
+	// Fingerprint stands for the caller's rights, the arguments and the rows as the write finds them. It is
 	// made from hidden values too, so it must never reach an agent.
 	Fingerprint string
 }
@@ -70,19 +67,8 @@ func (s *Session) fingerprintOf(tool string, covered ...[]byte) string {
 	return hex.EncodeToString(sum.Sum(nil))
 }
 
-// fingerprint leaves out what the database or the clock chooses anew at each attempt.
-func (c *call) fingerprint(request string, ch *write.Change) string {
-	rows := sha256.New()
-	var text []byte
-	for _, row := range ch.Rows {
-		text = journal.AppendImage(append(text[:0], row.View.Name...), row.View.Table, row.Before, nil)
-		if row.Op != journal.OpSoftDelete {
-			settled := slices.DeleteFunc(slices.Clone(row.Assigned), func(column *catalog.Column) bool { return slices.Contains(row.Volatile, column) })
-			text = append(text, value.ExactText(schema.Pick(row.After, settled))...)
-		}
-		rows.Write(text)
-	}
-	return c.session.fingerprintOf(c.ToolName, []byte(request), rows.Sum(nil), []byte(ch.Op), c.session.placeOf(c.Tool))
+func (c *call) fingerprint(request string, ch *journal.Change) string {
+	return c.session.fingerprintOf(c.ToolName, []byte(request), write.Fingerprint(ch), []byte(ch.Op), c.session.placeOf(c.Tool))
 }
 
 // fingerprint stands for a custom tool's call: its arguments as they will run, and what they run in.

@@ -1,10 +1,6 @@
 package gateway
 
 import (
-	"cmp"
-	"context"
-	"errors"
-	"maps"
 	"slices"
 
 	"github.com/postern/postern/internal/gateway/internal/journal"
@@ -12,7 +8,6 @@ import (
 	"github.com/postern/postern/internal/gateway/internal/undo"
 	"github.com/postern/postern/internal/gateway/internal/write"
 	"github.com/postern/postern/internal/manifest"
-	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/serial"
 )
@@ -34,14 +29,26 @@ func checkControls(c write.Control, needsConfirm bool) error {
 // task is a write that is ready to be made.
 type task struct {
 	write.Control
-	view    *scope.View
+	view    *scope.View   // nil for a batch
 	guarded bool          // it needs a person's approval, where the manifest asks for that
 	digest  func() string // of its arguments
-	apply   func(*write.Tx) (*write.Change, error)
+	apply   func(*write.Tx) (*journal.Change, error)
+}
+
+// applyChecked makes a plan's change, and refuses one that could not be undone or that gives a row away.
+func applyChecked(tx *write.Tx, plan write.Plan) (*journal.Change, error) {
+	ch, err := plan.Apply(tx)
+	if err == nil && slices.ContainsFunc(ch.Rows, func(row *journal.Row) bool { return row.Op == journal.OpDelete }) {
+		err = undo.Rehearse(tx, ch)
+	}
+	if err == nil {
+		err = tx.CheckKept(ch)
+	}
+	return ch, err
 }
 
 // commit is the way of every change to rows, inside its transaction: replay, change, check, encode, journal.
-// A dry run, and a change that awaits approval, are made in full and then taken back.
+// A dry run, and a change that awaits approval, are made in full and then taken back. One of no rows leaves no trace.
 func (c *call) commit(t task) ([]byte, error) {
 	s, tx, claimed := c.session, c.tx(), serial.New()
 	if err := c.spendApproval(claimed); err != nil {
@@ -61,21 +68,15 @@ func (c *call) commit(t task) ([]byte, error) {
 		return nil, err
 	}
 	ch, err := t.apply(tx)
-	if err == nil && ch.Op == journal.OpDelete {
-		err = undo.Rehearse(tx, &ch.Change)
-	}
-	if err == nil {
-		err = tx.CheckKept(ch)
-	}
 	if err != nil {
 		return nil, err
 	}
 	var fingerprint string
-	if !t.DryRun && s.needsPerson(t.guarded) {
+	if !t.DryRun && s.needsPerson(t.guarded && len(ch.Rows) > 0) {
 		fingerprint = c.fingerprint(t.digest(), ch)
 	}
 	awaited := fingerprint != "" && fingerprint != s.approved
-	takenBack := t.DryRun || awaited || s.rehearsal
+	takenBack := t.DryRun || awaited || s.rehearsal || len(ch.Rows) == 0
 	if takenBack {
 		if err := c.Conn.CheckDeferred(c.Ctx); err != nil {
 			return nil, err
@@ -84,12 +85,14 @@ func (c *call) commit(t task) ([]byte, error) {
 	if awaited {
 		return nil, c.unapproved(ch, fingerprint, takeBack)
 	}
+	purpose := write.Kept
 	if t.DryRun {
+		purpose = write.Preview
 		if err := takeBack(); err != nil {
 			return nil, err
 		}
 	}
-	result, err := ch.Result(c.Call, t.DryRun)
+	result, err := write.ResultOf(c.Call, ch, purpose)
 	switch {
 	case err != nil:
 		return nil, err
@@ -98,61 +101,27 @@ func (c *call) commit(t task) ([]byte, error) {
 	}
 	// An id is taken while the rows are locked, so that a row's entries sort as its changes happened.
 	ch.ID = serial.New()
-	if keyed && ch.Rows[0].Op == journal.OpCreate {
+	if keyed && (ch.Op == journal.OpCreate || ch.Op == journal.OpImport) {
 		ch.ID = claimed
 	} else if keyed {
 		if err := tx.Journal.Forward(claimed, ch.ID); err != nil {
 			return nil, err
 		}
 	}
-	id, err := tx.Journal.Append(&ch.Change, keyed || ch.Undoes != "")
+	id, err := tx.Journal.Append(ch, keyed || ch.Undoes != "")
 	return result.JSON(id), err
+}
+
+// mayPreview reports whether a write may be shown without being kept.
+func (s *Session) mayPreview(c write.Control, guarded bool) bool {
+	return c.DryRun || s.needsPerson(guarded)
 }
 
 // markForPreview returns what takes a task's write back before it is shown as a preview, so that no rule on what
 // may be read is satisfied by a write that is not kept.
 func (c *call) markForPreview(t task) (takeBack func() error, err error) {
-	if (t.DryRun || c.session.needsPerson(t.guarded)) && slices.ContainsFunc(c.Manifest.Entities, (*manifest.Entity).HasRules) {
+	if c.session.mayPreview(t.Control, t.guarded) && slices.ContainsFunc(c.Manifest.Entities, (*manifest.Entity).HasRules) {
 		return c.Conn.Mark(c.Ctx)
 	}
 	return func() error { return nil }, nil
-}
-
-// Undo takes back a change and returns the tool's result, or refuses and changes nothing.
-func (s *Session) Undo(ctx context.Context, r UndoRequest) (result []byte, err error) {
-	if err := checkControls(write.Control{Confirm: r.Confirm, DryRun: r.DryRun}, true); err != nil {
-		return nil, err
-	}
-	var unreachable error
-	for _, connection := range slices.Sorted(maps.Keys(s.m.DSNs)) {
-		// Looked for first, so that no database is locked, or written, for a change that another has.
-		var entry *journal.Record
-		err := s.connect(ctx, connection, nil, readingFresh, func(c *call) (err error) {
-			entry, err = c.judge().Journal.Entry(r.ID, journal.Whole)
-			if entry != nil && entry.Op.IsOfRows() && c.Schema.Entity(entry.Table) == nil {
-				entry = nil
-			}
-			return err
-		})
-		unreachable = cmp.Or(unreachable, err)
-		if entry == nil || err != nil {
-			continue
-		}
-		err = s.connect(ctx, connection, nil, writing, func(c *call) error {
-			c.ToolName = r.Tool
-			view, err := r.Admit(c.judge(), entry)
-			if err == nil {
-				result, err = c.commit(task{
-					Control: r.Control, view: view, guarded: true, digest: func() string { return entry.ID },
-					apply: func(tx *write.Tx) (*write.Change, error) { return r.Apply(tx, view, entry) },
-				})
-			}
-			return err
-		})
-		if errors.Is(err, undo.ErrNoChange) {
-			s.Deny(ctx, r.Tool, entry.Table, &policy.Denial{Reason: policy.NoScope, Detail: "the change " + entry.ID + " is not the caller's to undo"})
-		}
-		return result, err
-	}
-	return nil, cmp.Or(unreachable, undo.ErrNoChange)
 }

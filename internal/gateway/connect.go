@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -39,6 +40,20 @@ func (s *Session) newCall(ctx context.Context, tool *manifest.Tool) *call {
 	return &call{Call: &query.Call{Access: access, Ctx: ctx}, session: s}
 }
 
+// forStep returns the call of one step of c's work, in the same transaction.
+func (c *call) forStep(tool *manifest.Tool) *call {
+	return &call{Call: c.For(c.ForStep(tool)), session: c.session, connection: c.connection}
+}
+
+// open binds the caller's row rule to the table of the call's tool.
+func (c *call) open() (*scope.View, error) {
+	view, err := c.Open(c.Tool.Entity)
+	if err == nil && view.InTeam() && c.Team == nil {
+		return nil, scope.ErrNoTeam
+	}
+	return view, err
+}
+
 func (c *call) judge() *lineage.Judge {
 	if c.judged == nil {
 		c.judged = lineage.NewJudge(c.Call, journal.Open(c.Call, c.session.client, c.session.log))
@@ -67,17 +82,27 @@ const (
 
 const readSchemaAge = time.Second
 
+// A write that loses a deadlock starts again, each time after a longer pause of random length.
+const (
+	maxRetries = 5
+	retryPause = 20 * time.Millisecond
+)
+
 // errTakeBack ends a transaction whose work went well, and must not be kept.
 var errTakeBack = errors.New("take the transaction back")
 
 // connect does work on a connection, within the time limit, and puts a database's error into words.
 func (s *Session) connect(ctx context.Context, connection string, tool *manifest.Tool, mode connectMode, work func(*call) error) error {
+	return s.connectFor(ctx, s.m.Settings.QueryTimeout(), connection, tool, mode, work)
+}
+
+func (s *Session) connectFor(ctx context.Context, limit time.Duration, connection string, tool *manifest.Tool, mode connectMode, work func(*call) error) error {
 	pool, err := s.pools.Get(s.m.DSNs[connection])
 	if err != nil {
 		return refusal.Setup.Errorf("The connection %q is set up wrongly: %v.", connection, err)
 	}
 	pool = pool.For(s.poolUser())
-	ctx, cancel := context.WithTimeout(ctx, s.m.Settings.QueryTimeout())
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	use, maxAge := pool.With, time.Duration(0)
 	switch mode {
@@ -107,6 +132,11 @@ func (s *Session) connect(ctx context.Context, connection string, tool *manifest
 	err = use(ctx, attempt)
 	// None of these faults leaves anything written, and a second attempt has a new connection and schema.
 	if db.Is(err, db.SchemaChanged) || db.Is(err, db.ReadOnly) || c != nil && db.Is(err, db.Unavailable) {
+		err = use(ctx, attempt)
+	}
+	// A custom tool's SQL may have committed a part by itself.
+	for n := 1; n <= maxRetries && db.IsLostRace(err) && mode == writing && (tool == nil || tool.Kind != manifest.KindCustom) && ctx.Err() == nil; n++ {
+		time.Sleep(rand.N(time.Duration(n) * retryPause))
 		err = use(ctx, attempt)
 	}
 	if c != nil { // a refusal, too, can tell of rows

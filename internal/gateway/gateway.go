@@ -36,8 +36,9 @@ type Session struct {
 	*Gateway
 	caller    *policy.Caller
 	client    string
-	origin    string       // stands for the credential, if the caller presented one
-	team      *policy.Team // the one that the call names
+	origin    string           // stands for the credential, if the caller presented one
+	team      *policy.Team     // the one that the call names
+	steps     []*manifest.Tool // those of its batch
 	rehearsal bool
 	approved  string            // the fingerprint of the one write that a person has approved
 	redeems   string            // the id under which that approval is stored, if it is

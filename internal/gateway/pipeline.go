@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/postern/postern/internal/gateway/internal/custom"
+	"github.com/postern/postern/internal/gateway/internal/journal"
 	"github.com/postern/postern/internal/gateway/internal/query"
 	"github.com/postern/postern/internal/gateway/internal/scope"
 	"github.com/postern/postern/internal/gateway/internal/write"
@@ -27,6 +28,7 @@ type Request struct {
 	Read   query.Request
 	SQL    *query.SQL
 	Write  write.Request
+	Batch  *Batch
 	Custom *custom.Request
 }
 
@@ -53,6 +55,8 @@ func (s *Session) Call(ctx context.Context, tool *manifest.Tool, args Arguments)
 	switch {
 	case request.Custom != nil:
 		return grant.runCustom(ctx, *request.Custom)
+	case request.Batch != nil: // whose steps each take this way, inside one commit
+		return grant.runBatch(ctx, request.Batch)
 	case request.SQL != nil:
 		mode = snapshot
 	case request.Write != nil:
@@ -72,12 +76,9 @@ func (s *Session) Call(ctx context.Context, tool *manifest.Tool, args Arguments)
 			return run(request.SQL.Plan(c.Access))
 		}
 		// Bind the caller's row rule to the schema.
-		view, err := c.Open(tool.Entity)
+		view, err := c.open()
 		if err != nil {
 			return err
-		}
-		if view.InTeam() && c.Team == nil {
-			return scope.ErrNoTeam
 		}
 		// Plan, with no database. Then render, execute, mask and encode.
 		if mode == reading {
@@ -87,7 +88,8 @@ func (s *Session) Call(ctx context.Context, tool *manifest.Tool, args Arguments)
 		if err == nil {
 			result, err = c.commit(task{
 				Control: request.Write.Controls(), view: view, guarded: policy.NeedsConfirm(s.m, tool),
-				digest: func() string { return request.Write.Digest(c.Team) }, apply: plan.Apply,
+				digest: func() string { return request.Write.Digest(c.Team) },
+				apply:  func(tx *write.Tx) (*journal.Change, error) { return applyChecked(tx, plan) },
 			})
 		}
 		return err

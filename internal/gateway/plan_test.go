@@ -163,11 +163,16 @@ var plans = []struct {
 	{"SQL has the rule of each table, and a total order", selects("SELECT c.name, c.email, sum(i.total * 2) FROM customer c LEFT JOIN invoice i ON i.customer_id = c.id GROUP BY c.id")},
 	{"a test that can fail stays outside the barriers", selects("SELECT i.id FROM invoice i JOIN customer c ON c.id = i.customer_id WHERE c.id = 7 AND 1 / i.total > 2")},
 	{"a saved query", asked{by: "clerk", tool: "big_invoices", read: Saved{Params: args("due", `"2025-01-31"`)}}},
-	{"a create is stamped", asked{by: "clerk@north", tool: "list_budget", write: Create{OneRow: OneRow{Values: args("amount", "5")}}}},
+	{"a create is stamped", asked{by: "clerk@north", tool: "list_budget", write: Create{OneRow: OneRow{Edits: Edits{Values: args("amount", "5")}}}}},
 	{"an import is one statement", asked{by: "lead", tool: "list_customer", write: Import{Rows: [][]Arg{args("name", `"A"`), args("email", `"b@example.com"`)}}}},
-	{"an update locks its row under the rule", asked{by: "clerk", tool: "list_invoice", write: Update{OneRow: OneRow{Key: seven, Values: args("total", `"1.10"`), Clear: []string{"due"}}}}},
+	{"an update locks its row under the rule", asked{by: "clerk", tool: "list_invoice", write: Update{OneRow: OneRow{Key: seven, Edits: Edits{Values: args("total", `"1.10"`), Clear: []string{"due"}}}}}},
 	{"a soft delete", asked{by: "clerk", tool: "list_invoice", write: Delete{OneRow: OneRow{Key: seven}}}},
 	{"a delete", asked{by: "clerk", tool: "list_customer", write: Delete{OneRow: OneRow{Key: seven}}}},
+	{"update_many finds its rows under the rule, and locks them in order", asked{by: "clerk", tool: "list_invoice", write: UpdateMany{
+		Many: Many{Criteria: where(test("customer.region", expr.Eq, `"north"`))}, Edits: Edits{Clear: []string{"due"}, Increment: args("total", "1")},
+	}}},
+	{"delete_many", asked{by: "clerk", tool: "list_line", write: DeleteMany{Many: Many{Criteria: Criteria{Filters: args("invoice_id", "7")}}}}},
+	{"an upsert looks inside the scope", asked{by: "clerk", tool: "upsert_customer", write: Upsert{Rows: [][]Arg{args("name", `"A"`)}}}},
 }
 
 var clause = regexp.MustCompile(`[()]| (FROM|LEFT JOIN|WHERE|GROUP BY|HAVING|ORDER BY) `)

@@ -110,7 +110,7 @@ func (s *Session) keepsAccess(now *Session, tool *manifest.Tool) bool {
 	case now.caller.Login != s.caller.Login || now.caller.ID != s.caller.ID:
 		return false
 	case tool != nil:
-		return s.keepsTool(now, tool)
+		return s.keepsTool(now, tool) && !slices.ContainsFunc(s.steps, func(step *manifest.Tool) bool { return !s.keepsTool(now, step) })
 	case s.caller.IsAdmin(s.m) && !now.caller.IsAdmin(now.m):
 		return false
 	}

@@ -46,11 +46,8 @@ func (s *Session) reviewer() *Session {
 	return s.review.viewer
 }
 
-// sampleRows is how many of an import's rows a person is shown.
-const sampleRows = 5
-
 // unapproved takes a change back, and returns the error that shows it to a person.
-func (c *call) unapproved(ch *write.Change, fingerprint string, takeBack func() error) (err error) {
+func (c *call) unapproved(ch *journal.Change, fingerprint string, takeBack func() error) (err error) {
 	shown := c
 	if reviewer := c.session.reviewer(); reviewer != nil {
 		shown = reviewer.newCall(c.Ctx, c.Tool)
@@ -59,54 +56,73 @@ func (c *call) unapproved(ch *write.Change, fingerprint string, takeBack func() 
 	} else {
 		err = takeBack()
 	}
-	var result *write.Result
+	u := &Unapproved{Tool: c.ToolName, Team: c.Team, Fingerprint: fingerprint}
 	if err == nil {
-		result, err = ch.Result(shown.Call, true)
+		err = shown.preview(u, ch)
 	}
 	switch {
 	case refusal.Of(err) != nil && shown != c:
 		return ErrOutOfSight
 	case err != nil:
 		return err
-	}
-	view := ch.Rows[0].View
-	u := &Unapproved{Tool: c.ToolName, Resource: view.Entity.Slug, Op: ch.Op, Team: c.Team, Preview: result.JSON(""), Fingerprint: fingerprint}
-	if ch.Op == journal.OpImport {
-		sample, err := shown.Show(view, journal.Pick(ch.Rows[:min(len(ch.Rows), sampleRows)], (*journal.Row).Latest)...)
-		if err != nil {
-			return err
-		}
-		for _, row := range sample {
-			if encoded, err := query.WholeRow(view).Encode(row, shown.Budget()/(2*sampleRows)); err == nil {
-				u.Sample = append(u.Sample, encoded)
-			}
-		}
-	}
-	if c.session.review != nil {
+	case c.session.review != nil:
 		c.session.review.events = shown.Events
 	}
 	return u
 }
 
-// adopt returns another user's change with the caller's masks, if the caller may see its rows.
-func (c *call) adopt(theirs *write.Change, takeBack func() error) (*write.Change, error) {
-	showing := func(e *manifest.Entity) []*manifest.Tool {
-		if c.Tool != nil && c.May(c.Tool) {
-			return append(c.Readers(e), c.Tool)
-		}
-		return c.Readers(e)
+// preview fills in what u shows of a change.
+func (c *call) preview(u *Unapproved, ch *journal.Change) error {
+	u.Op = ch.Op
+	if ch.Op != journal.OpBatch {
+		u.Resource = ch.View.Entity.Slug
 	}
-	c.Teams = c.Caller.TeamsFor(showing(theirs.Rows[0].View.Entity)...)
-	ours, err := theirs.Through(func(e *manifest.Entity) (*scope.View, error) {
-		if !policy.MayUse(c.Manifest, c.Caller, showing(e)) {
+	result, err := write.ResultOf(c.Call, ch, write.Preview)
+	if err != nil {
+		return err
+	}
+	u.Preview = result.JSON("")
+	result, err = write.ResultOf(c.Call, ch, write.ForPerson)
+	if err != nil {
+		return err
+	}
+	u.Shown = result.JSON("")
+	if ch.Op != journal.OpImport {
+		return nil
+	}
+	sample, err := c.Show(ch.View, journal.Pick(ch.Rows[:min(len(ch.Rows), write.SampleRows)], (*journal.Row).Latest)...)
+	for _, row := range sample {
+		if encoded, err := query.WholeRow(ch.View).Encode(row, c.Budget()/(2*write.SampleRows)); err == nil {
+			u.Sample = append(u.Sample, encoded)
+		}
+	}
+	return err
+}
+
+// adopt returns another user's change with the caller's masks, if the caller may see its rows.
+func (c *call) adopt(theirs *journal.Change, takeBack func() error) (*journal.Change, error) {
+	accesses := map[*journal.Change]*scope.Access{}
+	for _, part := range theirs.Parts() {
+		a := c.Access
+		if part != theirs {
+			a = c.ForStep(c.Manifest.Tool(part.Tool))
+		}
+		showing := func(e *manifest.Entity) []*manifest.Tool {
+			if a.Tool != nil && a.May(a.Tool) {
+				return append(a.Readers(e), a.Tool)
+			}
+			return a.Readers(e)
+		}
+		if slices.ContainsFunc(part.Entities(), func(e *manifest.Entity) bool { return !policy.MayUse(c.Manifest, c.Caller, showing(e)) }) {
 			return nil, ErrOutOfSight
 		}
-		return c.Open(e)
-	})
+		a.Teams, accesses[part] = c.Caller.TeamsFor(showing(part.View.Entity)...), a
+	}
+	ours, err := theirs.Through(func(part *journal.Change) *scope.Access { return accesses[part] })
 	if err != nil {
 		return nil, err
 	}
-	if inSight, err := ours.IsInSight(c.judge(), takeBack); !inSight {
+	if inSight, err := write.IsInSight(c.judge(), ours, takeBack); !inSight {
 		return nil, cmp.Or(err, ErrOutOfSight)
 	}
 	return ours, nil
@@ -138,7 +154,7 @@ func (g *Grant) awaitPerson(ctx context.Context, plan *custom.Call) error {
 	if err != nil {
 		return err
 	}
-	return &Unapproved{Tool: g.tool.ID, Op: journal.OpCustom, Team: s.team, Preview: preview, Fingerprint: fingerprint}
+	return &Unapproved{Tool: g.tool.ID, Op: journal.OpCustom, Team: s.team, Preview: preview, Shown: preview, Fingerprint: fingerprint}
 }
 
 func (c *call) maskForReviewer(plan *custom.Call) error {

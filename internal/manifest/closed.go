@@ -28,8 +28,8 @@ func (l *loader) collectTools() {
 			l.checkConnectionName(t.path+".database", t.Database)
 		}
 		t.Kind, t.Database = cmp.Or(t.Kind, KindCRUD), cmp.Or(t.Database, m.Database)
-		if t.Kind == KindSQL {
-			l.checkSQLKeys(t)
+		if tableless[t.Kind] != "" {
+			l.checkTableless(t)
 		}
 		if t.Kind != KindCRUD {
 			t.Verb = ""
@@ -45,10 +45,10 @@ func (l *loader) collectTools() {
 		for _, raw := range t.RawParams {
 			t.Params = append(t.Params, parseParam(raw))
 		}
-		if t.MaxRows < 0 || t.MaxRows > maxImportRows {
-			l.fail(t.path+".max_rows", "Expected a number from 1 to %d.", maxImportRows)
+		if t.MaxRows < 0 || t.MaxRows > MaxRows {
+			l.fail(t.path+".max_rows", "Expected a number from 1 to %d.", MaxRows)
 		}
-		t.MaxRows = cmp.Or(t.MaxRows, defaultImportRows)
+		t.MaxRows = cmp.Or(t.MaxRows, defaultMaxRows)
 		if t.Query != nil && t.Query.Limit < 0 {
 			l.fail(t.path+".query.limit", "Expected a number that is not negative.")
 		}
@@ -98,7 +98,7 @@ func (l *loader) checkTool(t *Tool) {
 	case KindCustom:
 		l.checkEntity(t)
 		l.checkHandler(t)
-	case KindSQL: // its tables are checked with their list tools
+	case KindSQL, KindBatch: // their tables are checked with the tools that they go through
 	}
 	if e := t.Entity; e != nil && (len(t.Roles) > 0 || t.Feature != "") && (e.Scope == nil || e.Scope.TeamColumn+e.Scope.Via == "") {
 		key := "feature"
@@ -151,26 +151,37 @@ func (l *loader) checkCRUD(t *Tool, hasFields bool) {
 	if t.Query != nil {
 		l.closeTool(t, "query", "it has a query, which only a saved query obeys", "", `"kind": "query"`)
 	} else if t.Verb == "" {
-		l.closeTool(t, "verb", "it has no verb", "", `"verb": "<list, read, aggregate, create, update, del or import>"`)
+		l.closeTool(t, "verb", "it has no verb", "", `"verb": "<list, read, aggregate, create, update, del, import, update_many, delete_many or upsert>"`)
 	}
 	if t.ReadOnly && t.Writes() {
 		l.closeTool(t, "read_only", "it is marked read_only, but its verb writes", "", `"read_only": false`)
 	}
-	if t.AllowCascade && t.Verb != VerbDelete {
+	if t.AllowCascade && !t.Verb.Deletes() {
 		l.note(SeverityWarning, t.path+".allow_cascade", "Only a delete can cascade, so this key does nothing.", "")
 	}
-	if hasFields && t.Verb == VerbImport {
-		l.checkImport(t)
+	if len(t.Match) > 0 && t.Verb != VerbUpsert {
+		l.closeTool(t, "match", "it has a match, which only an upsert obeys", "", `"verb": "upsert"`)
 	}
-	if !hasFields || t.Verb != VerbRead && t.Verb != VerbUpdate && t.Verb != VerbDelete {
+	if !hasFields {
 		return
 	}
-	if len(t.Entity.Key) == 0 {
+	switch {
+	case t.Verb == VerbImport:
+		l.checkImport(t)
+	case t.Verb == VerbUpsert:
+		l.checkUpsert(t)
+	case t.Verb.ByCondition() && !slices.ContainsFunc(t.Entity.Tools, func(other *Tool) bool { return other.Verb == VerbList }):
+		l.closeTool(t, "verb", "its conditions are a list's, and its entity "+names.Quote(t.Entity.Table)+" has no list tool", "",
+			fmt.Sprintf(`{ "id": "list_%s", "verb": "list", "entity": %s, "program": %s }`, t.Entity.Slug, literal(t.Entity.Table), literal(t.Program)))
+	}
+	if len(t.Entity.Key) == 0 && (t.Verb == VerbRead || t.Verb.Updates() || t.Verb.Deletes()) {
 		l.closeTool(t, "entity", "its entity "+names.Quote(t.Entity.Table)+" has no pk field", "",
 			fieldFix(t.Entity, &Field{Name: "<key column>"}, `"pk": true, "expose": true`))
 	}
 	for _, f := range t.Entity.Key {
-		l.checkComparable(t, "entity", "its key field", f)
+		if t.Verb == VerbRead || t.Verb == VerbUpdate || t.Verb == VerbDelete {
+			l.checkComparable(t, "entity", "its key field", f)
+		}
 	}
 }
 

@@ -101,7 +101,7 @@ var descriptions = map[string]string{
 	"Namespace.tools": "The group's tools.",
 
 	"Tool.id":            "The tool's name: 1 to 64 letters, digits, _ and -.",
-	"Tool.kind":          "The kind of tool; crud if absent. A sql tool answers a SELECT on the tables that its caller may list.",
+	"Tool.kind":          "The kind of tool; crud if absent. A sql tool answers a SELECT on the tables that its caller may list. A batch tool makes several of its caller's writes as one change.",
 	"Tool.verb":          "What a crud tool does.",
 	"Tool.entity":        "The table, as named in fields.",
 	"Tool.database":      "The connection, if not the default one.",
@@ -117,9 +117,10 @@ var descriptions = map[string]string{
 	"Tool.read_only":     "Declares that a custom tool changes nothing.",
 	"Tool.roles":         "The team roles that may use the tool.",
 	"Tool.feature":       "The feature that the team's plan must include.",
-	"Tool.max_rows":      "The most rows in one import.",
+	"Tool.max_rows":      "The most rows in one import, upsert, update_many or delete_many.",
 	"Tool.totals_by":     "The fields that an import's totals are grouped by.",
 	"Tool.duplicate_key": "The fields that make an imported row a duplicate.",
+	"Tool.match":         "The fields by which an upsert finds the row to update.",
 	"Tool.allow_cascade": "Allows a write that the database cascades to other rows.",
 
 	"Query.columns": "The exposed fields to return.",

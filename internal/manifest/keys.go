@@ -52,8 +52,8 @@ func mayIgnore(t reflect.Type, nearest string) bool {
 
 // choices holds the values of each enumerated type.
 var choices = map[reflect.Type][]string{
-	reflect.TypeFor[Kind]():     spell(KindCRUD, KindQuery, KindCustom, KindSQL),
-	reflect.TypeFor[Verb]():     spell(VerbList, VerbRead, VerbAggregate, VerbCreate, VerbUpdate, VerbDelete, verbDeleteAlias, VerbImport),
+	reflect.TypeFor[Kind]():     spell(KindCRUD, KindQuery, KindCustom, KindSQL, KindBatch),
+	reflect.TypeFor[Verb]():     spell(VerbList, VerbRead, VerbAggregate, VerbCreate, VerbUpdate, VerbDelete, verbDeleteAlias, VerbImport, VerbUpdateMany, VerbDeleteMany, VerbUpsert),
 	reflect.TypeFor[Mask]():     spell(MaskPII, MaskFull, MaskLast4),
 	reflect.TypeFor[Decision](): spell(Allow, Deny),
 	reflect.TypeFor[Approval](): spell(ApprovalConfirm, ApprovalHuman),

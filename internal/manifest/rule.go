@@ -203,3 +203,17 @@ func (l *loader) failCycle(cycle []*Entity) {
 		}
 	}
 }
+
+// RuleFor returns all that the rows which a verb writes must pass.
+func (s *Scope) RuleFor(v Verb) (rule Rule) {
+	if v.Creates() {
+		rule = append(rule, s.CreateIf...)
+	}
+	if v.Updates() {
+		rule = append(rule, s.UpdateIf...)
+	}
+	if v.Deletes() {
+		rule = append(rule, s.DeleteIf...)
+	}
+	return rule
+}

@@ -37,9 +37,10 @@ type Tool struct {
 	MaxRows      int      `json:"max_rows"`
 	TotalsBy     Names    `json:"totals_by"`
 	DuplicateKey Names    `json:"duplicate_key"`
+	Match        Names    `json:"match"`
 	AllowCascade bool     `json:"allow_cascade"`
 
-	// Entity is nil only for a sql tool, a custom tool that names none, or a closed tool.
+	// Entity is nil only for a sql or batch tool, a custom tool that names none, or a closed tool.
 	Entity *Entity `json:"-"`
 	Params []Param `json:"-"`
 	// Closed says what the tool lacks. While it is not "", nobody has the tool.
@@ -60,6 +61,7 @@ const (
 	KindQuery  Kind = "query"
 	KindCustom Kind = "custom"
 	KindSQL    Kind = "sql"
+	KindBatch  Kind = "batch"
 )
 
 // Verb is what a CRUD tool does.
@@ -74,6 +76,10 @@ const (
 	VerbUpdate    Verb = "update"
 	VerbDelete    Verb = "del"
 	VerbImport    Verb = "import"
+
+	VerbUpdateMany Verb = "update_many"
+	VerbDeleteMany Verb = "delete_many"
+	VerbUpsert     Verb = "upsert"
 )
 
 // Writes reports whether the tool can change data.
@@ -81,8 +87,23 @@ func (t *Tool) Writes() bool {
 	if t.Kind == KindCustom {
 		return !t.ReadOnly
 	}
-	return t.Verb != "" && t.Verb != VerbList && t.Verb != VerbRead && t.Verb != VerbAggregate
+	return t.Kind == KindBatch || t.Verb.Writes()
 }
+
+// Writes reports whether the verb changes rows.
+func (v Verb) Writes() bool { return v != "" && v != VerbList && v != VerbRead && v != VerbAggregate }
+
+// Creates reports whether the verb can add rows.
+func (v Verb) Creates() bool { return v == VerbCreate || v == VerbImport || v == VerbUpsert }
+
+// Updates reports whether the verb can change the fields of rows that exist.
+func (v Verb) Updates() bool { return v == VerbUpdate || v == VerbUpdateMany || v == VerbUpsert }
+
+// Deletes reports whether the verb removes rows, or marks them as deleted.
+func (v Verb) Deletes() bool { return v == VerbDelete || v == VerbDeleteMany }
+
+// ByCondition reports whether the verb changes the rows that a condition picks.
+func (v Verb) ByCondition() bool { return v == VerbUpdateMany || v == VerbDeleteMany }
 
 // Param is an entry of params: "name", "name?", "name:type" or "name:type?".
 type Param struct {

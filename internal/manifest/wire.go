@@ -71,3 +71,7 @@ var builtins = []string{
 
 // IsBuiltin reports whether an id is reserved for one of Postern's own tools.
 func IsBuiltin(toolID string) bool { return slices.Contains(builtins, toolID) }
+
+// BulkFolds are the compact surface's names for the verbs of many rows. They are not reserved: a manifest's own tool
+// keeps such an id.
+var BulkFolds = map[Verb]string{VerbUpdateMany: "update_many_records", VerbDeleteMany: "delete_many_records", VerbUpsert: "upsert_records"}

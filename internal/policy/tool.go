@@ -51,12 +51,23 @@ func Permit(m *manifest.Manifest, c *Caller, tool *manifest.Tool) *Denial {
 	if tool.Closed != "" {
 		return &Denial{Closed, tool.Closed}
 	}
-	if tool.Kind != manifest.KindCustom && tool.Kind != manifest.KindSQL {
+	if tool.Kind == manifest.KindCRUD || tool.Kind == manifest.KindQuery {
 		if rule := RuleOf(m, c, tool.Entity, nil); rule.Closed != "" {
 			return &Denial{NoScope, rule.Closed}
 		}
 	}
+	switch {
+	case tool.Verb.ByCondition() && len(Listers(m, c, tool.Entity)) == 0:
+		return &Denial{Floor, "its conditions are a list's, and the caller has no tool that lists the table"}
+	case tool.Kind == manifest.KindBatch && !slices.ContainsFunc(m.Tools, func(t *manifest.Tool) bool { return IsStep(tool, t) && Permit(m, c, t) == nil }):
+		return &Denial{Floor, "the caller has no tool that could be a step"}
+	}
 	return nil
+}
+
+// IsStep reports whether a batch tool takes another as a step, from a caller who has both.
+func IsStep(batch, tool *manifest.Tool) bool {
+	return tool.Verb.Writes() && tool.Database == batch.Database
 }
 
 // adminRule returns what keeps a tool for admins, or "".
@@ -72,9 +83,9 @@ func adminRule(m *manifest.Manifest, tool *manifest.Tool) string {
 	return ""
 }
 
-// NeedsConfirm reports whether a call to the tool must carry confirm: true.
+// NeedsConfirm reports whether a call to the tool must carry confirm: true. A batch must too if one of its steps does.
 func NeedsConfirm(m *manifest.Manifest, tool *manifest.Tool) bool {
-	return tool.Verb == manifest.VerbDelete || tool.Writes() && (m.Settings.WriteRequiresApproval || tool.Confirm || tool.Kind == manifest.KindCustom)
+	return tool.Verb.Deletes() || tool.Verb.ByCondition() || tool.Writes() && (m.Settings.WriteRequiresApproval || tool.Confirm || tool.Kind == manifest.KindCustom)
 }
 
 // Readers returns the caller's tools that show any row of an entity whole.

@@ -67,6 +67,16 @@ func (o *Object) Flag(name string, set bool) *Object {
 	return o
 }
 
+// Append adds the members of another object, which has some.
+func (o *Object) Append(other *Object) *Object {
+	o.buf = append(append(o.buf, ','), other.buf[1:]...)
+	o.buf[0] = '{'
+	return o
+}
+
+// Size returns how many bytes it has so far.
+func (o *Object) Size() int { return len(o.buf) }
+
 // JSON closes the object and returns it.
 func (o *Object) JSON() []byte {
 	if len(o.buf) == 0 {

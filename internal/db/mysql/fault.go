@@ -86,6 +86,8 @@ func (*dialect) Classify(err error) *db.Fault {
 	switch fault.Kind {
 	case db.Unknown:
 		return nil
+	case db.Busy: // the row or the table has changed since the transaction began, or a deadlock
+		fault.LostRace = failure.Number == 1020 || failure.Number == 1412 || failure.Number == 1213
 	case db.NotNull:
 		if match := nullColumn().FindStringSubmatch(failure.Message); match != nil {
 			fault.Columns = match[1:]

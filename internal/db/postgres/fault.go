@@ -35,6 +35,8 @@ var faults = map[string]db.Fault{
 	"3D000": {Kind: db.Unavailable, Hint: "the server has no database of that name"},
 	"3F000": {Kind: db.Forbidden}, // no schema in which to create a table
 	"40":    {Kind: db.Busy},
+	"40001": {Kind: db.Busy, LostRace: true},
+	"40P01": {Kind: db.Busy, LostRace: true},
 	"42501": {Kind: db.Forbidden},
 	"42703": {Kind: db.SchemaChanged},
 	"42804": {Kind: db.SchemaChanged},

@@ -52,6 +52,7 @@ var traits = db.Traits{
 	NoColumns:      " DEFAULT VALUES",
 	OverrideAuto:   " OVERRIDING SYSTEM VALUE",
 	NullsLast:      true,
+	InfersParams:   true,
 	Barrier:        " OFFSET 0",
 	Features:       []expr.Feature{expr.FullJoin, expr.Lateral, expr.OuterReference, expr.SetOpAll},
 	BeginReadOnly:  "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",

@@ -1,10 +1,12 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"crypto/aes"
 	"crypto/cipher"
 	"encoding/base64"
+	"strconv"
 	"strings"
 
 	"github.com/postern/postern/internal/lazy"
@@ -13,16 +15,17 @@ import (
 
 // A history's cursor is the id below which the next page starts. Mostly that is an entry which the caller
 // has just seen. Where the bound on work ended a page it is anyone's, and since an id tells a time, it is encrypted.
+// So is one among a change's rows, which has the id and a place: that would count the rows which the caller may not see.
 
-const sealedMark = "~"
+const sealedMark, placeMark = "~", " "
 
 var (
 	plainCursor  = lazy.Regexp(`^[0-9a-z]{20}$`)
 	errBadCursor = refusal.Invalid.Errorf("The cursor is not one that this tool gave. Pass next_cursor unchanged, or leave cursor out to start again.")
 )
 
-// Cursor returns the cursor of the entries that are older than e.
-func (e Entry) Cursor() string { return e.ID }
+// Cursor returns the cursor of the entries that come after e.
+func (e Entry) Cursor() string { return cmp.Or(e.cursor, e.ID) }
 
 // Resume moves the search to its filter's Cursor, if it has one.
 func (q *Search) Resume(ctx context.Context) error {
@@ -30,7 +33,17 @@ func (q *Search) Resume(ctx context.Context) error {
 		return nil
 	}
 	id, err := q.openCursor(ctx, q.Cursor)
-	q.below(id)
+	id, place, ofRows := strings.Cut(id, placeMark)
+	switch {
+	case err != nil:
+		return err
+	case ofRows != q.EachRow || ofRows && id != q.ID:
+		return errBadCursor
+	case ofRows:
+		q.place, err = strconv.Atoi(place)
+	default:
+		q.below(id)
+	}
 	return err
 }
 
@@ -54,7 +67,11 @@ func (q *Search) sealCursor(ctx context.Context, id string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return sealedMark + base64.RawURLEncoding.EncodeToString(aead.Seal(nil, nil, []byte(id), []byte(q.caller.Login))), nil
+	return q.seal(aead, id), nil
+}
+
+func (q *Search) seal(aead cipher.AEAD, text string) string {
+	return sealedMark + base64.RawURLEncoding.EncodeToString(aead.Seal(nil, nil, []byte(text), []byte(q.caller.Login)))
 }
 
 func (q *Search) openCursor(ctx context.Context, cursor string) (id string, err error) {

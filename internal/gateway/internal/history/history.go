@@ -31,12 +31,13 @@ type Entry struct {
 	Resource string `json:"resource,omitempty"` // the slug of a change's table
 	// Tables are those of a SQL query, whose text is the Detail.
 	Tables []string `json:"tables,omitempty"`
-	// Key, Before and After are masked. For an update they hold the fields that changed. An import and
-	// its undo have them only if the filter names a row.
+	// Key, Before and After are masked. For an update they hold the fields that changed. A change of many rows and
+	// its undo have them only if the filter names a row, or asks for EachRow. RowOp is then what became of that row.
 	Key    json.RawMessage `json:"key,omitempty"`
 	Before json.RawMessage `json:"before,omitempty"`
 	After  json.RawMessage `json:"after,omitempty"`
-	// Rows counts the rows of an import, a cascade or the undo of one. It is 0 if the caller may not know.
+	RowOp  journal.Op      `json:"row_op,omitempty"`
+	// Rows counts the rows of a change of many, a cascade or the undo of one. It is 0 if the caller may not know.
 	Rows     int    `json:"rows,omitempty"`
 	Undoes   string `json:"undoes,omitempty"`
 	UndoneBy string `json:"undone_by,omitempty"`
@@ -45,11 +46,16 @@ type Entry struct {
 	Undoable bool   `json:"undoable,omitempty"`
 	Reason   string `json:"reason,omitempty"`
 	Detail   string `json:"detail,omitempty"`
+
+	place  int    // of its row, if the filter has EachRow
+	cursor string // likewise
 }
 
 // Filter picks entries. A zero field picks all.
 type Filter struct {
 	ID, User, Client, Kind string
+	// EachRow lists the change with that ID once for each of its rows, in their order.
+	EachRow bool
 	// SkipReads leaves the audited reads out, unless Kind asks for one.
 	SkipReads bool
 	// Table is a table's name, or else a resource's slug. Connection narrows it to one database.
@@ -98,6 +104,9 @@ type Search struct {
 	entries []Entry      // newest first; one more than the page if there is a next
 	// horizon, unless "", is the id below which some trail has not been read.
 	horizon string
+	// With EachRow, place is where the page starts, and then where the next does. It is -1 past the last row.
+	place int
+	found bool
 }
 
 // NewSearch starts a search, from its newest entry.
@@ -130,7 +139,7 @@ func (q *Search) WantsChanges(connection string) bool {
 
 // wantsEvents counts on a custom tool's call being the only op that the state database may hold.
 func (q *Search) wantsEvents() bool {
-	return q.Row == nil && q.Team == "" && (journal.Op(q.Kind) == journal.OpCustom || !slices.Contains(journal.Ops, journal.Op(q.Kind)))
+	return q.Row == nil && q.Team == "" && !q.EachRow && (journal.Op(q.Kind) == journal.OpCustom || !slices.Contains(journal.Ops, journal.Op(q.Kind)))
 }
 
 func (q *Search) eventFilter() state.Filter {
@@ -211,6 +220,9 @@ func (q *Search) stopAt(id string) {
 
 // Page returns what has been gathered.
 func (q *Search) Page(ctx context.Context) (page Page, err error) {
+	if q.EachRow {
+		return q.pageOfRows(ctx)
+	}
 	page.Entries = slices.DeleteFunc(q.entries, func(e Entry) bool { return e.ID < q.horizon })
 	switch {
 	case len(page.Entries) > q.Limit:

@@ -8,7 +8,6 @@ import (
 	"github.com/postern/postern/internal/gateway/internal/journal"
 	"github.com/postern/postern/internal/gateway/internal/query"
 	"github.com/postern/postern/internal/gateway/internal/scope"
-	"github.com/postern/postern/internal/gateway/internal/undo"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/state"
 )
@@ -16,34 +15,81 @@ import (
 // maxRowBytes is the most room for one side of a change in a listing.
 const maxRowBytes = 2000
 
-// revealAll returns up to limit entries for the records that the caller may see. further is set if their rows are
-// not their changes' first.
-func (s *scan) revealAll(records []*journal.Record, further bool, limit int) (entries []Entry, err error) {
+func entryOf(r *journal.Record) Entry {
+	return Entry{ID: r.ID, At: r.At, Kind: string(r.Op), User: r.User, Client: r.Client, Tool: r.Tool, Table: r.Table, Undoes: r.Undoes}
+}
+
+// revealAll returns up to limit entries for the records' changes. One shows through the first of its rows that passes
+// the filter, and that the caller may see.
+func (s *scan) revealAll(records []*journal.Record, limit int) (entries []Entry, err error) {
+	records = slices.DeleteFunc(records, func(r *journal.Record) bool { return s.settled[r.ID] })
 	seen, err := s.ask(records, s.Sees)
 	if err != nil {
 		return nil, err
 	}
 	var shown []*journal.Record
 	for _, r := range records {
-		e := Entry{ID: r.ID, At: r.At, Kind: string(r.Op), User: r.User, Client: r.Client, Tool: r.Tool, Table: r.Table, Undoes: r.Undoes}
-		visible, err := s.reveal(&e, r, further, seen[r])
+		isSeen := seen[r]
+		if r.RowCount > 1 && s.q.Row == nil && (!s.isOfTable(r) || !isSeen && !s.q.Operator) {
+			s.settled[r.ID] = true
+			r, isSeen, err = s.firstShown(r)
+			if err != nil {
+				return nil, err
+			}
+		} else if s.settled[r.ID] { // by another of its rows
+			continue
+		}
+		if r == nil {
+			continue
+		}
+		e := entryOf(r)
+		visible, err := s.reveal(&e, r, isSeen)
 		if err != nil {
 			return nil, err
 		}
 		if visible {
-			entries, shown = append(entries, e), append(shown, r)
+			entries, shown, s.settled[r.ID] = append(entries, e), append(shown, r), true
 		}
 		if len(entries) == limit {
 			break
 		}
 	}
-	undone, err := s.Journal.UndoneBy(shown...)
-	for i := range entries {
-		e := &entries[i]
-		e.UndoneBy = undone[e.ID]
-		e.Undoable = e.Undoable && e.UndoneBy == ""
+	return entries, s.describeAll(entries, shown)
+}
+
+func (s *scan) isOfTable(r *journal.Record) bool { return s.table == "" || r.Table == s.table }
+
+// firstShown returns the first of a change's further rows that passes the filter and may be listed, or nil. Unless seen,
+// only the operator may know of it.
+func (s *scan) firstShown(entry *journal.Record) (first *journal.Record, seen bool, err error) {
+	if !entry.Op.SpansTables() && (!s.isOfTable(entry) || s.view(entry.Table) == nil) {
+		return nil, false, nil
 	}
-	return entries, err
+	s.work -= queryWork + entry.RowCount
+	kinds, err := s.Journal.FurtherKinds(entry)
+	if err != nil {
+		return nil, false, err
+	}
+	foreign, err := s.foreign(kinds)
+	if err != nil || !slices.ContainsFunc(kinds, func(kind *journal.Kind) bool { return !foreign[kind] }) {
+		return nil, false, err
+	}
+	_, err = s.Journal.Further(entry, 1, func(batch []*journal.Record) (bool, error) {
+		batch = slices.DeleteFunc(batch, func(r *journal.Record) bool { return !s.isOfTable(r) })
+		for size := 1; len(batch) > 0; size = maxRevealed { // mostly the first will do
+			some := batch[:min(len(batch), size)]
+			batch = batch[len(some):]
+			passed, err := s.ask(some, s.Sees)
+			if at := slices.IndexFunc(some, func(r *journal.Record) bool { return passed[r] || s.q.Operator }); at >= 0 {
+				first, seen = some[at], passed[some[at]]
+			}
+			if err != nil || first != nil {
+				return false, err
+			}
+		}
+		return true, nil
+	})
+	return first, seen, err
 }
 
 // ask puts a question on their rows to the records of each table that the caller may read, and returns those that pass.
@@ -68,9 +114,9 @@ func (s *scan) ask(records []*journal.Record, question func(*scope.View, []*jour
 	return passed, nil
 }
 
-// reveal reports whether the caller may see a change and, if so, fills in its entry. seen is set if they may see
-// the record's row.
-func (s *scan) reveal(e *Entry, r *journal.Record, further, seen bool) (visible bool, err error) {
+// reveal reports whether the caller may see a record and, if so, fills in what its entry says of the row. seen is set
+// if that is in their sight.
+func (s *scan) reveal(e *Entry, r *journal.Record, seen bool) (visible bool, err error) {
 	q, v := s.q, s.view(r.Table)
 	switch {
 	case !r.Op.IsOfRows() && q.Team != "":
@@ -81,36 +127,30 @@ func (s *scan) reveal(e *Entry, r *journal.Record, further, seen bool) (visible 
 	case r.Op == journal.OpCustom:
 		return s.revealCall(e, r), nil
 	case v == nil:
-		if r.RowCount > 1 || r.Op == journal.OpImport {
+		if r.RowCount > 1 || r.Op.IsBulk() {
 			e.Rows = r.RowCount
 		}
 		return q.Operator, nil
-	}
-	visible = seen || q.Operator
-	if !visible && (r.RowCount == 1 || q.Row != nil) {
+	case !seen && !q.Operator:
 		return false, nil
-	}
-	bulk, err := s.isImport(r)
-	if err == nil && !visible && bulk {
-		visible, err = s.seesAny(r)
-	}
-	if err != nil || !visible {
-		return false, err
 	}
 	v.AuditBypass()
 	if q.CountOnly {
 		return true, nil
 	}
 	e.Resource, e.Detail = v.Entity.Slug, r.Unreadable
-	if r.Unreadable != "" {
+	if r.Unreadable != "" || !seen {
 		return true, nil
 	}
-	if seen && (!bulk || q.Row != nil) {
-		if err := s.preview(e, r.On(v)); err != nil {
-			return false, err
-		}
+	op, err := s.originalOp(r)
+	if err != nil || op.IsBulk() && q.Row == nil && !q.EachRow {
+		return true, err
 	}
-	return true, s.describe(e, r, further, bulk)
+	row := r.On(v)
+	if q.EachRow || op.IsBulk() && op != journal.OpImport {
+		e.RowOp = row.Op
+	}
+	return true, s.preview(e, row)
 }
 
 // revealCall is reveal for a custom tool's call, which its author and admins may see. It audits the arguments as it
@@ -133,77 +173,6 @@ func (s *scan) revealCall(e *Entry, r *journal.Record) bool {
 	return true
 }
 
-// isImport reports whether a record is of an import, or of the undo of one.
-func (s *scan) isImport(r *journal.Record) (bool, error) {
-	if r.Op != journal.OpUndo || r.RowCount == 1 {
-		return r.Op == journal.OpImport, nil
-	}
-	s.work -= queryWork
-	op, err := s.Journal.OpOf(r.Undoes)
-	return op == journal.OpImport, err
-}
-
-// describe fills in an entry's count, and whether it can be undone.
-func (s *scan) describe(e *Entry, r *journal.Record, further, bulk bool) (err error) {
-	v := s.view(r.Table)
-	if further {
-		r, err = s.Journal.Entry(r.ID, journal.Brief)
-		if r == nil { // pruned meanwhile
-			return err
-		}
-	}
-	// The rows of an import have one owner, unless they take theirs from parents or arguments.
-	whole := r.RowCount == 1 || s.q.Operator || r.IsBy(s.Caller) || bulk && (v.Parent == nil || !v.Parent.Filtered()) && !s.IsSecured(v) && !v.HasReadIf() && !v.TakesOwner()
-	if !whole {
-		whole, err = s.seesAll(r)
-	}
-	if whole && (bulk || r.RowCount > 1) {
-		e.Rows = r.RowCount
-	}
-	e.Undoable = whole && r.Op != journal.OpUndo && len(v.Identity) > 0
-	if e.Undoable && !s.q.Operator {
-		e.Undoable, err = s.mayUndo(r)
-	}
-	return err
-}
-
-// mayUndo reports whether the caller has the tools, and the place in a team, that an undo needs.
-func (s *scan) mayUndo(r *journal.Record) (bool, error) {
-	writes := func(t *manifest.Tool) bool { return t.Kind == manifest.KindCRUD && t.Writes() && s.May(t) }
-	if !undo.HasTools(s.Access, r) || !r.IsBy(s.Caller) && !slices.ContainsFunc(s.Manifest.Tools, writes) {
-		return false, nil
-	}
-	if !s.Manifest.HasTeams() {
-		return true, nil
-	}
-	v, refused := s.OpenUnaudited(s.Schema.Entity(r.Table))
-	if refused != nil {
-		return false, nil
-	}
-	return undo.Reaches(s.Judge, v, r)
-}
-
-// seesAny reports whether the caller may see one of a change's further rows.
-func (s *scan) seesAny(r *journal.Record) (bool, error) {
-	none, err := s.Journal.AllFurther(r, func(batch []*journal.Record) (bool, error) {
-		seen, err := s.ask(batch, s.Sees)
-		return !slices.ContainsFunc(batch, func(further *journal.Record) bool { return seen[further] }), err
-	})
-	return !none && err == nil, err
-}
-
-// seesAll reports whether every row of a change was in the caller's reach.
-func (s *scan) seesAll(r *journal.Record) (bool, error) {
-	all := func(batch []*journal.Record) (bool, error) {
-		seen, err := s.ask(batch, s.CouldSee)
-		return err == nil && !slices.ContainsFunc(batch, func(further *journal.Record) bool { return !seen[further] }), err
-	}
-	if first, err := all([]*journal.Record{r}); !first {
-		return false, err
-	}
-	return s.Journal.AllFurther(r, all)
-}
-
 // preview fills in a change's key, and its row before and after. Of a row that stays, only the fields that were
 // assigned or are seen to have changed are shown.
 func (s *scan) preview(e *Entry, row *journal.Row) error {
@@ -214,7 +183,7 @@ func (s *scan) preview(e *Entry, row *journal.Row) error {
 	fields, room := query.WholeRow(row.View), min(maxRowBytes, s.Manifest.Settings.MaxResultBytes/4)
 	if before.Exists() && after.Exists() {
 		fields = fields.Only(func(f *scope.Field) bool {
-			return row.ShowsAssigned(f, before, after) || f.Clear && before.Cell(f) != after.Cell(f)
+			return row.ShowsAssigned(f, before, after) || row.ShowsChange(f, before, after)
 		})
 	}
 	if slices.ContainsFunc(fields.Fields, func(f *scope.Field) bool { return f.Withheld }) {

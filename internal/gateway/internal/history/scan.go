@@ -35,6 +35,10 @@ type scan struct {
 	q     *Search
 	views map[string]*scope.View // by the journal's name; nil for a table that the caller may not read
 	work  int                    // that is left
+	table string                 // the filter's, as the journal names it
+	// settled holds the ids of the changes that no other row can add to the page, and ops those that undos name.
+	settled map[string]bool
+	ops     map[string]journal.Op
 }
 
 // AddChanges adds the changes in a call's journal.
@@ -46,6 +50,10 @@ func (q *Search) AddChanges(j *lineage.Judge) error {
 		j.ToolName = cmp.Or(q.Tool, "audit")
 	}
 	s := &scan{Judge: j, q: q, views: map[string]*scope.View{}, work: minWork + rand.IntN(minWork)}
+	s.table, s.settled, s.ops = db.ShortText(q.tableIn(j.Schema)), map[string]bool{}, map[string]journal.Op{}
+	if q.EachRow {
+		return s.addRows()
+	}
 	walks, err := s.plan()
 	for i := 0; err == nil && i < len(walks); i++ {
 		err = s.follow(walks[i], s.work-s.work/(len(walks)-i))
@@ -75,13 +83,18 @@ func (s *scan) view(table string) *scope.View {
 	return s.views[table]
 }
 
+func (q *Search) tableIn(s *schema.Schema) string {
+	if live := s.Catalog.Table(q.Table); live != nil {
+		return live.Name
+	}
+	return q.Table
+}
+
 // matches returns the filter's tests of an entry, the one whose index is likely to be the shortest first.
 func (q *Search) matches(s *schema.Schema) []journal.Match {
-	table := q.Table
-	if live := s.Catalog.Table(table); live != nil {
-		table = live.Name
+	all := []journal.Match{
+		{Column: journal.ByUser, Text: q.User}, {Column: journal.ByClient, Text: q.Client}, {Column: journal.ByTable, Text: q.tableIn(s)}, {Column: journal.ByOp, Text: q.Kind},
 	}
-	all := []journal.Match{{Column: journal.ByUser, Text: q.User}, {Column: journal.ByClient, Text: q.Client}, {Column: journal.ByTable, Text: table}, {Column: journal.ByOp, Text: q.Kind}}
 	return slices.DeleteFunc(all, func(m journal.Match) bool { return m.Text == "" })
 }
 
@@ -101,6 +114,8 @@ func (s *scan) plan() (walks []journal.Walk, err error) {
 			return []journal.Walk{w}, nil
 		}
 		return []journal.Walk{w, {Index: w.Index, Others: w.Others, Further: true}}, nil
+	case len(matches) > 0 && matches[0].Column == journal.ByTable:
+		return s.withSeveral([]journal.Walk{{Index: matches[:1], Others: matches[1:]}}, matches), nil
 	case len(matches) > 0 && matches[0].Column != journal.ByOp:
 		return []journal.Walk{{Index: matches[:1], Others: matches[1:]}}, nil
 	case s.q.Operator || s.IsAdmin():
@@ -116,9 +131,17 @@ func (s *scan) plan() (walks []journal.Walk, err error) {
 	}
 	if slices.ContainsFunc(s.Manifest.Tools, func(t *manifest.Tool) bool { return t.Kind == manifest.KindCustom }) {
 		own, calls := journal.Match{Column: journal.ByUser, Text: s.Caller.Login}, journal.Match{Column: journal.ByOp, Text: string(journal.OpCustom)}
-		walks = append(walks, journal.Walk{Index: []journal.Match{own}, Others: append(matches, calls)})
+		walks = append(walks, journal.Walk{Index: []journal.Match{own}, Others: append(slices.Clone(matches), calls)})
 	}
-	return walks, nil
+	return s.withSeveral(walks, matches), nil
+}
+
+// withSeveral adds, to walks that go by the table of a change's first row, one for the changes that have several.
+func (s *scan) withSeveral(walks []journal.Walk, matches []journal.Match) []journal.Walk {
+	if len(walks) == 0 || !s.Journal.HasFurther() {
+		return walks
+	}
+	return append(walks, journal.Walk{Others: matches, Further: true, Entries: true})
 }
 
 // follow takes a walk until it has a page, or only reserve is left of the work. It goes by windows: a
@@ -141,7 +164,7 @@ func (s *scan) follow(w journal.Walk, reserve int) error {
 			if err != nil {
 				return err
 			}
-			entries, err := s.revealAll(records, w.Further, q.Limit+1-found)
+			entries, err := s.revealAll(records, q.Limit+1-found)
 			if err != nil {
 				return err
 			}
@@ -169,17 +192,26 @@ func (s *scan) follow(w journal.Walk, reserve int) error {
 // sift returns the entries of a window but for those whose table or recorded scope shows that they are not the caller's.
 func (s *scan) sift(w journal.Walk, window journal.Span) ([]journal.Head, error) {
 	heads, kinds, err := s.Journal.Heads(w, window)
-	if err != nil || s.q.Operator {
-		return heads, err
+	if err != nil {
+		return nil, err
 	}
+	foreign, err := s.foreign(kinds)
+	return slices.DeleteFunc(heads, func(h journal.Head) bool { return foreign[h.Kind] || s.settled[h.ID] }), err
+}
+
+// foreign returns the kinds of which no row, nor any other of its change that it stands for, can be listed.
+func (s *scan) foreign(kinds []*journal.Kind) (map[*journal.Kind]bool, error) {
 	foreign := map[*journal.Kind]bool{}
 	lineages, owners := map[*scope.View][]journal.Lineage{}, map[*scope.View][]*journal.Kind{}
 	for _, kind := range kinds {
 		switch v := s.view(kind.Table); {
-		case !kind.OfRows:
+		case !kind.Op.IsOfRows() || kind.OfMany && kind.Op.SpansTables():
+		case s.table != "" && kind.Table != s.table:
+			foreign[kind] = true
+		case s.q.Operator:
 		case v == nil:
 			foreign[kind] = true
-		case !kind.OfMany || v.Parent == nil && !v.TakesOwner(): // the rows of an import have one owner, unless they take theirs from parents or arguments
+		case !kind.OfMany || kind.Op == journal.OpImport && hasOneOwner(v):
 			for _, l := range kind.Scope() {
 				lineages[v], owners[v] = append(lineages[v], l), append(owners[v], kind)
 			}
@@ -194,5 +226,5 @@ func (s *scan) sift(w journal.Walk, window journal.Span) ([]journal.Head, error)
 			foreign[kind] = foreign[kind] || verdicts[i] == lineage.OutOfScope
 		}
 	}
-	return slices.DeleteFunc(heads, func(h journal.Head) bool { return foreign[h.Kind] }), nil
+	return foreign, nil
 }

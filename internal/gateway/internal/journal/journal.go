@@ -25,17 +25,34 @@ const (
 	OpDelete      Op = "delete"
 	OpSoftDelete  Op = "soft_delete"
 	OpImport      Op = "import"
+	OpUpdateMany  Op = "update_many"
+	OpDeleteMany  Op = "delete_many"
+	OpUpsert      Op = "upsert"
+	OpBatch       Op = "batch"
 	OpUndo        Op = "undo"
 	OpCustom      Op = "custom"
 	OpCreateTable Op = "create_table"
 )
 
 // Ops lists the kinds of entry that a journal holds.
-var Ops = []Op{OpCreate, OpUpdate, OpDelete, OpSoftDelete, OpImport, OpUndo, OpCustom, OpCreateTable}
+var Ops = []Op{OpCreate, OpUpdate, OpDelete, OpSoftDelete, OpImport, OpUpdateMany, OpDeleteMany, OpUpsert, OpBatch, OpUndo, OpCustom, OpCreateTable}
 
 // IsOfRows reports whether an entry of the op holds the rows that it changed.
 func (op Op) IsOfRows() bool {
 	return slices.Contains(Ops, op) && op != OpCustom && op != OpCreateTable
+}
+
+// IsBulk reports whether a change of the op is about all its rows alike, and not about its first.
+func (op Op) IsBulk() bool {
+	return op == OpImport || op == OpUpdateMany || op == OpDeleteMany || op == OpUpsert || op == OpBatch
+}
+
+// Deletes reports whether a change of the op removes its rows, or marks them as deleted.
+func (op Op) Deletes() bool { return op == OpDelete || op == OpSoftDelete || op == OpDeleteMany }
+
+// SpansTables reports whether a change of the op may have rows of several tables.
+func (op Op) SpansTables() bool {
+	return op == OpDelete || op == OpDeleteMany || op == OpBatch || op == OpUndo
 }
 
 // format is the version of the journal's rows, which docs/audit.md describes.

@@ -18,17 +18,18 @@ type Detail string
 const (
 	Whole    Detail = "r.old_values, r.new_values"
 	Brief    Detail = "CASE WHEN " + hasBrief + " THEN '' ELSE r.old_values END, CASE WHEN " + hasBrief + " THEN '' ELSE r.new_values END"
+	bare     Detail = "'null', '{}'"
 	hasBrief        = `r.assigned LIKE '{"brief":%'`
 )
 
 // firstRows and furtherRows start the statements whose rows decodeRecord takes. The row is r.
 func (d Detail) firstRows() string {
-	return "SELECT id, format, at, login, client, tool, op, undoes, row_count, table_name, row_key, assigned, " + string(d) + " FROM postern_changes r"
+	return "SELECT id, format, at, login, client, tool, op, undoes, row_count, table_name, row_key, assigned, " + string(d) + ", 0 FROM postern_changes r"
 }
 
 func (d Detail) furtherRows() string {
 	return "SELECT c.id, c.format, c.at, c.login, c.client, c.tool, c.op, c.undoes, c.row_count, r.table_name, r.row_key, r.assigned, " +
-		string(d) + " FROM postern_change_rows r JOIN postern_changes c ON c.id = r.change_id"
+		string(d) + ", r.place FROM postern_change_rows r JOIN postern_changes c ON c.id = r.change_id"
 }
 
 func (j *Journal) each(s *db.SQL, each func(*Record) error) error {
@@ -94,7 +95,7 @@ func (j *Journal) Later(l Later) ([]*Record, error) {
 		further, err = read(Brief.furtherRows(), "change_id")
 		records = append(records, further...)
 	}
-	slices.SortFunc(records, func(a, b *Record) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortFunc(records, func(a, b *Record) int { return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Place, b.Place)) })
 	return records, err
 }
 
@@ -133,14 +134,15 @@ func (j *Journal) rowsFrom(id string, place int, d Detail) *db.SQL {
 	return j.sql(d.furtherRows(), " WHERE r.change_id = ").BindText(id).Add(" AND r.place >= ").Bind(value.Int(int64(place))).Add(" ORDER BY r.place")
 }
 
-// AllFurther reports whether the Brief rows of a change after its first all pass a test, which takes them in batches.
-func (j *Journal) AllFurther(r *Record, pass func([]*Record) (bool, error)) (bool, error) {
-	for place := 1; place < r.RowCount; place += db.MaxBatchRows {
+// Further passes the Brief rows of a change to each, in batches, from a place past its first row until each returns false.
+// It reports whether it came to the end.
+func (j *Journal) Further(r *Record, from int, each func([]*Record) (bool, error)) (bool, error) {
+	for place := max(from, 1); place < r.RowCount; place += db.MaxBatchRows {
 		batch, err := j.briefs(j.rowsFrom(r.ID, place, Brief).Limit(db.MaxBatchRows, 0))
 		if err != nil {
 			return false, err
 		}
-		if ok, err := pass(batch); err != nil || !ok {
+		if ok, err := each(batch); err != nil || !ok {
 			return false, err
 		}
 	}
@@ -149,31 +151,63 @@ func (j *Journal) AllFurther(r *Record, pass func([]*Record) (bool, error)) (boo
 
 // Load returns a change with all its rows, given a Whole entry and the view of its first row.
 func (j *Journal) Load(v *scope.View, entry *Record) (*Change, error) {
-	ch := &Change{ID: entry.ID, Op: entry.Op, Undoes: entry.Undoes}
+	ch := &Change{ID: entry.ID, Op: entry.Op, Undoes: entry.Undoes, View: v, Keys: entry.Keys}
 	views := map[string]*scope.View{entry.Table: v}
-	add := func(r *Record) (err error) {
+	open := func(table string) (err error) {
+		if views[table] != nil {
+			return nil
+		}
+		e := j.c.Schema.Entity(table)
+		if e == nil {
+			return refusal.Setup.Errorf("That change reached %q, which the manifest no longer has. Nothing was written.", table)
+		}
+		views[table], err = j.c.Open(e)
+		return err
+	}
+	add := func(r *Record) error {
 		if r.Unreadable != "" {
 			return refusal.Setup.Errorf("%s Nothing was written.", r.Unreadable)
 		}
-		if views[r.Table] == nil {
-			e := j.c.Schema.Entity(r.Table)
-			if e == nil {
-				return refusal.Setup.Errorf("That change reached %q, which the manifest no longer has. Nothing was written.", r.Table)
-			}
-			views[r.Table], err = j.c.Open(e)
-			if err != nil {
-				return err
-			}
+		if err := open(r.Table); err != nil {
+			return err
 		}
 		ch.Rows = append(ch.Rows, r.On(views[r.Table]))
 		return nil
 	}
-	if err := add(entry); err != nil || entry.RowCount == 1 {
-		return ch, err
+	err := add(entry)
+	if err == nil && entry.RowCount > 1 {
+		err = j.each(j.rowsFrom(entry.ID, 1, Whole), add)
 	}
-	err := j.each(j.rowsFrom(entry.ID, 1, Whole), add)
-	if err == nil && len(ch.Rows) != entry.RowCount {
-		err = refusal.Setup.Errorf("The journal has %d of that change's %d rows. Nothing was written; tell the user.", len(ch.Rows), entry.RowCount)
+	if err != nil {
+		return nil, err
 	}
-	return ch, err
+	left := ch.Rows
+	for _, step := range entry.Steps {
+		if err := open(step.Table); err != nil {
+			return nil, err
+		}
+		n := min(max(step.Rows, 0), len(left))
+		ch.Steps, left = append(ch.Steps, &Change{Op: step.Op, Tool: step.Tool, View: views[step.Table], Rows: left[:n], Keys: step.Keys}), left[n:]
+	}
+	if len(ch.Rows) != entry.RowCount || ch.Op == OpBatch && len(left) > 0 {
+		return nil, refusal.Setup.Errorf("The journal has %d of that change's %d rows. Nothing was written; tell the user.", len(ch.Rows), entry.RowCount)
+	}
+	return ch, nil
+}
+
+// Standing returns up to limit of a user's entries in a span that are not undone, newest first, with no rows.
+// A client, unless "", keeps those that were made through it.
+func (j *Journal) Standing(user, client string, span Span, limit int) (entries []*Record, err error) {
+	if !j.Exists() {
+		return nil, nil
+	}
+	w := Walk{Index: []Match{{ByUser, user}}}
+	if client != "" {
+		w.Index = append(w.Index, Match{ByClient, client})
+	}
+	s := w.within(j.sql(bare.firstRows()), span)
+	if j.has(undoTable) {
+		s.Add(" AND NOT EXISTS (SELECT 1 FROM postern_undos u WHERE u.change_id = r.id)")
+	}
+	return j.briefs(s.Add(w.order()).Limit(limit, 0))
 }

@@ -18,7 +18,7 @@ import (
 type Record struct {
 	ID, At, User, Client, Tool, Undoes string
 	Op                                 Op
-	RowCount                           int
+	RowCount, Place                    int
 
 	Table, RowKey string
 	Notes
@@ -29,13 +29,28 @@ type Record struct {
 	format int
 }
 
-// Notes is the column `assigned`, which has a Row's Assigned, Scope and Loss. In format 1 it is the array Set alone.
+// Notes is the column `assigned`, which has all of a Row but its values. In format 1 it is the array Set alone.
 type Notes struct {
 	// Brief, which comes first, is set if the row's images are large.
 	Brief *brief    `json:"brief,omitempty"`
 	Set   []string  `json:"set,omitempty"`
 	Scope []Lineage `json:"scope,omitempty"`
 	Loss  string    `json:"loss,omitempty"`
+	// Soft and Cascaded say what the entry's op does not.
+	Soft     bool `json:"soft_delete,omitempty"`
+	Cascaded bool `json:"cascaded,omitempty"`
+	// Steps are with the first row of a batch, and Keys with that of an upsert.
+	Steps []Step          `json:"steps,omitempty"`
+	Keys  [][]value.Value `json:"keys,omitempty"`
+}
+
+// Step is one of a batch, which has the next so many of its rows.
+type Step struct {
+	Tool  string          `json:"tool"`
+	Table string          `json:"table"`
+	Op    Op              `json:"op"`
+	Rows  int             `json:"rows"`
+	Keys  [][]value.Value `json:"keys,omitempty"`
 }
 
 // brief is old_values and new_values with digests for their long cells, which is all that a listing needs.
@@ -58,12 +73,14 @@ func decodeRecord(row []value.Value) *Record {
 	r := &Record{
 		ID: row[0].String(), format: int(row[1].Int()), At: row[2].String(), User: row[3].String(), Client: row[4].String(), Tool: row[5].String(),
 		Op: Op(row[6].String()), Undoes: row[7].String(), RowCount: int(row[8].Int()), Table: row[9].String(), RowKey: row[10].String(),
+		Place: int(row[14].Int()),
 	}
 	if r.format > format {
 		r.Unreadable = fmt.Sprintf("This entry has format %d, and this build reads up to %d. Tell the user to upgrade Postern.", r.format, format)
 	} else if !r.decodeRow(row[11].String(), row[12].View(), row[13].View()) {
 		r.Before, r.After, r.Unreadable = nil, nil, "This entry of the journal is damaged, and cannot be read."
 	}
+	r.Cascaded = r.Cascaded || r.Op == OpDelete && r.Place > 0
 	return r
 }
 
@@ -114,14 +131,14 @@ func (r *Record) Lineages() (lineages []Lineage) {
 
 // On returns what happened to the record's row, in terms of the table as it is now.
 func (r *Record) On(v *scope.View) *Row {
-	row := &Row{View: v, Op: OpUpdate, Before: r.Before.Row(v.Table), After: r.After.Row(v.Table), Scope: r.Scope, Loss: r.Loss}
+	row := &Row{View: v, Op: OpUpdate, Before: r.Before.Row(v.Table), After: r.After.Row(v.Table), Scope: r.Scope, Loss: r.Loss, Cascaded: r.Cascaded}
 	whole := r.After
 	switch {
 	case r.Before == nil:
 		row.Op = OpCreate
 	case r.After == nil:
 		row.Op, whole = OpDelete, r.Before
-	case r.Op == OpSoftDelete:
+	case r.Op == OpSoftDelete || r.Soft:
 		row.Op = OpSoftDelete
 	}
 	if r.format == 1 && row.Op == OpDelete && v.Inherited {

@@ -1,6 +1,8 @@
 package journal
 
 import (
+	"slices"
+
 	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/value"
 )
@@ -25,10 +27,12 @@ type Match struct {
 
 // Walk is a pass over the journal, newest first, along one index.
 type Walk struct {
-	Index  []Match // the index's columns before the id
+	Index []Match // the index's columns before the id
+	// Others are tests of the entry. One that has several rows passes any test of its table.
 	Others []Match
-	// Further is set to pass over the rows of changes but for their first.
-	Further bool
+	// Further is set to pass over the rows of changes but for their first. With Entries, it takes each such change's
+	// first row in their place.
+	Further, Entries bool
 }
 
 // Span is the ids from From on, and below Before unless that is "".
@@ -75,10 +79,20 @@ func (j *Journal) Nth(w Walk, span Span, n int) (string, error) {
 	return id.String(), err
 }
 
-// Count returns how many entries of a span match.
+// Count returns how many entries of a span match, by any of their rows.
 func (j *Journal) Count(matches []Match, span Span) (int, error) {
-	return j.count(Walk{Index: matches}, span)
+	n, err := j.count(Walk{Index: matches}, span)
+	at := slices.IndexFunc(matches, func(m Match) bool { return m.Column == ByTable })
+	if err != nil || at < 0 || !j.HasFurther() {
+		return n, err
+	}
+	w := Walk{Index: matches[at : at+1], Further: true}
+	s := w.within(j.sql("SELECT count(DISTINCT r.change_id)", w.table(), entryJoin), span).Add(" AND c.table_name <> r.table_name")
+	further, err := j.c.Conn.Value(j.c.Ctx, matching(s, "c", slices.Delete(slices.Clone(matches), at, at+1)))
+	return n + int(further.Int()), err
 }
+
+const entryJoin = " JOIN postern_changes c ON c.id = r.change_id"
 
 func (j *Journal) count(w Walk, span Span) (int, error) {
 	if !j.Exists() || w.Further && !j.HasFurther() {
@@ -96,9 +110,10 @@ type Head struct {
 
 // Kind is what many entries have in common.
 type Kind struct {
-	Table          string
-	OfRows, OfMany bool
-	notes          string
+	Table  string
+	Op     Op
+	OfMany bool // it is the first row of several
+	notes  string
 }
 
 // Scope returns the lineages that were recorded, if any.
@@ -112,16 +127,27 @@ func (k *Kind) Scope() []Lineage {
 
 // Heads returns a walk's entries in a span, newest first, and their kinds. It reads no row's values.
 func (j *Journal) Heads(w Walk, span Span) (heads []Head, kinds []*Kind, err error) {
-	entry, join := "r", ""
+	entry, row, join := "r", "r", ""
 	if w.Further {
-		entry, join = "c", " JOIN postern_changes c ON c.id = r.change_id"
+		entry, join = "c", entryJoin
 	}
-	s := w.within(j.sql("SELECT ", w.id(), ", r.table_name, r.assigned, ", entry, ".op, ", entry, ".row_count", w.table(), join), span)
+	if w.Entries {
+		row, join = "c", join+" AND r.place = 1"
+	}
+	s := w.within(j.sql("SELECT ", w.id(), ", ", row, ".table_name, ", row, ".assigned, ", entry, ".op, ", entry, ".row_count", w.table(), join), span)
 	// Inside a CASE, no test can lure the planner to another index, whose range nothing bounds.
-	matching(s.Add(" AND CASE WHEN 1 = 1"), entry, w.Others).Add(" THEN 1 ELSE 0 END > 0", w.order())
+	s.Add(" AND CASE WHEN 1 = 1")
+	for _, m := range w.Others {
+		s.Add(" AND (", entry, ".", string(m.Column), " = ").BindText(db.ShortText(m.Text))
+		if m.Column == ByTable {
+			s.Add(" OR ", entry, ".row_count > 1")
+		}
+		s.Add(")")
+	}
+	s.Add(" THEN 1 ELSE 0 END > 0", w.order())
 	shared := map[Kind]*Kind{}
 	err = j.c.Conn.Query(j.c.Ctx, s, func(row []value.Value) error {
-		kind := Kind{Table: row[1].String(), notes: row[2].String(), OfRows: Op(row[3].String()).IsOfRows(), OfMany: row[4].Int() > 1}
+		kind := Kind{Table: row[1].String(), notes: row[2].String(), Op: Op(row[3].String()), OfMany: row[4].Int() > 1 && !w.takesFurther()}
 		if shared[kind] == nil {
 			shared[kind] = new(kind)
 			kinds = append(kinds, shared[kind])
@@ -132,15 +158,26 @@ func (j *Journal) Heads(w Walk, span Span) (heads []Head, kinds []*Kind, err err
 	return heads, kinds, err
 }
 
+func (w Walk) takesFurther() bool { return w.Further && !w.Entries }
+
+// FurtherKinds returns the kinds of a change's rows but for its first.
+func (j *Journal) FurtherKinds(r *Record) (kinds []*Kind, err error) {
+	s := j.sql("SELECT DISTINCT table_name, assigned FROM postern_change_rows WHERE change_id = ").BindText(r.ID)
+	err = j.c.Conn.Query(j.c.Ctx, s, func(row []value.Value) error {
+		kinds = append(kinds, &Kind{Table: row[0].String(), notes: row[1].String(), Op: r.Op})
+		return nil
+	})
+	return kinds, err
+}
+
 // Records returns the Brief records of some of a walk's heads.
 func (j *Journal) Records(w Walk, heads []Head) ([]*Record, error) {
 	ids := make([]string, len(heads))
 	for i, h := range heads {
 		ids[i] = h.ID
 	}
-	s := j.sql(Brief.firstRows(), " WHERE r.id IN ")
-	if w.Further {
-		s = w.within(j.sql(Brief.furtherRows()), Span{}).Add(" AND r.change_id IN ")
+	if w.takesFurther() {
+		return j.briefs(bindList(w.within(j.sql(Brief.furtherRows()), Span{}).Add(" AND r.change_id IN "), ids).Add(w.order(), ", r.place DESC"))
 	}
-	return j.briefs(bindList(s, ids).Add(w.order()))
+	return j.briefs(bindList(j.sql(Brief.firstRows(), " WHERE r.id IN "), ids).Add(" ORDER BY r.id DESC"))
 }

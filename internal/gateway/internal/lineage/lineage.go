@@ -168,14 +168,25 @@ func (j *Judge) AllInScope(v *scope.View, lineages []journal.Lineage) (bool, err
 
 // WouldBeInScope reports whether every row, which the table need not have, would be the caller's as its parents are now.
 func (j *Judge) WouldBeInScope(v *scope.View, rows ...schema.Row) (bool, error) {
-	if !v.Filtered() {
-		return true, nil
+	inScope, err := j.EachWouldBeInScope(v, rows)
+	return err == nil && !slices.Contains(inScope, false), err
+}
+
+// EachWouldBeInScope is WouldBeInScope for each row.
+func (j *Judge) EachWouldBeInScope(v *scope.View, rows []schema.Row) ([]bool, error) {
+	inScope := slices.Repeat([]bool{true}, len(rows))
+	if !v.Filtered() || len(rows) == 0 {
+		return inScope, nil
 	}
 	lineages, err := j.Trace(v, rows, false)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
-	return j.AllInScope(v, lineages)
+	verdicts, err := j.Verdicts(v, lineages)
+	for i, verdict := range verdicts {
+		inScope[i] = verdict == InScope
+	}
+	return inScope, err
 }
 
 // NoteOwn notes that a row's own columns pass the rule, so that the database is not asked.

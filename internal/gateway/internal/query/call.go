@@ -69,7 +69,7 @@ type Lookup struct {
 
 // Statement returns the Select for some targets. Its first columns are By.
 func (l Lookup) Statement(targets ...[]value.Value) *expr.Select {
-	where := l.View.Among(l.By, targets...)
+	var where expr.Expr = l.View.Among(l.By, targets...)
 	if l.Where != nil {
 		where = expr.All(l.Where, where)
 	}
@@ -109,30 +109,48 @@ func (c *Call) Find(l Lookup, targets [][]value.Value) (Found, error) {
 	return found, nil
 }
 
-// find asks again, one by one, for the targets that the database may have spelled another way.
+// find asks again for the targets that the database may have spelled another way, until each is alone or has no row.
 func (c *Call) find(l Lookup, batch [][]value.Value, found Found) error {
 	rows, err := c.Rows(l.Statement(batch...))
 	if err != nil || len(rows) == 0 {
 		return err
 	}
+	texts, asked := make([]string, len(batch)), make(map[string]bool, len(batch))
+	for i, target := range batch {
+		texts[i] = value.ExactText(target)
+		asked[texts[i]] = true
+	}
 	hasSpellings := func(v value.Value) bool { return v.Class() != value.ClassInt }
 	respelled := false
 	for _, row := range rows {
-		key := row[:len(l.By)]
-		if len(batch) == 1 {
-			key = batch[0]
+		key, text := row[:len(l.By)], texts[0]
+		if len(batch) > 1 {
+			text = value.ExactText(key)
 		}
-		text := value.ExactText(key)
-		found[text], respelled = append(found[text], row[len(l.By):]), respelled || slices.ContainsFunc(key, hasSpellings)
+		if asked[text] {
+			found[text] = append(found[text], row[len(l.By):])
+		}
+		respelled = respelled || slices.ContainsFunc(key, hasSpellings)
 	}
+	var missing [][]value.Value
 	for i, target := range batch {
-		if found.First(target) == nil && (respelled || slices.ContainsFunc(target, hasSpellings)) {
-			if err := c.find(l, batch[i:i+1], found); err != nil {
-				return err
-			}
+		if found[texts[i]] == nil && (respelled || slices.ContainsFunc(target, hasSpellings)) {
+			missing = append(missing, target)
+		}
+	}
+	for half := range slices.Chunk(missing, (len(batch)+1)/2) {
+		if err := c.find(l, half, found); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// For returns the same call with another access, such as a view's.
+func (c *Call) For(a *scope.Access) *Call {
+	with := *c
+	with.Access = a
+	return &with
 }
 
 // Placeholder returns the key that stands, in a printed plan, for one that is yet to be found.

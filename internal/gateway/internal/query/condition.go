@@ -195,6 +195,9 @@ func (sel *selection) fieldCondition(v *scope.View, name string, asked Condition
 	}
 	c, err := testColumn(v.Access.Dialect, f.X, f.Name, asked.Op, asked.Values)
 	c.field = f
+	if err == nil && len(c.values) > 0 {
+		err = f.Guess(c.values[0])
+	}
 	return c, err
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/gateway/internal/scope"
 	"github.com/postern/postern/internal/manifest"
@@ -40,6 +41,16 @@ func WholeRow(v *scope.View) (p Projection) {
 // Only returns the projection of those fields that keep wants.
 func (p Projection) Only(keep func(*scope.Field) bool) Projection {
 	return Projection{Fields: slices.DeleteFunc(slices.Clone(p.Fields), func(f *scope.Field) bool { return !keep(f) })}
+}
+
+// KeyColumns returns the columns that EncodeKey reads.
+func KeyColumns(v *scope.View) (columns []*catalog.Column) {
+	for _, spec := range v.Entity.Key {
+		if f, err := v.Field(spec.Wire); err == nil {
+			columns = append(columns, f.Column)
+		}
+	}
+	return columns
 }
 
 // EncodeKey returns a whole row's key as the caller may see it: a value, an object, or null if it is hidden.

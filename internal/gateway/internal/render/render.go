@@ -38,13 +38,7 @@ func Statement(d db.Dialect, statement expr.Statement) *db.SQL {
 	case *expr.Insert:
 		r.insert(statement)
 	case *expr.Update:
-		r.target = statement.Table
-		table := tableOf(r.target)
-		r.s.Add("UPDATE", table.OnConflict, " ", table.SQL, " SET ")
-		for i, column := range statement.Set.Columns {
-			r.s.Join(i, ", ").Add(column.SQL, " = ").Bind(statement.Set.Values[i])
-		}
-		r.where(statement.Where)
+		r.update(statement)
 	case *expr.Delete:
 		r.target = statement.From
 		r.s.Add("DELETE FROM ", tableOf(r.target).SQL)
@@ -96,6 +90,31 @@ func (r *renderer) where(test expr.Expr) {
 		r.s.Add(" WHERE ")
 		r.test(test)
 	}
+}
+
+func (r *renderer) update(u *expr.Update) {
+	r.target = u.Table
+	table := tableOf(r.target)
+	r.s.Add("UPDATE", table.OnConflict, " ", table.SQL, " SET ")
+	for i, column := range u.Sets[0].Columns {
+		r.s.Join(i, ", ").Add(column.SQL, " = ")
+		first := u.Sets[0].Values[i]
+		if !slices.ContainsFunc(u.Sets, func(set expr.Assignments) bool { return set.Values[i] != first }) {
+			r.s.Bind(first)
+			continue
+		}
+		r.s.Add("CASE")
+		for row, set := range u.Sets {
+			r.s.Add(" WHEN ")
+			r.among(expr.Among{Xs: u.Keys.Xs, Rows: u.Keys.Rows[row : row+1]})
+			r.s.Add(" THEN ").Bind(set.Values[i])
+		}
+		if r.d.Traits().InfersParams { // no row takes this branch
+			r.s.Add(" ELSE ", column.SQL)
+		}
+		r.s.Add(" END")
+	}
+	r.where(u.Keys)
 }
 
 func (r *renderer) insert(insert *expr.Insert) {

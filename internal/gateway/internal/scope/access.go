@@ -3,12 +3,14 @@
 package scope
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/policy"
@@ -36,13 +38,18 @@ type Access struct {
 	Events []state.Event // to audit once the connection is free
 	Notes  []string      // for the agent
 
-	now    time.Time // zero until it is needed
-	opened *int      // counts the tables of one view's readable(); nil unless it serves those
+	// Room, unless 0, takes the place of max_result_bytes.
+	Room int
+
+	guesses map[*catalog.Column]guess // of a batch's steps
+	step    *step                     // nil unless it serves one step of a batch
+	now     time.Time                 // zero until it is needed
+	opened  *int                      // counts the tables of one view's readable(); nil unless it serves those
 }
 
 // quiet returns an access for rules alone, which audits nothing.
 func (a *Access) quiet(c *policy.Caller, teams []string) *Access {
-	return &Access{Manifest: a.Manifest, Caller: c, Schema: a.Schema, Dialect: a.Dialect, Team: a.Team, Teams: teams, now: a.now}
+	return &Access{Manifest: a.Manifest, Caller: c, Schema: a.Schema, Dialect: a.Dialect, Team: a.Team, Teams: teams, now: a.now, step: a.step}
 }
 
 // Now returns what now() is in all of the call's SQL.
@@ -57,9 +64,15 @@ func (a *Access) Now() time.Time {
 func (a *Access) Audit(event state.Event) {
 	event.Tool = a.ToolName
 	isSame := func(e state.Event) bool {
-		return e.Kind == event.Kind && e.Table == event.Table && e.Reason == event.Reason && e.Detail == event.Detail
+		return e.Kind == event.Kind && e.Tool == event.Tool && e.Table == event.Table && e.Reason == event.Reason && e.Detail == event.Detail
 	}
-	if a.ToolName != "" && !slices.ContainsFunc(a.Events, isSame) {
+	if a.ToolName == "" {
+		return
+	}
+	if a.step != nil {
+		a = a.step.batch
+	}
+	if !slices.ContainsFunc(a.Events, isSame) {
 		a.Events = append(a.Events, event)
 	}
 }
@@ -76,7 +89,7 @@ const EnvelopeBytes = 520
 
 // Budget returns how many bytes of rows fit in a result.
 func (a *Access) Budget() int {
-	room := a.Manifest.Settings.MaxResultBytes - EnvelopeBytes
+	room := cmp.Or(a.Room, a.Manifest.Settings.MaxResultBytes-EnvelopeBytes)
 	for _, note := range a.Notes {
 		room -= len(value.AppendString(nil, note))
 	}
@@ -105,6 +118,8 @@ func (a *Access) Readers(e *manifest.Entity) []*manifest.Tool {
 type Arg struct {
 	Name string
 	Raw  json.RawMessage
+	// Passed is set if it comes from an earlier step of a batch, and so may be another at each attempt.
+	Passed bool
 }
 
 // Present drops the arguments that are null, and tells the agent so.

@@ -50,9 +50,11 @@ func (v *View) bindFields() error {
 			p := v.ownProbe()
 			if sight.Withheld {
 				nodes[i].ShownIf = p.Test(spec.ReadIf...)
+				v.Access.noteReadRule(p, nodes[i].ShownIf, true)
 			}
 			if sight.Unmasks {
 				f.UnmaskIf = p.Test(spec.UnmaskIf...)
+				v.Access.noteReadRule(p, f.UnmaskIf, true)
 			}
 			if p.Err != nil {
 				return p.Err

@@ -137,6 +137,7 @@ func (a *Access) bind(t *schema.Table, rule policy.Rule) (*View, error) {
 	}
 	p := v.ownProbe()
 	v.readIf = p.ReadIf()
+	a.noteReadRule(p, v.readIf, false)
 	return v, p.Err
 }
 
@@ -156,7 +157,7 @@ func (v *View) Refs(columns []*catalog.Column) []expr.Expr {
 }
 
 // Among returns the test that some columns hold one of the lists of stored values.
-func (v *View) Among(columns []*catalog.Column, rows ...[]value.Value) expr.Expr {
+func (v *View) Among(columns []*catalog.Column, rows ...[]value.Value) expr.Among {
 	return expr.Among{Xs: v.Refs(columns), Rows: rows}
 }
 

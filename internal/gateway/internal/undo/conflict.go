@@ -44,58 +44,69 @@ const (
 	maxLater    = 1000
 )
 
-// findConflicts locks a run of the change's rows, and compares them with the table.
-func (u *undoer) findConflicts(run []*journal.Row) (list conflicts, err error) {
-	v := run[0].View
-	if err := write.CheckWritable(v); err != nil {
-		return nil, err
-	}
-	if len(v.Identity) == 0 || slices.ContainsFunc(v.Identity, func(column *catalog.Column) bool { return slices.Contains(run[0].Added, column) }) {
-		return nil, refusal.Setup.Errorf("%q has no key by which to find the change's rows, so it cannot be undone.", v.Entity.Table)
-	}
-	for part := range slices.Chunk(run, maxCompared) {
-		rows := journal.Pick(part, (*journal.Row).Latest)
-		now, err := u.Reread(v, rows)
-		if err != nil {
-			return nil, err
-		}
-		readable, err := u.readable(part, now)
-		if err != nil {
-			return nil, err
-		}
-		later, err := u.stepsAfter(v, rows)
-		if err != nil {
-			return nil, err
-		}
-		for i, row := range part {
-			if readable[i] {
-				u.now[row] = now[i]
+// findObstacles locks the change's rows, and compares what it came to for each with the table.
+func (u *undoer) findObstacles(ch *journal.Change) error {
+	net := ch.Net()
+	for _, part := range ch.Parts() {
+		for run := range journal.Runs(part.Rows) {
+			v := run[0].View
+			if err := write.CheckWritable(v); err != nil {
+				return err
 			}
-			obstacle, err := u.obstacle(row, later[i])
+			if len(v.Identity) == 0 || slices.ContainsFunc(v.Identity, func(column *catalog.Column) bool { return slices.Contains(run[0].Added, column) }) {
+				return refusal.Setup.Errorf("%q has no key by which to find the change's rows, so it cannot be undone.", v.Entity.Table)
+			}
+			if err := u.compare(slices.DeleteFunc(slices.Clone(run), func(row *journal.Row) bool { return net[row] == nil }), net); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// compare is findObstacles for rows of one table. It stops at as many as a refusal names.
+func (u *undoer) compare(run []*journal.Row, net map[*journal.Row]*journal.Row) error {
+	found := 0
+	for rows := range slices.Chunk(run, maxCompared) {
+		if err := u.reread(rows); err != nil {
+			return err
+		}
+		later, err := u.stepsAfter(rows[0].View, journal.Pick(rows, (*journal.Row).Latest))
+		if err != nil {
+			return err
+		}
+		for i, row := range rows {
+			obstacle, err := u.obstacle(net[row], u.now[row], later[i])
 			if obstacle != "" {
-				list.add(v, rows[i], obstacle)
+				u.obstacles[row], found = obstacle, found+1
 			}
-			if err != nil || list.full() {
-				return list, err
+			if err != nil || found == maxConflicts {
+				return err
 			}
 		}
 	}
-	return list, nil
+	return nil
 }
 
-// readable reports which rows, as they are now, read_if leaves in the caller's sight. To them, the others are gone.
-// What a delete did is tested once the rows are back.
-func (u *undoer) readable(rows []*journal.Row, now []schema.Row) ([]bool, error) {
-	if u.original.Op == journal.OpDelete || u.original.Op == journal.OpSoftDelete {
-		return slices.Repeat([]bool{true}, len(rows)), nil
+// reread locks rows, and notes how they are now.
+func (u *undoer) reread(rows []*journal.Row) error {
+	for run := range journal.Runs(rows) {
+		now, err := u.Reread(run[0].View, journal.Pick(run, (*journal.Row).Latest))
+		if err != nil {
+			return err
+		}
+		for i, row := range run {
+			u.now[row] = now[i]
+		}
 	}
-	return u.EachPassesReadIf(rows[0].View, now)
+	return nil
 }
 
-// obstacle ends a sentence on why a row cannot be put back, or is "".
-func (u *undoer) obstacle(row *journal.Row, later []step) (string, error) {
-	const gone = "has been deleted since, or is no longer in your reach"
-	now := u.now[row]
+const gone = "has been deleted since, or is no longer in your reach"
+
+// obstacle ends a sentence on why a row cannot be put back, or is "". Of a row that was there before, only the columns
+// that the change set must be as it left them.
+func (u *undoer) obstacle(row *journal.Row, now schema.Row, later []step) (string, error) {
 	switch {
 	case row.Loss != "":
 		return row.Loss, nil
@@ -108,104 +119,61 @@ func (u *undoer) obstacle(row *journal.Row, later []step) (string, error) {
 	case now == nil:
 		return gone, nil
 	}
-	switch edited, err := u.editedSince(row, later); {
+	edited, err := u.editedSince(row, now, later, nil)
+	if edited && row.Before != nil {
+		u.drifted[row.Key()] = true
+		edited, err = u.editedSince(row, now, later, append([]*catalog.Column{}, row.Chosen()...))
+	}
+	switch {
 	case err != nil:
 		return "", err
 	case edited:
-		if inScope, err := u.WouldBeInScope(row.View, now); !inScope {
-			return gone, err
-		}
 		return "has been edited since", nil
 	case row.Before != nil:
 		return "", nil
 	}
 	filled := slices.DeleteFunc(slices.Clone(row.Added), func(column *catalog.Column) bool { return column.Generated || now[column.Index].IsNull() })
-	if stamped, err := u.areStamped(row, filled); !stamped {
+	if stamped, err := u.areStamped(row.View, now, filled); !stamped {
 		return "has a value in a column that was added since", err
 	}
 	return "", nil
 }
 
-// step is what a journal entry did to one row.
-type step struct {
-	id, undoes    string
-	before, after schema.Row
-}
-
-// stepsAfter returns, for each of the rows, what the journal holds of it after the change.
-func (u *undoer) stepsAfter(v *scope.View, rows []schema.Row) ([][]step, error) {
-	keys := make([]string, len(rows))
-	for i, row := range rows {
-		keys[i] = journal.KeyText(schema.Pick(row, v.Identity))
-	}
-	records, err := u.Journal.Later(journal.Later{Table: v.Table, Keys: keys, After: u.original.ID, Limit: maxLater})
-	if err != nil {
-		return nil, err
-	}
-	if half := len(rows) / 2; len(records) >= maxLater && half > 0 {
-		first, err := u.stepsAfter(v, rows[:half])
+// conflictsOf returns those of a run, as its step is about to be undone. To the caller, a row that has left their sight
+// is gone, whatever else has become of it. What a delete did is tested against read_if once the rows are back.
+func (u *undoer) conflictsOf(op journal.Op, run []*journal.Row) (list conflicts, err error) {
+	v, now := run[0].View, journal.Pick(run, func(row *journal.Row) schema.Row { return u.now[row] })
+	inSight := slices.Repeat([]bool{true}, len(run))
+	if !op.Deletes() {
+		inSight, err = u.EachPassesReadIf(v, now)
 		if err != nil {
 			return nil, err
 		}
-		rest, err := u.stepsAfter(v, rows[half:])
-		return append(first, rest...), err
 	}
-	byKey := map[string][]step{}
-	for _, r := range records {
-		if r.Op.IsOfRows() && r.Unreadable == "" {
-			row := r.On(v)
-			key := v.KeyOf(row.Latest())
-			byKey[key] = append(byKey[key], step{id: r.ID, undoes: r.Undoes, before: row.Before, after: row.After})
+	var edited []schema.Row
+	var places []int
+	for i, row := range run {
+		if row.After != nil && now[i] != nil && (u.obstacles[row] != "" || !row.Cascaded && u.hasDrifted(row)) {
+			edited, places = append(edited, now[i]), append(places, i)
 		}
 	}
-	steps := make([][]step, len(rows))
-	for i, row := range rows {
-		steps[i] = byKey[v.KeyOf(row)]
+	inScope, err := u.EachWouldBeInScope(v, edited)
+	if err != nil {
+		return nil, err
 	}
-	return steps, nil
+	for at, i := range places {
+		markedSince := v.SoftDelete != nil && run[i].Op == journal.OpUpdate && u.obstacles[run[i]] == "" &&
+			!slices.Contains(run[i].Added, v.SoftDelete) && now[i][v.SoftDelete.Index] != run[i].After[v.SoftDelete.Index]
+		inSight[i] = inSight[i] && inScope[at] && !markedSince
+	}
+	for i, row := range run {
+		if row.After != nil && (now[i] == nil || !inSight[i]) {
+			list.add(v, row.After, gone)
+		} else if obstacle := u.obstacles[row]; obstacle != "" {
+			list.add(v, row.Latest(), obstacle)
+		}
+	}
+	return list, nil
 }
 
-// editedSince reports whether anyone has edited a row since the change.
-//
-// Where the journal leads without a gap from then to now, it decides. If all its changes were undone, what
-// still differs, such as a counter, is the database's doing. If one stands, that is an edit even though it
-// left every value as it was: otherwise the answer would tell an agent that it had guessed a masked one.
-// A gap is work from outside, or entries from a machine whose clock is behind, and the values decide.
-func (u *undoer) editedSince(row *journal.Row, later []step) (bool, error) {
-	if len(later) >= maxLater {
-		return true, nil
-	}
-	state, standing := row.After, map[string]bool{}
-	for i := 0; ; i++ {
-		next := step{before: u.now[row]}
-		if i < len(later) {
-			next = later[i]
-		}
-		switch gap, err := u.differ(row, state, next.before); {
-		case err != nil:
-			return false, err
-		case gap:
-			return u.differ(row, row.After, u.now[row])
-		case i == len(later):
-			return len(standing) > 0, nil
-		case standing[next.undoes]:
-			delete(standing, next.undoes)
-		default:
-			standing[next.id] = true
-		}
-		state = next.after
-	}
-}
-
-// differ reports whether two states of a row differ in a column that people write.
-func (u *undoer) differ(row *journal.Row, a, b schema.Row) (bool, error) {
-	if a == nil || b == nil {
-		return (a == nil) != (b == nil), nil
-	}
-	columns := slices.DeleteFunc(restorable(row), func(column *catalog.Column) bool { return a[column.Index].Same(b[column.Index]) })
-	if slices.ContainsFunc(columns, func(column *catalog.Column) bool { return slices.Contains(row.Assigned, column) }) {
-		return true, nil
-	}
-	stamped, err := u.areStamped(row, columns)
-	return !stamped, err
-}
+func (u *undoer) hasDrifted(row *journal.Row) bool { return len(u.drifted) > 0 && u.drifted[row.Key()] }

@@ -7,6 +7,7 @@ import (
 	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/gateway/internal/journal"
 	"github.com/postern/postern/internal/gateway/internal/scope"
+	"github.com/postern/postern/internal/gateway/internal/write"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/schema"
 	"github.com/postern/postern/internal/value"
@@ -18,15 +19,17 @@ type returned struct {
 	want           schema.Row // nil if it should be gone
 	// previous is the row before the undo's latest UPDATE of it, or nil.
 	previous schema.Row
+	// drifted is set if others have edited the row since. Only the triggers then know what goes with its old values.
+	drifted bool
 }
 
 // readBack compares the rows of an undo with those that it was to bring back, and notes how each has ended up.
 // Once, it takes back what triggers did to them on the way, such as to stamp one as new, or to add restored lines to
 // a total that had them already. Children go first, since to mend one may touch its parent.
-func (u *undoer) readBack(undo []*journal.Row) error {
+func (u *undoer) readBack(original, undo []*journal.Row) error {
 	rows := map[*journal.Row]*returned{}
 	for i, row := range undo {
-		rows[row] = &returned{original: u.original.Rows[i], undo: row, want: wanted(u.original.Rows[i], row.Before), previous: row.Before}
+		rows[row] = &returned{original: original[i], undo: row, want: row.After, previous: row.Before, drifted: u.hasDrifted(original[i]) && row.Before != nil}
 	}
 	var list conflicts
 	var moved []*catalog.Column
@@ -38,6 +41,7 @@ func (u *undoer) readBack(undo []*journal.Row) error {
 			if err != nil {
 				return err
 			}
+			var mends []write.Edit
 			for i, row := range run {
 				r := rows[row]
 				if (now[i] == nil) != (r.want == nil) {
@@ -53,12 +57,15 @@ func (u *undoer) readBack(undo []*journal.Row) error {
 				case len(wrong) == 0:
 				case mend:
 					r.previous, mended = row.After, true
-					if _, err := u.putBack(v, row.After, r.want, wrong); err != nil {
-						return blame(v, row.After, err)
+					if edit := editTo(v, row.After, r.want, wrong); len(edit.Columns) > 0 {
+						mends = append(mends, edit)
 					}
 				default:
 					list.add(v, row.After, "would come back with another value of "+namesOf(v, wrong)+", which a trigger or the column's type changes")
 				}
+			}
+			if _, err := u.Assign(v, mends...); err != nil {
+				return blame(v, err)
 			}
 		}
 		if !mended {
@@ -77,11 +84,12 @@ func (r *returned) compare(first bool) (wrong, movedOn []*catalog.Column) {
 	if r.want == nil {
 		return nil, nil
 	}
-	for _, column := range restorable(r.original) {
-		switch i := column.Index; {
-		case r.undo.After[i] == r.want[i]:
+	for i, column := range r.original.View.Columns {
+		switch {
+		case r.undo.After[i] == r.want[i] || !isRestorable(r.original, column):
 		case (r.original.After != nil || !first) && !slices.Contains(r.original.Assigned, column) && r.hasMovedOn(column):
 			movedOn = append(movedOn, column)
+		case r.drifted && !slices.Contains(r.original.Chosen(), column):
 		default:
 			wrong = append(wrong, column)
 		}

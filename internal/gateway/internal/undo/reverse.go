@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/db/catalog"
@@ -19,21 +20,23 @@ import (
 	"github.com/postern/postern/internal/value"
 )
 
-// putAllBack reverses the change, and returns that as a change of its own. It refuses unless the rows read back as
-// they were. check may stop it before each run.
-func (u *undoer) putAllBack(check func(run []*journal.Row) error) (journal.Change, error) {
-	undo := journal.Change{Op: journal.OpUndo, Undoes: u.original.ID}
-	for run := range journal.Runs(u.original.Rows) {
+// putAllBack reverses rows, and returns what that did to each. It refuses unless they read back as they were. check may
+// stop it before each run.
+func (u *undoer) putAllBack(rows []*journal.Row, check func(run []*journal.Row) error) (undo []*journal.Row, err error) {
+	for run := range journal.Runs(rows) {
 		if err := check(run); err != nil {
-			return undo, err
+			return nil, err
 		}
 		reversed, err := u.reverse(run[0].View, run)
 		if err != nil {
-			return undo, err
+			return nil, blame(run[0].View, err)
 		}
-		undo.Rows = append(undo.Rows, reversed...)
+		for i, row := range reversed {
+			row.Cascaded = run[i].Cascaded
+		}
+		undo = append(undo, reversed...)
 	}
-	return undo, u.readBack(undo.Rows)
+	return undo, u.readBack(rows, undo)
 }
 
 // reverse puts back rows of one table and op.
@@ -69,13 +72,36 @@ func (u *undoer) remove(v *scope.View, run []*journal.Row) ([]*journal.Row, erro
 	if len(list) > 0 {
 		return nil, list.refusal()
 	}
-	keys := schema.PickAll(rows, v.Identity)
-	slices.Reverse(keys)
-	batches := db.Batches(keys)
-	if slices.ContainsFunc(v.Referrers, func(fk *catalog.ForeignKey) bool { return fk.Child == fk.Parent }) {
-		batches = slices.Chunk(keys, 1) // within a statement, the database would choose the order
+	slices.Reverse(rows)
+	err := u.Delete(reversed, wavesOf(v, rows)...)
+	if culprit, ok := errors.AsType[*write.RowError](err); ok && write.IsRowFault(err) {
+		return nil, u.Located(strings.TrimSuffix(write.OnRow(v, culprit.Row, "cannot be removed"), "."), err)
 	}
-	return reversed, u.Delete(reversed, slices.Collect(batches)...)
+	return reversed, err
+}
+
+// wavesOf splits rows before each that an earlier one of its wave refers to.
+func wavesOf(v *scope.View, rows []schema.Row) (waves [][]schema.Row) {
+	keys := slices.DeleteFunc(slices.Clone(v.Referrers), func(fk *catalog.ForeignKey) bool { return fk.Child != fk.Parent })
+	from, named := 0, map[string]bool{}
+	for i, row := range rows {
+		if slices.ContainsFunc(keys, func(fk *catalog.ForeignKey) bool { return named[meaningOf(row, fk.ParentColumns)] }) {
+			waves, from = append(waves, rows[from:i]), i
+			clear(named)
+		}
+		for _, fk := range keys {
+			named[meaningOf(row, fk.Columns)] = true
+		}
+	}
+	return append(waves, rows[from:])
+}
+
+// meaningOf returns a text that is the same for keys that a lax collation would take as one.
+func meaningOf(row schema.Row, columns []*catalog.Column) (text string) {
+	for _, cell := range schema.Pick(row, columns) {
+		text += strings.ToLower(strings.TrimSpace(cell.String())) + "\x00"
+	}
+	return text
 }
 
 // guardParents refuses to point rows at a parent that is gone. Where only the manifest knows the link, the
@@ -111,95 +137,96 @@ func (u *undoer) guardParents(v *scope.View, run []*journal.Row) error {
 
 // restorable returns the columns that an undo can give their recorded values.
 func restorable(row *journal.Row) []*catalog.Column {
-	return slices.DeleteFunc(slices.Clone(row.View.Columns), func(column *catalog.Column) bool {
-		return column.Generated || slices.Contains(row.Added, column)
-	})
+	return slices.DeleteFunc(slices.Clone(row.View.Columns), func(column *catalog.Column) bool { return !isRestorable(row, column) })
+}
+
+func isRestorable(row *journal.Row, column *catalog.Column) bool {
+	return !column.Generated && !slices.Contains(row.Added, column)
 }
 
 // restore inserts rows that a change deleted.
-func (u *undoer) restore(v *scope.View, rows []schema.Row, columns []*catalog.Column) (reversed []*journal.Row, err error) {
-	insert := func(rows ...schema.Row) error {
-		sets := make([]expr.Assignments, len(rows))
-		for i, row := range rows {
-			sets[i] = expr.Assignments{Columns: columns, Values: schema.Pick(row, columns)}
-		}
-		_, err := u.Insert(v, sets...)
-		return err
+func (u *undoer) restore(v *scope.View, rows []schema.Row, columns []*catalog.Column) ([]*journal.Row, error) {
+	reversed := make([]*journal.Row, len(rows))
+	for i, row := range rows {
+		reversed[i] = &journal.Row{View: v, Op: journal.OpCreate, After: row}
 	}
-	for batch := range db.Batches(rows) {
-		failed, err := u.Conn.Try(u.Ctx, func() error { return insert(batch...) })
-		if err != nil {
-			return nil, err
-		}
-		for _, row := range batch {
-			if failed != nil { // one at a time, to learn which
-				if err := insert(row); err != nil {
-					return nil, blame(v, row, err)
-				}
+	return reversed, u.InHalves(rows, func(from, to int) error {
+		for batch := range db.Batches(rows[from:to]) {
+			sets := make([]expr.Assignments, len(batch))
+			for i, row := range batch {
+				sets[i] = expr.Assignments{Columns: columns, Values: schema.Pick(row, columns)}
 			}
-			reversed = append(reversed, &journal.Row{View: v, Op: journal.OpCreate, After: row})
+			if _, err := u.Insert(v, sets...); err != nil {
+				return err
+			}
 		}
-	}
-	return reversed, nil
+		return nil
+	})
 }
 
-// revert gives changed rows their old values.
-func (u *undoer) revert(v *scope.View, run []*journal.Row) (reversed []*journal.Row, err error) {
-	for _, row := range run {
-		now := u.now[row]
-		if err := u.GuardReferrers(v, now, wanted(row, now)); err != nil {
-			return nil, blame(v, row.Before, err)
+// revert gives changed rows their old values, the last first: it may have taken a unique value from an earlier one.
+func (u *undoer) revert(v *scope.View, run []*journal.Row) ([]*journal.Row, error) {
+	reversed, intents := make([]*journal.Row, len(run)), make([]write.Intent, len(run))
+	var edits []write.Edit
+	for i, row := range slices.Backward(run) {
+		intents[i] = write.Intent{Before: u.now[row], After: u.wanted(row)}
+		edit := editTo(v, intents[i].Before, intents[i].After, v.Columns)
+		if len(edit.Columns) > 0 {
+			edits = append(edits, edit)
 		}
-		reverted, err := u.putBack(v, now, wanted(row, now), v.Columns)
-		if err != nil {
-			return nil, blame(v, row.Before, err)
-		}
+		reversed[i] = &journal.Row{View: v, Op: journal.OpUpdate, Before: edit.Before, After: intents[i].After, Assigned: slices.Clip(edit.Columns)}
 		// As in the change, a masked field counts as changed if it was set, whatever it held.
-		for _, column := range row.Assigned {
-			if !slices.Contains(reverted.Assigned, column) {
-				reverted.Assigned = append(reverted.Assigned, column)
+		for _, column := range row.Chosen() {
+			if !edit.Has(column) {
+				reversed[i].Assigned = append(reversed[i].Assigned, column)
 			}
 		}
-		reversed = append(reversed, reverted)
 	}
-	return reversed, nil
+	if err := u.GuardReferrers(v, intents...); err != nil {
+		return nil, err
+	}
+	_, err := u.Assign(v, edits...)
+	return reversed, err
 }
 
-// wanted returns what an undo should make of a row. What the change left alone stays as it is now.
-func wanted(row *journal.Row, now schema.Row) schema.Row {
+// wanted returns what an undo should make of a row. What the change left alone stays as it is now, and so does what
+// only went along with it and has been edited since.
+func (u *undoer) wanted(row *journal.Row) schema.Row {
 	if row.Before == nil || row.After == nil {
 		return row.Before
 	}
-	want := slices.Clone(now)
+	want := slices.Clone(u.now[row])
 	for i, old := range row.Before {
-		if old != row.After[i] {
+		if old != row.After[i] && (want[i] == row.After[i] || !u.hasDrifted(row) || slices.Contains(row.Chosen(), row.View.Columns[i])) {
 			want[i] = old
 		}
 	}
 	return want
 }
 
-// putBack gives those of the columns that can be written what they have in want.
-func (u *undoer) putBack(v *scope.View, now, want schema.Row, columns []*catalog.Column) (*journal.Row, error) {
-	var set expr.Assignments
+// editTo returns the edit that gives those of the columns that can be written what they have in want.
+func editTo(v *scope.View, now, want schema.Row, columns []*catalog.Column) write.Edit {
+	edit := write.Edit{Before: now}
 	for _, column := range columns {
-		if !column.Generated && !column.AutoOnly && !slices.Contains(v.Identity, column) && now[column.Index] != want[column.Index] {
-			set.Assign(column, want[column.Index])
+		if now[column.Index] != want[column.Index] && !column.Generated && !column.AutoOnly && !slices.Contains(v.Identity, column) {
+			edit.Assign(column, want[column.Index])
 		}
-	}
-	if len(set.Columns) == 0 {
-		return &journal.Row{View: v, Op: journal.OpUpdate, Before: now, After: now}, nil
 	}
 	for _, column := range v.Columns {
-		if column.Maintained && !column.Generated && !set.Has(column) { // named, or the database would stamp it
-			set.Assign(column, now[column.Index])
+		if len(edit.Columns) > 0 && column.Maintained && !column.Generated && !edit.Has(column) { // named, or the database would stamp it
+			edit.Assign(column, now[column.Index])
 		}
 	}
-	return u.Update(v, now, set)
+	return edit
 }
 
 // blame names the row in an error that was met in putting it back.
-func blame(v *scope.View, row schema.Row, err error) error {
+func blame(v *scope.View, err error) error {
+	culprit, ok := errors.AsType[*write.RowError](err)
+	if !ok {
+		return err
+	}
+	row := culprit.Row
 	if refused := refusal.Of(err); refused != nil {
 		return refused.Code.Errorf("%s %s", write.OnRow(v, row, "cannot be put back"), refused.Message)
 	}

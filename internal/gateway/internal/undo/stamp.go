@@ -7,9 +7,10 @@ import (
 
 	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/expr"
-	"github.com/postern/postern/internal/gateway/internal/journal"
+	"github.com/postern/postern/internal/gateway/internal/scope"
 	"github.com/postern/postern/internal/gateway/internal/write"
 	"github.com/postern/postern/internal/refusal"
+	"github.com/postern/postern/internal/schema"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -19,8 +20,7 @@ var probes = []time.Time{time.Date(2001, 9, 10, 0, 0, 0, 0, time.UTC), time.Date
 // areStamped reports whether the database keeps the time of a row's last update in each of the columns, so that what
 // they hold is nobody's edit. Unless the catalog says so, it writes other times to them, sees whether a trigger
 // puts the present in their place, and takes that back.
-func (u *undoer) areStamped(row *journal.Row, columns []*catalog.Column) (stamped bool, err error) {
-	v, now := row.View, u.now[row]
+func (u *undoer) areStamped(v *scope.View, now schema.Row, columns []*catalog.Column) (stamped bool, err error) {
 	columns = slices.DeleteFunc(columns, func(column *catalog.Column) bool { return column.Maintained })
 	holdsNoTime := func(column *catalog.Column) bool {
 		at, isTime := timeOf(now[column.Index])
@@ -28,6 +28,14 @@ func (u *undoer) areStamped(row *journal.Row, columns []*catalog.Column) (stampe
 	}
 	if len(columns) == 0 || len(v.Triggers) == 0 || slices.ContainsFunc(columns, holdsNoTime) {
 		return len(columns) == 0, nil
+	}
+	// A trigger that stamps one row may pass over another. But where one was not stamped, it is safe to take none for it.
+	asked := v.Name
+	for _, column := range columns {
+		asked += "\x00" + column.Name
+	}
+	if u.unstamped[asked] {
+		return false, nil
 	}
 	failed, err := u.Conn.Rehearse(u.Ctx, func() error {
 		for _, at := range probes {
@@ -39,8 +47,8 @@ func (u *undoer) areStamped(row *journal.Row, columns []*catalog.Column) (stampe
 				}
 				set.Assign(column, stored)
 			}
-			updated, err := u.Update(v, now, set)
-			if err != nil || slices.ContainsFunc(columns, func(column *catalog.Column) bool { return !isPresent(updated.After[column.Index]) }) {
+			updated, err := u.Update(v, write.Edit{Before: now, Assignments: set})
+			if err != nil || slices.ContainsFunc(columns, func(column *catalog.Column) bool { return !isPresent(updated[0].After[column.Index]) }) {
 				return err
 			}
 		}
@@ -50,6 +58,7 @@ func (u *undoer) areStamped(row *journal.Row, columns []*catalog.Column) (stampe
 	if err == nil && refusal.Of(failed) == nil && !write.IsRowFault(failed) {
 		err = failed
 	}
+	u.unstamped[asked] = !stamped
 	return stamped, err
 }
 

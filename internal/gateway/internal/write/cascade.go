@@ -15,15 +15,14 @@ import (
 	"github.com/postern/postern/internal/value"
 )
 
-// Limits on what one delete may reach.
-const (
-	maxCascadeRows  = 10000
-	maxCascadeBytes = 64 << 20
-)
+// maxCascadeRows is the most rows that one delete may reach, besides those that it names.
+const maxCascadeRows = 10000
 
 // cascade gathers, before a delete, every row that the database will delete or change with it.
 type cascade struct {
 	*Tx
+	view  *scope.View
+	named []schema.Row // by the delete itself
 	views map[*schema.Table]*scope.View
 	rows  []*reached
 	byKey map[string]*reached
@@ -37,19 +36,22 @@ type reached struct {
 	open, measured bool
 }
 
-// gatherCascade returns a row that is to be deleted, and then all that the database will delete or change with it.
-func (tx *Tx) gatherCascade(v *scope.View, row schema.Row) (rows []*journal.Row, err error) {
-	cs := &cascade{Tx: tx, views: map[*schema.Table]*scope.View{v.Table: v}, byKey: map[string]*reached{}}
-	cs.add(v, row, journal.OpDelete, 0)
-	if err := cs.follow(v.Table, []schema.Row{row}, 1); err != nil {
-		return nil, err
+func (tx *Tx) newCascade(v *scope.View, named []Intent) *cascade {
+	cs := &cascade{Tx: tx, view: v, views: map[*schema.Table]*scope.View{v.Table: v}, byKey: map[string]*reached{}}
+	for _, in := range named {
+		r, _ := cs.add(v, in.Before, journal.OpDelete, 0)
+		r.Cascaded, cs.named = false, append(cs.named, r.Before)
 	}
-	if err := cs.sort(); err != nil {
-		return nil, err
+	return cs
+}
+
+// gatherAll adds all that the database will delete or change with the named rows.
+func (cs *cascade) gatherAll() error {
+	if err := cs.follow(cs.view.Table, cs.named, 1); err != nil {
+		return err
 	}
 	deleted := map[*schema.Table][]schema.Row{}
 	for _, r := range cs.rows {
-		rows = append(rows, &r.Row)
 		if r.Op == journal.OpDelete {
 			deleted[r.View.Table] = append(deleted[r.View.Table], r.Before)
 		}
@@ -59,20 +61,20 @@ func (tx *Tx) gatherCascade(v *scope.View, row schema.Row) (rows []*journal.Row,
 			if fk.Enforced {
 				continue
 			}
-			orphaned, err := tx.referred(fk, gone, deleted[fk.Child], 1)
+			orphaned, err := cs.referred(fk, gone, deleted[fk.Child], 1)
 			if err != nil || len(orphaned) > 0 {
-				return nil, cmp.Or(err, refusal.Conflict.Errorf("Rows of %q depend on one that this delete reaches, so it is refused. Delete or change those rows first.", fk.Child.Name))
+				return cmp.Or(err, refusal.Conflict.Errorf("Rows of %q depend on one that this delete reaches, so it is refused. Delete or change those rows first.", fk.Child.Name))
 			}
 		}
 	}
-	return rows, nil
+	return nil
 }
 
 func (cs *cascade) add(v *scope.View, row schema.Row, op journal.Op, depth int) (r *reached, newlyDeleted bool) {
 	key := v.Name + "\x00" + v.KeyOf(row)
 	r = cs.byKey[key]
 	if r == nil {
-		r = &reached{Row: journal.Row{View: v, Op: journal.OpUpdate, Before: slices.Clone(row)}}
+		r = &reached{Row: journal.Row{View: v, Op: journal.OpUpdate, Before: slices.Clone(row), Cascaded: true}}
 		cs.rows, cs.byKey[key] = append(cs.rows, r), r
 		for _, cell := range row {
 			cs.size += cell.Size()
@@ -122,10 +124,7 @@ func (cs *cascade) gather(fk *schema.ForeignKey, deleted []schema.Row, depth int
 	parent := cs.Whole(fk.Parent)
 	s := expr.Select{
 		Columns: append(child.Refs(child.Columns), expr.Flag{Test: child.InScope()}), From: parent.Range,
-		Joins: []expr.Join{{Range: child.Range, On: scope.On(fk, parent, child)}}, Limit: maxCascadeRows + 1, Lock: expr.ForUpdate,
-	}
-	for _, column := range child.Identity {
-		s.OrderBy = append(s.OrderBy, expr.Term{X: child.Ref(column)})
+		Joins: []expr.Join{{Range: child.Range, On: scope.On(fk, parent, child)}}, OrderBy: keyOrder(child), Limit: len(cs.named) + maxCascadeRows, Lock: expr.ForUpdate,
 	}
 	for batch := range db.Batches(schema.PickAll(deleted, parent.Identity)) {
 		s.Where = parent.Among(parent.Identity, batch...)
@@ -137,11 +136,11 @@ func (cs *cascade) gather(fk *schema.ForeignKey, deleted []schema.Row, depth int
 			cs.NoteOwn(child, r.Before)
 			if newlyDeleted {
 				next = append(next, r.Before)
-			} else if op == journal.OpUpdate {
+			} else if r.Op == journal.OpUpdate {
 				r.Assigned = append(r.Assigned, fk.Columns...)
 			}
-			if len(cs.rows) > maxCascadeRows || cs.size > maxCascadeBytes {
-				return refusal.TooLarge.Errorf("The delete would cascade to more than %d rows or %d MiB. Nothing was written; delete some of those rows first.", maxCascadeRows, maxCascadeBytes>>20)
+			if len(cs.rows) >= len(cs.named)+maxCascadeRows || cs.size > MaxBytes {
+				return refusal.TooLarge.Errorf("The delete would cascade to more than %d rows or %d MiB. Nothing was written; delete some of those rows first.", maxCascadeRows, MaxBytes>>20)
 			}
 			return nil
 		})
@@ -170,9 +169,9 @@ func (cs *cascade) childOf(fk *schema.ForeignKey) (_ *scope.View, err error) {
 	return cs.views[t], err
 }
 
-// sort puts the rows in the order in which an undo can bring them back: the deleted ones, parents first,
-// and then the changed ones.
-func (cs *cascade) sort() error {
+// sorted returns the rows in the order in which an undo can bring them back: the deleted ones, parents first,
+// and then the changed ones. The named rows are also in waves, of which none refers to an earlier one.
+func (cs *cascade) sorted() (rows []*journal.Row, waves [][]schema.Row, err error) {
 	named := map[reference]*reached{}
 	for _, r := range cs.rows {
 		for _, fk := range r.View.Children {
@@ -202,13 +201,25 @@ func (cs *cascade) sort() error {
 		if r.Op == journal.OpUpdate {
 			r.depth = math.MaxInt
 		} else if !measure(r) {
-			return refusal.Conflict.Errorf("The rows that this delete would cascade to refer to one another in a circle, so they could not be brought back. Nothing was written.")
+			return nil, nil, refusal.Conflict.Errorf("The rows that this delete would reach refer to one another in a circle, so they could not be brought back. Nothing was written.")
 		}
 	}
-	slices.SortStableFunc(cs.rows[1:], func(a, b *reached) int {
+	slices.SortStableFunc(cs.rows, func(a, b *reached) int {
 		return cmp.Or(cmp.Compare(a.depth, b.depth), cmp.Compare(a.View.Name, b.View.Name))
 	})
-	return nil
+	depth := -1
+	for _, r := range cs.rows {
+		rows = append(rows, &r.Row)
+		if r.Cascaded {
+			continue
+		}
+		if r.depth > depth {
+			depth, waves = r.depth, append(waves, nil)
+		}
+		waves[len(waves)-1] = append(waves[len(waves)-1], r.Before)
+	}
+	slices.Reverse(waves)
+	return rows, waves, nil
 }
 
 // guardCascade tests the write rules of the rows that a delete reaches. It returns each run's guard, by its first row.
@@ -223,13 +234,18 @@ func (tx *Tx) guardCascade(rows []*journal.Row) (map[*journal.Row]*Guard, error)
 				intents[i].Assigned, intents[i].Chosen = row.Assigned, row.Assigned
 			}
 		}
-		guards[run[0]] = tx.Guard(v, run[0].Op, intents...)
-		err := Whole(guards[run[0]].Before())
-		if refused := refusal.Of(err); refused != nil {
-			return nil, refused.Code.Errorf("The delete would cascade to rows of %s. %s", v.Entity.Slug, refused.Message)
-		} else if err != nil {
+		guard := tx.Guard(v, run[0].Op, intents...)
+		if err := cascadeRefusal(v, guard.Whole(guard.Before())); err != nil {
 			return nil, err
 		}
+		guards[run[0]] = guard
 	}
 	return guards, nil
+}
+
+func cascadeRefusal(v *scope.View, err error) error {
+	if refused := refusal.Of(err); refused != nil {
+		return refused.Code.Errorf("The delete would cascade to rows of %s. %s", v.Entity.Slug, refused.Message)
+	}
+	return err
 }

@@ -1,6 +1,7 @@
 package write
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/postern/postern/internal/expr"
@@ -21,30 +22,26 @@ func (r Create) Plan(v *scope.View) (Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.add(r.Values, r.Others)
+	p.add(1, r.Values, r.Others)
 	return createPlan{p}, nil
 }
 
 type createPlan struct{ *newRows }
 
-func (p createPlan) Apply(tx *Tx) (*Change, error) {
-	rows, err := p.settle(tx)
-	if err != nil {
+func (p createPlan) Apply(tx *Tx) (*journal.Change, error) {
+	if err := p.settle(tx); err != nil {
 		return nil, err
 	}
 	d := p.drafts[0]
-	faults := d.faultsOn(rows[0])
-	if err := tx.checkReferences(d, nil, rows[0], &faults); err != nil {
+	faults, err := tx.faultsOf(d)
+	if err := cmp.Or(err, faults.Err()); err != nil {
 		return nil, err
 	}
-	if err := faults.Err(); err != nil {
+	if err := tx.setValues(p.view, d); err != nil {
 		return nil, err
 	}
-	if err := tx.setValues(p.view, nil, d); err != nil {
-		return nil, err
-	}
-	guard := tx.Guard(p.view, journal.OpCreate, d.intent(nil))
-	if err := Whole(guard.Before()); err != nil {
+	guard := tx.Guard(p.view, journal.OpCreate, d.intent())
+	if err := guard.Whole(guard.Before()); err != nil {
 		return nil, err
 	}
 	if err := tx.guardOrphans(p.view, d.Assignments); err != nil {
@@ -54,14 +51,14 @@ func (p createPlan) Apply(tx *Tx) (*Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	return changeOf(journal.OpCreate, d.created(made[0])), Whole(guard.After(made...))
+	return changeOf(journal.OpCreate, p.view, d.created(made[0])), guard.Whole(guard.After(made...))
 }
 
 func (d *draft) created(stored schema.Row) *journal.Row {
 	return &journal.Row{View: d.view, Op: journal.OpCreate, After: stored, Assigned: d.Columns, Volatile: d.volatile}
 }
 
-// newRows are the drafts of a create or an import.
+// newRows are the drafts of the rows that a request adds.
 type newRows struct {
 	*form
 	drafts []*draft
@@ -109,9 +106,9 @@ func stampOf(v *scope.View, stamp expr.Member) (value.Value, error) {
 }
 
 // add drafts a row, with all its faults but those of references.
-func (p *newRows) add(args []scope.Arg, others []string) {
+func (p *newRows) add(number int, args []scope.Arg, others []string) {
 	v := p.view
-	d := &draft{form: p.form, Assignments: expr.Assignments{Columns: slices.Clone(p.stamps.Columns), Values: slices.Clone(p.stamps.Values)}}
+	d := &draft{form: p.form, number: number, Assignments: expr.Assignments{Columns: slices.Clone(p.stamps.Columns), Values: slices.Clone(p.stamps.Values)}}
 	p.drafts = append(p.drafts, d)
 	d.assign(args, others, "")
 	for i := range v.Fields {
@@ -142,9 +139,8 @@ func (p *newRows) Statements() []expr.Statement {
 	return []expr.Statement{returningRows(p.view, insert)}
 }
 
-// settle stamps the drafts that name no owner or unit, with a unit of the call's team, and returns the rows that they
-// come to before any default.
-func (p *newRows) settle(tx *Tx) (rows []schema.Row, err error) {
+// settle stamps the drafts that name no owner or unit, with a unit of the call's team.
+func (p *newRows) settle(tx *Tx) (err error) {
 	v := p.view
 	for _, stamp := range v.Rule.Stamps {
 		column := v.Named(stamp.Column)
@@ -157,12 +153,12 @@ func (p *newRows) settle(tx *Tx) (rows []schema.Row, err error) {
 		if stamp.Of == expr.CallerUnits && tx.Team != nil && len(stamp.Values) > 0 {
 			stamp.Values, err = tx.unitsInTeam(v, stamp)
 			if err != nil {
-				return nil, err
+				return err
 			}
 		}
 		stored, err := stampOf(v, stamp)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		p.stamps.Assign(column, stored)
 		for _, d := range stamped {
@@ -172,10 +168,7 @@ func (p *newRows) settle(tx *Tx) (rows []schema.Row, err error) {
 	if len(p.stamps.Columns) == len(v.Rule.Stamps) {
 		tx.NoteOwn(v, v.NewRow(p.stamps.Columns, p.stamps.Values))
 	}
-	for _, d := range p.drafts {
-		rows = append(rows, d.over(nil))
-	}
-	return rows, nil
+	return nil
 }
 
 // unitsInTeam returns the caller's units from the first that belongs to the call's team, as far as the foreign keys

@@ -1,8 +1,6 @@
 package write
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -12,6 +10,7 @@ import (
 	"github.com/postern/postern/internal/gateway/internal/journal"
 	"github.com/postern/postern/internal/gateway/internal/query"
 	"github.com/postern/postern/internal/gateway/internal/scope"
+	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/schema"
 	"github.com/postern/postern/internal/value"
@@ -22,70 +21,126 @@ type Delete struct{ OneRow }
 
 // Plan is Request's.
 func (r Delete) Plan(v *scope.View) (Plan, error) {
-	p, err := planRow(v, r.Key)
+	p, err := newDeletePlan(v)
+	if err != nil {
+		return nil, err
+	}
+	p.target, err = newByKey(v, r.Key)
+	return p, err
+}
+
+// DeleteMany is Delete for every row that passes some conditions.
+type DeleteMany struct{ Many }
+
+// Digest is Request's.
+func (r DeleteMany) Digest(team *policy.Team) string { return Digest(team, r.lists()...) }
+
+// Plan is Request's.
+func (r DeleteMany) Plan(v *scope.View) (Plan, error) {
+	p, err := newDeletePlan(v)
+	if err != nil {
+		return nil, err
+	}
+	p.op = journal.OpDeleteMany
+	p.target, err = newByCondition(v, r.Many)
+	return p, err
+}
+
+// deletePlan deletes the rows of a target.
+type deletePlan struct {
+	op     journal.Op
+	target target
+	// mark assigns to the soft-delete column, if the table has one.
+	mark *draft
+}
+
+func newDeletePlan(v *scope.View) (*deletePlan, error) {
+	f, err := newForm(v)
+	p := &deletePlan{op: journal.OpDelete, mark: &draft{form: f}}
 	if err != nil || v.SoftDelete == nil {
-		return deletePlan{p}, err
+		return p, err
 	}
 	mark, err := StoreTime(v, v.SoftDelete, time.Now().UTC().Truncate(time.Second))
 	if err != nil {
 		return nil, refusal.Setup.Errorf("The column that marks a deleted %s cannot hold a time or a flag. Tell the user to check soft_delete in the manifest.", v.Entity.Slug)
 	}
-	p.Assign(v.SoftDelete, mark)
-	return softDeletePlan{p}, nil
+	p.op = journal.OpSoftDelete
+	p.mark.Assign(v.SoftDelete, mark)
+	return p, nil
 }
 
-// lockToDelete is lock for a row that delete_if lets go.
-func (p *rowPlan) lockToDelete(tx *Tx) (schema.Row, error) {
-	row, err := p.lock(tx)
-	if err != nil {
-		return nil, err
+func (p *deletePlan) Statements() []expr.Statement {
+	v := p.mark.view
+	keys := [][]value.Value{query.Placeholder(len(v.Identity))}
+	if v.SoftDelete != nil {
+		return statementsOf(p.target, updateOf(v, keys, p.mark.Assignments))
 	}
-	return row, Whole(tx.Guard(p.view, journal.OpDelete, Intent{Before: row}).Before())
+	return statementsOf(p.target, deleteOf(v, keys...))
 }
 
-type softDeletePlan struct{ *rowPlan }
-
-func (p softDeletePlan) Statements() []expr.Statement { return p.statements(false) }
-
-func (p softDeletePlan) Apply(tx *Tx) (*Change, error) {
-	before, err := p.lockToDelete(tx)
-	if err != nil {
-		return nil, err
+func (p *deletePlan) Apply(tx *Tx) (*journal.Change, error) {
+	v := p.mark.view
+	ch := changeOf(p.op, v)
+	rows, err := p.target.lock(tx)
+	if err != nil || len(rows) == 0 {
+		return ch, err
 	}
-	if err := tx.setValues(p.view, before, &p.draft); err != nil {
-		return nil, err
+	intents := make([]Intent, len(rows))
+	for i, row := range rows {
+		intents[i].Before = row
 	}
-	if err := tx.GuardReferrers(p.view, before, p.over(before)); err != nil {
-		return nil, err
+	guard := tx.Guard(v, journal.OpDelete, intents...)
+	err = guard.Whole(guard.Before())
+	if err == nil && v.SoftDelete != nil {
+		ch.Rows, err = p.markAll(tx, rows)
+	} else if err == nil {
+		ch.Rows, err = tx.remove(v, intents)
 	}
-	row, err := tx.Update(p.view, before, p.Assignments)
-	if err != nil {
-		return nil, err
+	if p.op.IsBulk() {
+		err = tx.Blame(v, err)
 	}
-	row.Op = journal.OpSoftDelete
-	return changeOf(row.Op, row), nil
+	return ch, err
 }
 
-type deletePlan struct{ *rowPlan }
-
-func (p deletePlan) Statements() []expr.Statement { return p.statements(true) }
-
-func (p deletePlan) Apply(tx *Tx) (*Change, error) {
-	v := p.view
-	before, err := p.lockToDelete(tx)
-	if err != nil {
+func (p *deletePlan) markAll(tx *Tx, rows []schema.Row) ([]*journal.Row, error) {
+	v, drafts, intents := p.mark.view, make([]*draft, len(rows)), make([]Intent, len(rows))
+	for i, row := range rows {
+		drafts[i] = p.mark.on(row)
+	}
+	if err := tx.setValues(v, drafts...); err != nil {
 		return nil, err
 	}
-	rows := []*journal.Row{{View: v, Op: journal.OpDelete, Before: before}}
+	for i, d := range drafts {
+		intents[i] = d.intent()
+	}
+	if err := tx.GuardReferrers(v, intents...); err != nil {
+		return nil, err
+	}
+	marked, err := tx.updateDrafts(v, drafts)
+	for _, row := range marked {
+		row.Op = journal.OpSoftDelete
+	}
+	return marked, err
+}
+
+// remove deletes locked rows, and returns them with all that the database deletes or changes with them.
+func (tx *Tx) remove(v *scope.View, intents []Intent) ([]*journal.Row, error) {
+	cs := tx.newCascade(v, intents)
+	var err error
 	if tx.Tool.AllowCascade {
-		rows, err = tx.gatherCascade(v, before)
+		err = cs.gatherAll()
 	} else {
-		err = tx.GuardReferrers(v, before, nil)
+		err = tx.GuardReferrers(v, intents...)
 	}
 	if err != nil {
 		return nil, err
 	}
-	guards, err := tx.guardCascade(rows[1:])
+	rows, waves, err := cs.sorted()
+	if err != nil {
+		return nil, err
+	}
+	cascaded := slices.DeleteFunc(slices.Clone(rows), func(row *journal.Row) bool { return !row.Cascaded })
+	guards, err := tx.guardCascade(cascaded)
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +154,7 @@ func (p deletePlan) Apply(tx *Tx) (*Change, error) {
 			return nil, err
 		}
 	}
-	if err := tx.Delete(rows, [][]value.Value{schema.Pick(before, v.Identity)}); err != nil {
+	if err := tx.Delete(rows, waves...); err != nil {
 		return nil, err
 	}
 	for run := range journal.Runs(rows) {
@@ -114,70 +169,22 @@ func (p deletePlan) Apply(tx *Tx) (*Change, error) {
 			}
 		}
 	}
-	for run := range journal.Runs(rows[1:]) {
-		if err := Whole(guards[run[0]].After(journal.Pick(run, func(row *journal.Row) schema.Row { return row.After })...)); err != nil {
+	for run := range journal.Runs(cascaded) {
+		guard := guards[run[0]]
+		if err := cascadeRefusal(run[0].View, guard.Whole(guard.After(journal.Pick(run, (*journal.Row).Outcome)...))); err != nil {
 			return nil, err
 		}
 	}
-	return changeOf(journal.OpDelete, rows...), nil
-}
-
-// ErrIrreversible returns the refusal of a delete that no undo could take back, for reasons in whole sentences.
-func ErrIrreversible(reasons string) error {
-	return refusal.Conflict.Errorf("This delete could never be undone, so it is refused and nothing was written. Tell the user.\n%s", reasons)
-}
-
-// OnRow returns a sentence that names a row as the caller may, and ends in what.
-func OnRow(v *scope.View, row schema.Row, what string) string {
-	key, err := query.EncodeKey(v, row)
-	if err != nil {
-		key = []byte("null")
-	}
-	return fmt.Sprintf("The row %.200s of %s %s.", key, v.Entity.Slug, what)
-}
-
-// guardLosses refuses to delete, or to let a cascade change, rows of which the journal would not hold everything.
-func (tx *Tx) guardLosses(run []*journal.Row) error {
-	v, columns := run[0].View, run[0].Assigned
-	if run[0].Op == journal.OpDelete {
-		columns = append([]*catalog.Column{nil}, v.Columns...)
-	}
-	losses, err := tx.findLosses(v, journal.Pick(run, (*journal.Row).Earliest), columns)
-	if at := slices.IndexFunc(losses, func(loss string) bool { return loss != "" }); at >= 0 {
-		return ErrIrreversible(OnRow(v, run[at].Before, losses[at]))
-	}
-	return err
-}
-
-// findLosses returns, for each row, why what was read of the columns is not all that they hold, or "".
-// A nil column is the row itself.
-func (tx *Tx) findLosses(v *scope.View, rows []schema.Row, columns []*catalog.Column) ([]string, error) {
-	const alias = "t0"
-	reasons := make([]string, len(rows))
-	losses := slices.DeleteFunc(tx.Dialect.Losses(v.Table.Table, alias), func(loss db.Loss) bool { return !slices.Contains(columns, loss.Column) })
-	if len(losses) == 0 {
-		return reasons, nil
-	}
-	lookup, keys := query.Lookup{View: tx.Whole(v.Table), By: v.Identity}, schema.PickAll(rows, v.Identity)
-	lookup.View.Range.Alias = alias
-	for _, loss := range losses {
-		lookup.Select = append(lookup.Select, expr.Flag{Test: expr.Verbatim(loss.Test)})
-	}
-	found, err := tx.Find(lookup, keys)
-	for i, key := range keys {
-		if at := slices.Index(found.First(key), value.Int(1)); at >= 0 {
-			reasons[i] = losses[at].Why
-		}
-	}
-	return reasons, err
+	return rows, nil
 }
 
 func deleteOf(v *scope.View, keys ...[]value.Value) *expr.Delete {
 	return &expr.Delete{From: v.Range, Where: v.Among(v.Identity, keys...)}
 }
 
-// Delete deletes batches of keys from the table of the first of rows, which are all that this is to reach.
-func (tx *Tx) Delete(rows []*journal.Row, batches ...[][]value.Value) error {
+// Delete deletes waves of rows, one after the other, from the table of the first of rows, which are all that this is
+// to reach. Within a wave, the database chooses the order.
+func (tx *Tx) Delete(rows []*journal.Row, waves ...[]schema.Row) error {
 	var cascading []*catalog.ForeignKey
 	for run := range journal.Runs(rows) {
 		v := run[0].View
@@ -194,8 +201,8 @@ func (tx *Tx) Delete(rows []*journal.Row, batches ...[][]value.Value) error {
 		}
 	}
 	return tx.withNoUnseenCascade(cascading, rows, func() error {
-		for _, keys := range batches {
-			if err := tx.execOn(len(keys), deleteOf(rows[0].View, keys...)); err != nil {
+		for _, wave := range waves {
+			if err := tx.InHalves(wave, func(from, to int) error { return tx.deleteAll(rows[0].View, wave[from:to]) }); err != nil {
 				return err
 			}
 		}
@@ -203,32 +210,10 @@ func (tx *Tx) Delete(rows []*journal.Row, batches ...[][]value.Value) error {
 	})
 }
 
-// withNoUnseenCascade refuses a write that reaches, through one of the keys, more than the rows that are known.
-// A foreign key's action takes no notice of row security, so the account may not have been shown them all.
-func (tx *Tx) withNoUnseenCascade(keys []*catalog.ForeignKey, known []*journal.Row, write func() error) error {
-	counts := map[*catalog.Table]int64{}
-	for _, fk := range keys {
-		if _, counted := counts[fk.Child]; counted || !fk.Child.RowSecurity {
-			continue
-		}
-		n, err := tx.Conn.RowsWritten(tx.Ctx, fk.Child)
-		if err != nil {
+func (tx *Tx) deleteAll(v *scope.View, rows []schema.Row) error {
+	for keys := range db.Batches(schema.PickAll(rows, v.Identity)) {
+		if err := tx.execOn(len(keys), deleteOf(v, keys...)); err != nil {
 			return err
-		}
-		counts[fk.Child] = n.Int()
-	}
-	if err := write(); err != nil {
-		return err
-	}
-	for table, count := range counts {
-		for _, row := range known {
-			if row.View.Table.Table == table {
-				count++
-			}
-		}
-		n, err := tx.Conn.RowsWritten(tx.Ctx, table)
-		if err != nil || n.IsNull() || n.Int() > count {
-			return cmp.Or(err, refusal.Denied.Errorf("The database would cascade this write to rows of %q that its row security hides, which could not be brought back. Nothing was written.", table.Name))
 		}
 	}
 	return nil

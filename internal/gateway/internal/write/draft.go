@@ -72,10 +72,13 @@ func (f *form) needsParent(column *catalog.Column) bool {
 type draft struct {
 	*form
 	expr.Assignments
+	before  schema.Row // locked; nil for a new row
+	number  int        // among a request's rows, from 1
+	derived []derivation
 	named   []*scope.Field // that the agent gave, rightly or not
 	cleared []*scope.Field
 	faults  []fault
-	// volatile are the columns whose values came from the clock or from chance.
+	// volatile are the columns whose values came from the clock, from chance or from an earlier step.
 	volatile []*catalog.Column
 }
 
@@ -98,30 +101,38 @@ func (d *draft) ok(err error) bool {
 	return err == nil
 }
 
-// faultsOn returns the faults, given what each column would hold without the agent's values.
-func (d *draft) faultsOn(current schema.Row) (faults refusal.Faults) {
+// faultsIn returns the faults, given the row as it is, or as it is made without the agent's values.
+func (d *draft) faultsIn(current schema.Row) (faults refusal.Faults) {
 	for _, f := range d.faults {
-		if f.column == nil || f.given.String() != current[f.column.Index].String() {
+		if f.column == nil || current == nil || f.given.String() != current[f.column.Index].String() {
 			faults = append(faults, f.text)
 		}
 	}
 	return faults
 }
 
-// over returns a row, or a new one if that is nil, as the assignments leave it.
-func (d *draft) over(row schema.Row) schema.Row {
-	if row == nil {
-		return d.view.NewRow(d.Columns, d.Values)
-	}
-	return schema.With(row, d.Columns, d.Values)
+// on returns a copy of the draft for a locked row.
+func (d *draft) on(row schema.Row) *draft {
+	own := *d
+	own.before, own.Values = row, slices.Clone(d.Values)
+	own.Columns, own.faults, own.volatile = slices.Clip(d.Columns), slices.Clip(d.faults), slices.Clip(d.volatile)
+	return &own
 }
 
-// intent returns what the draft does to a row, or to none. A value that the caller sees, and sends back, sets nothing;
+// after returns the row as the assignments leave it.
+func (d *draft) after() schema.Row {
+	if d.before == nil {
+		return d.view.NewRow(d.Columns, d.Values)
+	}
+	return schema.With(d.before, d.Columns, d.Values)
+}
+
+// intent returns what the draft does. A value that the caller sees, and sends back, sets nothing;
 // nor does one that a new row is stamped with anyway.
-func (d *draft) intent(before schema.Row) Intent {
-	in := Intent{Before: before, After: d.over(before), Assigned: d.Columns}
+func (d *draft) intent() Intent {
+	in := Intent{Before: d.before, After: d.after(), Assigned: d.Columns}
 	for _, f := range slices.Concat(d.named, d.cleared) {
-		sentBack := before != nil && IsUnchanged(f, before, in.After)
+		sentBack := d.before != nil && IsUnchanged(f, d.before, in.After)
 		if at := slices.Index(d.stamps.Columns, f.Column); at >= 0 {
 			sentBack = isSame(f.Type, d.stamps.Values[at], in.After[f.Column.Index])
 		}
@@ -161,6 +172,9 @@ func (d *draft) assign(args []scope.Arg, others []string, nullAdvice string) {
 			d.addFault("%q %s. Leave it out.", f.Name, reason)
 		case d.ok(err):
 			d.Assign(f.Column, v)
+		}
+		if arg.Passed {
+			d.volatile = append(d.volatile, f.Column)
 		}
 	}
 }

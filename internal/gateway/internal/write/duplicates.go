@@ -17,13 +17,7 @@ import (
 	"github.com/postern/postern/internal/value"
 )
 
-// duplicate is a row of an import that has the duplicate_key of an earlier one, or of one in the table.
-type duplicate struct {
-	row, earlier int
-	existing     []byte // the other row's key
-}
-
-type duplicates []duplicate
+type duplicates []journal.Duplicate
 
 // maxDuplicates is the most that a result spells out.
 const maxDuplicates = 100
@@ -32,12 +26,12 @@ const maxDuplicates = 100
 func (list duplicates) report(room int) []byte {
 	array := []byte{'['}
 	for i, d := range list[:min(len(list), maxDuplicates)] {
-		item := value.NewObject(48).Int("row", d.row)
-		if d.earlier > 0 {
-			item.Int("same_as_row", d.earlier)
+		item := value.NewObject(48).Int("row", d.Row)
+		if d.Earlier > 0 {
+			item.Int("same_as_row", d.Earlier)
 		}
-		if d.existing != nil {
-			item.Raw("existing_id", d.existing)
+		if d.Existing != nil {
+			item.Raw("existing_id", d.Existing)
 		}
 		text := item.JSON()
 		if len(array)+len(text) > room {
@@ -58,11 +52,11 @@ func (list duplicates) refusal(room int) error {
 	for i, d := range list {
 		switch {
 		case i >= maxDuplicates || len(text) > room/2:
-			others = append(others, d.row)
-		case d.existing != nil:
-			text += fmt.Sprintf("\nRow %d: it matches the existing row %.100s.", d.row, d.existing)
+			others = append(others, d.Row)
+		case d.Existing != nil:
+			text += fmt.Sprintf("\nRow %d: it matches the existing row %.100s.", d.Row, d.Existing)
 		default:
-			text += fmt.Sprintf("\nRow %d: it matches row %d.", d.row, d.earlier)
+			text += fmt.Sprintf("\nRow %d: it matches row %d.", d.Row, d.Earlier)
 		}
 	}
 	if len(others) > 0 {
@@ -86,31 +80,41 @@ type duplicateKey struct {
 func newDuplicateKey(v *scope.View, rows []schema.Row, allowed bool) (k duplicateKey, err error) {
 	k.view = v
 	k.Fields, err = v.FieldsNamed(v.Access.Tool.DuplicateKey)
-	for _, f := range k.Fields {
-		differs := func(row schema.Row) bool { return row[f.Column.Index] != rows[0][f.Column.Index] }
-		switch {
-		case f.Clear || !slices.ContainsFunc(rows, differs):
-		case !allowed:
-			return k, refusal.Denied.Errorf("%q is masked, so a call can look for duplicates of only one value of it. Nothing was written; import one value at a time or, "+
-				"if the user wants no check against the existing rows, set allow_duplicates.", f.Name)
-		default:
-			k.alone = true
-			v.Access.Note("%q is masked, so the rows were not compared with the existing ones.", f.Name)
-			return k, nil
-		}
+	if err != nil {
+		return k, err
 	}
-	return k, err
+	switch f := guessesTwice(k.Fields, rows); {
+	case f == nil:
+	case !allowed:
+		return k, refusal.Denied.Errorf("%q is masked, so a call can look for duplicates of only one value of it. Nothing was written; import one value at a time or, "+
+			"if the user wants no check against the existing rows, set allow_duplicates.", f.Name)
+	default:
+		k.alone = true
+		v.Access.Note("%q is masked, so the rows were not compared with the existing ones.", f.Name)
+	}
+	return k, nil
 }
 
-func (k duplicateKey) columns() (columns []*catalog.Column) {
-	for _, f := range k.Fields {
+// guessesTwice returns a masked field of which some rows, or they and an earlier step, have several values; or nil.
+func guessesTwice(fields []*scope.Field, rows []schema.Row) *scope.Field {
+	for _, f := range fields {
+		differs := func(row schema.Row) bool { return row[f.Column.Index] != rows[0][f.Column.Index] }
+		if !f.Clear && len(rows) > 0 && (slices.ContainsFunc(rows, differs) || f.Guess(rows[0][f.Column.Index]) != nil) {
+			return f
+		}
+	}
+	return nil
+}
+
+func columnsOf(fields []*scope.Field) (columns []*catalog.Column) {
+	for _, f := range fields {
 		columns = append(columns, f.Column)
 	}
 	return columns
 }
 
 func (k duplicateKey) keysOf(rows []schema.Row) (keys [][]value.Value, meanings []string) {
-	keys = schema.PickAll(rows, k.columns())
+	keys = schema.PickAll(rows, columnsOf(k.Fields))
 	for _, key := range keys {
 		meanings = append(meanings, k.meaning(key))
 	}
@@ -126,7 +130,7 @@ func (k *duplicateKey) findFirst(im *importer) error {
 	isFilled := func(column *catalog.Column) bool {
 		return column.Generated || column.HasDefault && slices.ContainsFunc(im.sound, func(row expr.Assignments) bool { return !row.Has(column) })
 	}
-	if len(k.view.Triggers) > 0 || slices.ContainsFunc(k.columns(), isFilled) { // only the database knows their keys
+	if len(k.view.Triggers) > 0 || slices.ContainsFunc(columnsOf(k.Fields), isFilled) { // only the database knows their keys
 		failed, err := im.Conn.Rehearse(im.Ctx, im.insertBatches)
 		if err := cmp.Or(err, failed); err != nil {
 			return err
@@ -153,7 +157,7 @@ func (k duplicateKey) find(tx *Tx, made []schema.Row) (list duplicates, err erro
 	}
 	first := map[string]int{}
 	for i, meaning := range meanings {
-		if d := (duplicate{row: i + 1, earlier: first[meaning], existing: existing[meaning]}); d.earlier > 0 || d.existing != nil {
+		if d := (journal.Duplicate{Row: i + 1, Earlier: first[meaning], Existing: existing[meaning]}); d.Earlier > 0 || d.Existing != nil {
 			list = append(list, d)
 		}
 		if first[meaning] == 0 {
@@ -172,12 +176,7 @@ func (k duplicateKey) findExisting(tx *Tx, made []schema.Row, keys [][]value.Val
 		ours[meanings[i]+v.KeyOf(row)]++
 		isOurs[v.KeyOf(row)] = len(v.Key) > 0
 	}
-	columns := append(k.columns(), v.Identity...)
-	for _, spec := range v.Entity.Key {
-		if f, err := v.Field(spec.Wire); err == nil {
-			columns = append(columns, f.Column)
-		}
-	}
+	columns := slices.Concat(columnsOf(k.Fields), v.Identity, query.KeyColumns(v))
 	existing, selected := map[string][]byte{}, v.Refs(columns)
 	for i, f := range k.Fields {
 		selected[i] = f.X // a cell that is withheld matches as NULL

@@ -2,12 +2,7 @@ package write
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"maps"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/expr"
@@ -17,7 +12,6 @@ import (
 	"github.com/postern/postern/internal/progress"
 	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/schema"
-	"github.com/postern/postern/internal/value"
 )
 
 // Import asks for all of many new rows, or none.
@@ -32,21 +26,28 @@ func (r Import) Digest(team *policy.Team) string {
 	return Digest(team, r.Rows...) + strconv.FormatBool(r.AllowDuplicates)
 }
 
+var errNoRows = refusal.Invalid.Errorf(`"rows" must hold at least one row.`)
+
+const notAnObject = "It must be an object of field names and values."
+
+// keepOneNote drops all but the first of the notes after some, so that one on each of many rows does not fill the result.
+func keepOneNote(a *scope.Access, after int) { a.Notes = a.Notes[:min(len(a.Notes), after+1)] }
+
 // Plan is Request's.
 func (r Import) Plan(v *scope.View) (Plan, error) {
 	if len(r.Rows) == 0 {
-		return nil, refusal.Invalid.Errorf(`"rows" must hold at least one row.`)
+		return nil, errNoRows
 	}
 	rows, err := newRowsOf(v)
 	if err != nil {
 		return nil, err
 	}
 	for i, args := range r.Rows {
-		rows.add(args, nil)
+		rows.add(i+1, args, nil)
 		if args == nil {
-			rows.drafts[i].faults = []fault{{text: "It must be an object of field names and values."}}
+			rows.drafts[i].faults = []fault{{text: notAnObject}}
 		}
-		v.Access.Notes = v.Access.Notes[:min(len(v.Access.Notes), 1)]
+		keepOneNote(v.Access, 0)
 	}
 	return importPlan{newRows: rows, allowDuplicates: r.AllowDuplicates, dryRun: r.DryRun}, nil
 }
@@ -56,8 +57,8 @@ type importPlan struct {
 	allowDuplicates, dryRun bool
 }
 
-func (p importPlan) Apply(tx *Tx) (*Change, error) {
-	im := &importer{Tx: tx, view: p.view, total: len(p.drafts), drafts: p.drafts, faults: map[int]string{}, stored: map[int]schema.Row{}}
+func (p importPlan) Apply(tx *Tx) (*journal.Change, error) {
+	im := tx.newImporter(p.view, len(p.drafts), "imported")
 	if err := im.check(p.newRows); err != nil {
 		return nil, err
 	}
@@ -65,40 +66,37 @@ func (p importPlan) Apply(tx *Tx) (*Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := tx.guardOrphans(p.view, im.sound...); err != nil {
-		return nil, err
-	}
 	if err := key.findFirst(im); err != nil {
 		return nil, err
 	}
-	// The sound rows go in even if others are not, so that the database's rules are heard in the same call.
-	if err := im.insertAll(); err != nil {
-		return nil, err
-	}
-	if err := im.checkStored(); err != nil {
+	if err := im.insert(); err != nil {
 		return nil, err
 	}
 	if err := im.refusal(); err != nil {
 		return nil, err
 	}
-	ch := changeOf(journal.OpImport, im.made...)
-	ch.duplicates, err = key.find(tx, journal.Pick(im.made, (*journal.Row).Latest))
-	if err == nil && len(ch.duplicates) > 0 && !p.allowDuplicates && !p.dryRun {
-		return nil, ch.duplicates.refusal(tx.Budget())
+	ch := changeOf(journal.OpImport, p.view, im.made...)
+	ch.Duplicates, err = key.find(tx, journal.Pick(im.made, (*journal.Row).Latest))
+	if err == nil && len(ch.Duplicates) > 0 && !p.allowDuplicates && !p.dryRun {
+		return nil, duplicates(ch.Duplicates).refusal(tx.Budget())
 	}
 	return ch, err
 }
 
+func (tx *Tx) newImporter(v *scope.View, total int, verb string) *importer {
+	return &importer{Tx: tx, view: v, rowFaults: rowFaults{verb: verb, total: total, faults: map[int]string{}}, drafts: map[int]*draft{}, stored: map[int]schema.Row{}}
+}
+
+// importer adds those of a request's rows that it can, and notes the faults of the others.
 type importer struct {
 	*Tx
-	view   *scope.View
-	total  int
-	faults map[int]string // by row number
+	rowFaults
+	view *scope.View
 	// sound are the rows that passed check, whole the same with every column, and numbers their places in the request.
 	sound   []expr.Assignments
 	whole   []schema.Row
 	numbers []int
-	drafts  []*draft // all of the request's
+	drafts  map[int]*draft // by number
 	// guard is that of the rows whose numbers are guarded. stored holds, by its number, each row that went in.
 	guard   *Guard
 	guarded []int
@@ -110,49 +108,55 @@ type importer struct {
 
 // check makes every check of create on each row, with one statement for many rows' references.
 func (im *importer) check(p *newRows) error {
-	rows, err := p.settle(im.Tx)
-	if err != nil {
+	if err := p.settle(im.Tx); err != nil {
 		return err
 	}
-	for _, fk := range im.view.Parents {
-		targets := slices.DeleteFunc(fk.Targets(rows), func(target []value.Value) bool { return target == nil })
-		if len(targets) == 0 {
-			continue
-		}
-		if _, err := im.findParents(fk, targets...); err != nil {
-			return err
-		}
+	if err := im.findAllParents(im.view, p.drafts); err != nil {
+		return err
 	}
-	for i, d := range p.drafts {
-		faults := d.faultsOn(rows[i])
-		if err := im.checkReferences(d, nil, rows[i], &faults); err != nil {
+	for _, d := range p.drafts {
+		faults, err := im.faultsOf(d)
+		if err != nil {
 			return err
 		}
 		if len(faults) > 0 {
-			im.faults[i+1] = strings.Join(faults[:min(len(faults), 5)], " ")
+			im.add(d.number, faults)
 			continue
 		}
 		for _, fk := range im.view.Parents {
 			if fk.Parent == fk.Child { // a later row may name this one
-				im.noteVisible(fk, schema.Pick(rows[i], fk.ParentColumns), true)
+				im.noteVisible(fk, schema.Pick(d.after(), fk.ParentColumns), true)
 			}
 		}
-		im.guarded = append(im.guarded, i+1)
+		im.guarded, im.drafts[d.number] = append(im.guarded, d.number), d
 	}
-	return im.checkRules()
+	if err := im.checkRules(); err != nil {
+		return err
+	}
+	return im.guardOrphans(im.view, im.sound...)
 }
+
+// insert adds the sound rows even if others are not, so that the database's rules are heard in the same call.
+func (im *importer) insert() error {
+	if err := im.insertAll(); err != nil {
+		return err
+	}
+	return im.checkStored()
+}
+
+func (im *importer) refusal() error { return im.within(im.Manifest.Settings.MaxResultBytes) }
 
 // checkRules completes the rows whose arguments are sound, and keeps those that pass the write rules.
 func (im *importer) checkRules() error {
 	drafts, intents := make([]*draft, len(im.guarded)), make([]Intent, len(im.guarded))
 	for i, number := range im.guarded {
-		drafts[i] = im.drafts[number-1]
+		drafts[i] = im.drafts[number]
 	}
-	if err := im.setValues(im.view, nil, drafts...); err != nil {
+	if err := im.setValues(im.view, drafts...); err != nil {
 		return err
 	}
 	for i, d := range drafts {
-		intents[i] = d.intent(nil)
+		intents[i] = d.intent()
 	}
 	im.guard = im.Guard(im.view, journal.OpCreate, intents...)
 	im.guard.blamesRow = im.blamesRow
@@ -221,22 +225,9 @@ func (im *importer) insertBatches() error {
 	return nil
 }
 
-// IsRowFault reports whether one row's values are the cause of an error.
-func IsRowFault(err error) bool {
-	fault, ok := errors.AsType[*db.Fault](err)
-	return errors.Is(err, errNotOneRow) || errors.Is(err, errNotFoundAgain) ||
-		ok && slices.Contains([]db.FaultKind{db.Duplicate, db.Reference, db.NotNull, db.Check, db.BadValue, db.Rejected}, fault.Kind)
-}
-
-// blamesRow reports whether an error may be told as one row's. To name the rows that clash in a masked field would
-// confirm a guess in each.
+// blamesRow reports whether an error may be told as one row's.
 func (im *importer) blamesRow(err error) bool {
-	isMasked := func(column string) bool {
-		f := im.view.FieldOf(im.view.Column(column))
-		return f != nil && !f.IsPlain()
-	}
-	fault, isFault := errors.AsType[*db.Fault](err)
-	return IsRowFault(err) && (!isFault || fault.Kind != db.Duplicate || im.total == 1 || !slices.ContainsFunc(fault.Columns, isMasked))
+	return IsRowFault(err) && (im.total == 1 && !im.IsStep() || !ClashesUnderMask(im.view, err))
 }
 
 // insertBatch tries some of the sound rows together and, if the database refuses, one by one to find which.
@@ -256,7 +247,7 @@ func (im *importer) insertBatch(from, to int) error {
 	case failed == nil:
 		for i, row := range made {
 			number := im.numbers[from+i]
-			im.made, im.stored[number] = append(im.made, im.drafts[number-1].created(row)), row
+			im.made, im.stored[number] = append(im.made, im.drafts[number].created(row)), row
 		}
 		return nil
 	case !im.blamesRow(failed):
@@ -271,67 +262,4 @@ func (im *importer) insertBatch(from, to int) error {
 		}
 	}
 	return nil
-}
-
-// refusal names every bad row. Rows with the same fault share a line, and past the size of a result the
-// rest are only numbered.
-func (im *importer) refusal() error {
-	if len(im.faults) == 0 {
-		return nil
-	}
-	rowsOf := map[string][]int{}
-	for _, number := range slices.Sorted(maps.Keys(im.faults)) {
-		rowsOf[im.faults[number]] = append(rowsOf[im.faults[number]], number)
-	}
-	text := fmt.Sprintf("Nothing was written: %d of %d rows cannot be imported. Mend them, and send all the rows again.", len(im.faults), im.total)
-	// Each numberRuns may pass its room by a few words.
-	const slack = 64
-	room := im.Manifest.Settings.MaxResultBytes - slack
-	var others []int
-	for i, fault := range slices.SortedFunc(maps.Keys(rowsOf), func(a, b string) int { return cmp.Compare(rowsOf[a][0], rowsOf[b][0]) }) {
-		numbers, lines := rowsOf[fault], ""
-		if len(fault) > room/2 {
-			fault = strings.ToValidUTF8(fault[:room/2], "") + "…"
-		}
-		left := room*7/8 - len(text)
-		if len(numbers) > 5 || len(numbers) > 1 && len(numbers)*(len(fault)+slack) > left {
-			lines = "\nRows " + numberRuns(numbers, max(left-len(fault)-slack, 0)) + ": " + fault
-		} else {
-			for _, number := range numbers {
-				lines += fmt.Sprintf("\nRow %d: %s", number, fault)
-			}
-		}
-		if i == 0 || len(lines) <= left {
-			text += lines
-		} else {
-			others = append(others, numbers...)
-		}
-	}
-	slices.Sort(others)
-	if len(others) > 0 {
-		text += "\nThese rows have faults too: " + numberRuns(others, room-len(text)) + "."
-	}
-	return refusal.Invalid.Errorf("%s", text)
-}
-
-// numberRuns spells ascending numbers as "1-3, 7", in about room bytes.
-func numberRuns(numbers []int, room int) string {
-	var out strings.Builder
-	for i := 0; i < len(numbers); i++ {
-		if out.Len() > room {
-			return out.String() + fmt.Sprintf(" and %d more", len(numbers)-i)
-		}
-		if i > 0 {
-			out.WriteString(", ")
-		}
-		first := i
-		for i+1 < len(numbers) && numbers[i+1] == numbers[i]+1 {
-			i++
-		}
-		out.WriteString(strconv.Itoa(numbers[first]))
-		if i > first {
-			out.WriteString("-" + strconv.Itoa(numbers[i]))
-		}
-	}
-	return out.String()
 }

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/gateway/internal/journal"
 	"github.com/postern/postern/internal/gateway/internal/lineage"
+	"github.com/postern/postern/internal/gateway/internal/query"
 	"github.com/postern/postern/internal/gateway/internal/scope"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/refusal"
@@ -18,33 +20,47 @@ import (
 // CheckKept notes whose each row was and is. It refuses a write that leaves one out of the caller's scope, as a
 // default, a trigger, or a parent that has just changed hands can bring about, unless the scope allows a transfer. The parents are locked only now: a
 // trigger that updates one would otherwise deadlock two writes under it.
-func (tx *Tx) CheckKept(ch *Change) error {
+func (tx *Tx) CheckKept(ch *journal.Change) error {
 	if err := cmp.Or(tx.traceAll(ch.Rows, sideBefore), tx.traceAll(ch.Rows, sideAfter)); err != nil {
 		return err
 	}
-	v := ch.Rows[0].View
-	switch outside, err := ch.firstLost(tx.Judge); {
-	case err != nil:
-		return err
-	case outside == ch.Rows[0]:
-		return errNotKept(v)
-	case outside != nil:
-		return refusal.Denied.Errorf("The write would leave rows of %q out of your reach, so nothing was written.", outside.View.Name)
-	}
-	if v.Parent == nil || !v.Parent.SoftDeletes() || ch.Op == journal.OpUndo || ch.Op == journal.OpDelete {
-		return nil
-	}
-	for _, row := range ch.Rows {
-		target := v.ViaKey.Target(row.After)
-		if target == nil || tx.visible[referenceTo(v.ViaKey, target)] {
-			continue
+	for run := range journal.Runs(ch.Rows) {
+		lost, err := tx.firstLost(ch.Op, run)
+		if lost == nil && err == nil && ch.Op != journal.OpUndo && !ch.Op.Deletes() {
+			lost, err = tx.firstUnderDeletedParent(run)
 		}
-		hidden, err := tx.Exists(v.Parent, expr.Not{X: expr.IsTrue{X: v.Parent.Visible()}}, v.Parent.Among(v.ViaKey.ParentColumns, target))
-		if err != nil || hidden {
-			return cmp.Or(err, errNotKept(v))
+		switch {
+		case err != nil:
+			return err
+		case lost == nil:
+		case lost.Cascaded:
+			return refusal.Denied.Errorf("The write would leave rows of %q out of your reach, so nothing was written.", lost.View.Name)
+		case ch.Op.IsBulk():
+			return tx.Blame(lost.View, inRow(lost.Before, errNotKept(lost.View)))
+		default:
+			return errNotKept(lost.View)
 		}
 	}
 	return nil
+}
+
+// firstUnderDeletedParent returns a row whose via parent is marked as deleted, or nil.
+func (tx *Tx) firstUnderDeletedParent(run []*journal.Row) (*journal.Row, error) {
+	v := run[0].View
+	if v.Parent == nil || !v.Parent.SoftDeletes() {
+		return nil, nil
+	}
+	targets := v.ViaKey.Targets(journal.Pick(run, (*journal.Row).Outcome))
+	for i, target := range targets {
+		if tx.visible[referenceTo(v.ViaKey, target)] {
+			targets[i] = nil
+		}
+	}
+	hidden, err := tx.Find(query.Lookup{View: v.Parent, By: v.ViaKey.ParentColumns, Where: expr.Not{X: expr.IsTrue{X: v.Parent.Visible()}}}, targets)
+	if at := slices.IndexFunc(targets, func(target []value.Value) bool { return hidden.First(target) != nil }); at >= 0 {
+		return run[at], err
+	}
+	return nil, err
 }
 
 func errNotKept(v *scope.View) error {
@@ -59,73 +75,78 @@ func errNotKept(v *scope.View) error {
 	return refusal.Denied.Errorf("The database would give the row to someone else, so nothing was written. Tell the user.")
 }
 
-// firstLost returns the first row of the first run that the change leaves out of its author's scope, or nil.
-func (ch *Change) firstLost(j *lineage.Judge) (*journal.Row, error) {
-	for run := range journal.Runs(ch.Rows) {
-		v, lineages := run[0].View, ch.lineagesOf(run)
-		var left []schema.Row
-		if ch.Op != journal.OpDelete && ch.Op != journal.OpSoftDelete && run[0].After != nil {
-			left = journal.Pick(run, (*journal.Row).Latest)
-		}
-		if s := v.Entity.Scope; s != nil && s.AllowTransfer && left != nil && ch.Op != journal.OpUndo {
-			var err error
-			v, err = v.TeamOnly() // the row was the caller's when it was locked
-			if err != nil {
-				return run[0], err
-			}
-		}
-		kept, err := j.AllInScope(v, lineages)
-		if kept {
-			kept, err = j.PassReadIf(v, left...)
-		}
-		if !kept {
-			return run[0], err
-		}
-	}
-	return nil, nil
+// staysInSight reports whether a row must be one that its caller can read, once a change of some op is made.
+func staysInSight(op journal.Op, row *journal.Row) bool {
+	return row.After != nil && row.Op != journal.OpSoftDelete && (!row.Cascaded || op == journal.OpUndo)
 }
 
-// IsInSight reports whether every row of the change, on both sides, is in its view's scope. The rows as they were are
-// tested after takeBack, among the others as they were.
-func (ch *Change) IsInSight(j *lineage.Judge, takeBack func() error) (bool, error) {
-	deletes := ch.Op == journal.OpDelete || ch.Op == journal.OpSoftDelete
-	for run := range journal.Runs(ch.Rows) {
-		inSight, err := j.AllInScope(run[0].View, ch.lineagesOf(run))
-		if inSight && run[0].After != nil && !deletes {
-			inSight, err = j.PassReadIf(run[0].View, journal.Pick(run, (*journal.Row).Latest)...)
+// firstLost returns the first row of a run that a change leaves out of its author's scope, or nil.
+func (tx *Tx) firstLost(op journal.Op, run []*journal.Row) (_ *journal.Row, err error) {
+	v, stays := run[0].View, staysInSight(op, run[0])
+	if s := v.Entity.Scope; s != nil && s.AllowTransfer && stays && op != journal.OpUndo {
+		v, err = v.TeamOnly() // the row was the caller's when it was locked
+		if err != nil {
+			return nil, err
 		}
-		if !inSight {
+	}
+	lost, err := firstOutOfScope(tx.Judge, v, run)
+	if lost != nil || err != nil || !stays {
+		return lost, err
+	}
+	passes, err := tx.EachPassesReadIf(v, journal.Pick(run, (*journal.Row).Outcome))
+	if at := slices.Index(passes, false); at >= 0 {
+		return run[at], err
+	}
+	return nil, err
+}
+
+// firstOutOfScope returns the first row of a run that has a lineage out of a view's scope, or nil. A row that ON DELETE
+// SET NULL leaves with no parent is nobody's, and that side of it does not count.
+func firstOutOfScope(j *lineage.Judge, v *scope.View, run []*journal.Row) (*journal.Row, error) {
+	var lineages []journal.Lineage
+	var owners []*journal.Row
+	for _, row := range run {
+		for i, l := range row.Scope {
+			detached := row.Cascaded && len(row.Scope) > 1 &&
+				!slices.ContainsFunc(schema.Pick(row.Sides()[i], row.Assigned), func(v value.Value) bool { return !v.IsNull() })
+			if !detached {
+				lineages, owners = append(lineages, l), append(owners, row)
+			}
+		}
+	}
+	verdicts, err := j.Verdicts(v, lineages)
+	if at := slices.IndexFunc(verdicts, func(verdict lineage.Verdict) bool { return verdict != lineage.InScope }); at >= 0 {
+		return owners[at], err
+	}
+	return nil, err
+}
+
+// IsInSight reports whether every row of a change, on both sides, is in its view's scope. The rows as they were are
+// tested after takeBack, among the others as they were.
+func IsInSight(j *lineage.Judge, ch *journal.Change, takeBack func() error) (bool, error) {
+	for run := range journal.Runs(ch.Rows) {
+		if lost, err := firstOutOfScope(j, run[0].View, run); lost != nil || err != nil {
 			return false, err
 		}
+	}
+	pass := func(rows []*journal.Row, side func(*journal.Row) schema.Row) (bool, error) {
+		for run := range journal.Runs(rows) {
+			if inSight, err := j.PassReadIf(run[0].View, journal.Pick(run, side)...); !inSight {
+				return false, err
+			}
+		}
+		return true, nil
+	}
+	net := ch.Net()
+	left := slices.DeleteFunc(slices.Clone(ch.Rows), func(row *journal.Row) bool { return net[row] == nil || !staysInSight(ch.Op, row) })
+	if inSight, err := pass(left, (*journal.Row).Outcome); !inSight {
+		return false, err
 	}
 	if err := takeBack(); err != nil {
 		return false, err
 	}
-	for run := range journal.Runs(ch.Rows) {
-		// A further row of an undo is one that a cascade left with no parent.
-		if run[0].Before == nil || ch.Op == journal.OpUndo && run[0] != ch.Rows[0] && run[0].After != nil {
-			continue
-		}
-		if inSight, err := j.PassReadIf(run[0].View, journal.Pick(run, (*journal.Row).Earliest)...); !inSight {
-			return false, err
-		}
-	}
-	return true, nil
-}
-
-// lineagesOf returns those of a run. A row that ON DELETE SET NULL leaves with no parent is nobody's, and that side of
-// it does not count.
-func (ch *Change) lineagesOf(run []*journal.Row) (lineages []journal.Lineage) {
-	for _, row := range run {
-		for i, l := range row.Scope {
-			detached := row != ch.Rows[0] && len(row.Scope) > 1 &&
-				!slices.ContainsFunc(schema.Pick(row.Sides()[i], row.Assigned), func(v value.Value) bool { return !v.IsNull() })
-			if !detached {
-				lineages = append(lineages, l)
-			}
-		}
-	}
-	return lineages
+	// An undo finds a row that a cascade changed with no parent.
+	return pass(slices.DeleteFunc(ch.Originals(), func(row *journal.Row) bool { return row.Cascaded && ch.Op == journal.OpUndo }), (*journal.Row).Earliest)
 }
 
 // traceAll adds to each row's scope the lineage of the side that pick returns, unless that is nil. The parents
@@ -133,6 +154,9 @@ func (ch *Change) lineagesOf(run []*journal.Row) (lineages []journal.Lineage) {
 func (tx *Tx) traceAll(rows []*journal.Row, pick func(*journal.Row) schema.Row) error {
 	for run := range journal.Runs(rows) {
 		sides := journal.Pick(run, pick)
+		if !slices.ContainsFunc(sides, func(side schema.Row) bool { return side != nil }) {
+			continue
+		}
 		lineages, err := tx.Trace(run[0].View, sides, true)
 		if err != nil {
 			return err
@@ -155,8 +179,8 @@ func sideBefore(row *journal.Row) schema.Row {
 
 // sideAfter is nil for a row that keeps its owner and its parent, which has one lineage.
 func sideAfter(row *journal.Row) schema.Row {
-	columns := lineage.Columns(row.View)
-	if row.Before != nil && row.After != nil && slices.Equal(schema.Pick(row.Before, columns), schema.Pick(row.After, columns)) {
+	differs := func(column *catalog.Column) bool { return row.Before[column.Index] != row.After[column.Index] }
+	if row.Before != nil && row.After != nil && !slices.ContainsFunc(lineage.Columns(row.View), differs) {
 		return nil
 	}
 	return row.After

@@ -45,9 +45,43 @@ func (tx *Tx) findParents(fk *schema.ForeignKey, targets ...[]value.Value) (*sco
 	return parent, err
 }
 
+// findAllParents is findParents for each foreign key that some drafts set, so that many rows cost few statements.
+func (tx *Tx) findAllParents(v *scope.View, drafts []*draft) error {
+	for _, fk := range v.Parents {
+		var targets [][]value.Value
+		for _, d := range drafts {
+			if !slices.ContainsFunc(fk.Columns, d.Has) {
+				continue
+			}
+			if target := fk.Target(d.after()); target != nil && (d.before == nil || !slices.Equal(target, fk.Target(d.before))) {
+				targets = append(targets, target)
+			}
+		}
+		if len(targets) == 0 {
+			continue
+		}
+		if _, err := tx.findParents(fk, targets...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// faultsOf returns all that is wrong with a draft's arguments.
+func (tx *Tx) faultsOf(d *draft) (refusal.Faults, error) {
+	after, current := d.after(), d.before
+	if current == nil {
+		current = after
+	}
+	faults := d.faultsIn(current)
+	err := tx.checkReferences(d, after, &faults)
+	return faults, err
+}
+
 // checkReferences adds a fault for each foreign key that the agent points at a row which the caller
-// cannot see, in the same words whether or not that row exists. before is nil for a new row.
-func (tx *Tx) checkReferences(d *draft, before, after schema.Row, faults *refusal.Faults) error {
+// cannot see, in the same words whether or not that row exists.
+func (tx *Tx) checkReferences(d *draft, after schema.Row, faults *refusal.Faults) error {
+	before := d.before
 	for _, fk := range d.view.Parents {
 		var chosen []string
 		for _, f := range d.named {
@@ -105,24 +139,34 @@ func (tx *Tx) guardOrphans(v *scope.View, rows ...expr.Assignments) error {
 }
 
 // GuardReferrers refuses a write that the database would pass on to other rows, which may be out of
-// scope and would miss the journal, or that those rows forbid. after is nil for a delete.
-func (tx *Tx) GuardReferrers(v *scope.View, before, after schema.Row) error {
+// scope and would miss the journal, or that those rows forbid. The rows are all deleted, or none is.
+func (tx *Tx) GuardReferrers(v *scope.View, intents ...Intent) error {
 	var cascading, restricting []string
+	var culprit schema.Row
 	for _, fk := range v.Dependents() {
-		action, target := fk.OnDelete, schema.Pick(before, fk.ParentColumns)
-		if after != nil {
-			action = fk.OnUpdate
+		action := fk.OnDelete
+		var rows, going []schema.Row
+		for _, in := range intents {
+			if in.After != nil {
+				action = fk.OnUpdate
+			}
+			if target := schema.Pick(in.Before, fk.ParentColumns); !value.AnyNull(target) && !slices.Equal(target, schema.Pick(in.After, fk.ParentColumns)) {
+				rows = append(rows, in.Before)
+			}
+			if fk.Child == fk.Parent && (in.After == nil || len(intents) == 1) {
+				going = append(going, in.Before)
+			}
 		}
-		if value.AnyNull(target) || slices.Equal(target, schema.Pick(after, fk.ParentColumns)) {
-			continue
+		if culprit != nil { // the refusal is of one row
+			rows = slices.DeleteFunc(rows, func(row schema.Row) bool { return v.KeyOf(row) != v.KeyOf(culprit) })
 		}
-		switch referred, err := tx.StillReferred(fk, []schema.Row{before}, 1); {
+		switch referred, err := tx.referred(fk, rows, going, 1); {
 		case err != nil:
 			return err
 		case len(referred) > 0 && action == catalog.Restrict:
-			restricting = append(restricting, fk.Child.Name)
+			restricting, culprit = append(restricting, fk.Child.Name), referred[0]
 		case len(referred) > 0:
-			cascading = append(cascading, fk.Child.Name)
+			cascading, culprit = append(cascading, fk.Child.Name), referred[0]
 		}
 	}
 	var faults refusal.Faults
@@ -132,7 +176,7 @@ func (tx *Tx) GuardReferrers(v *scope.View, before, after schema.Row) error {
 	if len(restricting) > 0 {
 		faults.Add("Rows of %s depend on this one, so the write is refused. Delete or change those rows first.", names.QuoteAll(slices.Compact(restricting)))
 	}
-	return faults.Err()
+	return inRow(culprit, faults.Err())
 }
 
 // StillReferred returns up to limit of some rows that any row but those names through fk.

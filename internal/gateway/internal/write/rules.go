@@ -3,6 +3,7 @@ package write
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/postern/postern/internal/db"
@@ -59,7 +60,7 @@ func (tx *Tx) Guard(v *scope.View, op journal.Op, intents ...Intent) *Guard {
 		}
 	}
 	if s := v.Entity.Scope; s != nil {
-		add(RuleFor(s, op), nil, v.Entity.Slug)
+		add(s.RuleFor(verbOf[op]), nil, v.Entity.Slug)
 	}
 	for i, f := range v.Entity.Fields {
 		column := v.FieldColumns[i]
@@ -75,17 +76,8 @@ func (tx *Tx) Guard(v *scope.View, op journal.Op, intents ...Intent) *Guard {
 	return g
 }
 
-// RuleFor returns a scope's rule for an OpCreate, an OpUpdate or an OpDelete.
-func RuleFor(s *manifest.Scope, op journal.Op) manifest.Rule {
-	switch op {
-	case journal.OpCreate:
-		return s.CreateIf
-	case journal.OpUpdate:
-		return s.UpdateIf
-	default:
-		return s.DeleteIf
-	}
-}
+// verbOf holds a verb of each op that a Guard is for.
+var verbOf = map[journal.Op]manifest.Verb{journal.OpCreate: manifest.VerbCreate, journal.OpUpdate: manifest.VerbUpdate, journal.OpDelete: manifest.VerbDelete}
 
 // written returns the columns that a check reads of the row as the write leaves it.
 func (g *Guard) written(c check) []*catalog.Column {
@@ -153,8 +145,11 @@ func (g *Guard) Before() (Refusals, error) {
 func (g *Guard) store(in Intent) (schema.Row, error) {
 	set := expr.Assignments{Columns: in.Assigned, Values: schema.Pick(in.After, in.Assigned)}
 	if in.Before != nil {
-		row, err := g.tx.Update(g.view, in.Before, set)
-		return cmp.Or(row, &journal.Row{}).After, err
+		rows, err := g.tx.Update(g.view, Edit{in.Before, set})
+		if err != nil {
+			return nil, err
+		}
+		return rows[0].After, nil
 	}
 	rows, err := g.tx.Insert(g.view, set)
 	if err != nil {
@@ -227,15 +222,10 @@ func (r Refusals) with(place int, err error) Refusals {
 }
 
 // Whole returns err, or else the refusal of a write that is all or nothing.
-func Whole(refused Refusals, err error) error {
-	first := -1
-	for place := range refused {
-		if first < 0 || place < first {
-			first = place
-		}
-	}
-	if err != nil || first < 0 {
+func (g *Guard) Whole(refused Refusals, err error) error {
+	if err != nil || len(refused) == 0 {
 		return err
 	}
-	return refusal.Denied.Errorf("%v Nothing was written.", refused[first])
+	first := slices.Min(slices.Collect(maps.Keys(refused)))
+	return &RowError{Row: g.intents[first].Before, Err: refusal.Denied.Errorf("%v Nothing was written.", refused[first])}
 }

@@ -15,11 +15,10 @@ import (
 	"github.com/postern/postern/internal/value"
 )
 
-// totals returns a JSON array with, for each value of the tool's totals_by, a count of the new rows and
+// totalsOf returns a JSON array with, for each value of the tool's totals_by, a count of the new rows and
 // the exact sum of each decimal field that the caller sees unmasked.
-func (ch *Change) totals(c *query.Call) ([]byte, error) {
-	v := ch.Rows[0].View
-	a := v.Access
+func totalsOf(c *query.Call, ch *journal.Change) ([]byte, error) {
+	v, a := ch.View, c.Access
 	fields, err := v.FieldsNamed(a.Tool.TotalsBy)
 	if err != nil {
 		return nil, err

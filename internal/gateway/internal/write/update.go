@@ -9,6 +9,7 @@ import (
 	"github.com/postern/postern/internal/gateway/internal/journal"
 	"github.com/postern/postern/internal/gateway/internal/query"
 	"github.com/postern/postern/internal/gateway/internal/scope"
+	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/schema"
 	"github.com/postern/postern/internal/value"
@@ -19,59 +20,71 @@ type Update struct{ OneRow }
 
 // Plan is Request's.
 func (r Update) Plan(v *scope.View) (Plan, error) {
-	p, err := planRow(v, r.Key)
+	f, err := newUpdateForm(v)
+	if err != nil {
+		return nil, err
+	}
+	row, err := newByKey(v, r.Key)
+	if err != nil {
+		return nil, err
+	}
+	d := f.edit(r.Edits)
+	return &updatePlan{op: journal.OpUpdate, target: row, draft: d, expected: d.expect(r.IfUnchanged)}, nil
+}
+
+// UpdateMany asks for one change to every row that passes some conditions.
+type UpdateMany struct {
+	Many
+	Edits
+}
+
+// Digest is Request's.
+func (r UpdateMany) Digest(team *policy.Team) string {
+	return Digest(team, append(r.Many.lists(), r.Edits.lists()...)...)
+}
+
+// Plan is Request's.
+func (r UpdateMany) Plan(v *scope.View) (Plan, error) {
+	f, err := newUpdateForm(v)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := newByCondition(v, r.Many)
+	d := f.edit(r.Edits)
+	faults := d.faultsIn(nil)
+	if refused := refusal.Of(err); refused != nil && refused.Code == refusal.Invalid {
+		err, faults = nil, append(refusal.Faults{refused.Message}, faults...)
+	}
+	return &updatePlan{op: journal.OpUpdateMany, target: rows, draft: d}, cmp.Or(err, faults.Err())
+}
+
+func newUpdateForm(v *scope.View) (*form, error) {
+	f, err := newForm(v)
 	if err != nil {
 		return nil, err
 	}
 	for _, column := range v.Identity {
-		p.fixed[column] = "is the row's key, which cannot change"
+		f.fixed[column] = "is the row's key, which cannot change"
 	}
-	p.assign(r.Values, r.Others, " To set a field to null, name it in clear.")
-	p.clear(r.Clear)
-	return updatePlan{p}, nil
+	return f, nil
 }
 
-// rowPlan is a write to the one row that a key names.
-type rowPlan struct {
-	draft
-	key *query.Key
+const clearAdvice = " To set a field to null, name it in clear."
+
+// edit drafts an update, for any row.
+func (f *form) edit(e Edits) *draft {
+	d := &draft{form: f}
+	d.assign(e.Values, e.Others, clearAdvice)
+	d.derive("increment", e.Increment, increment)
+	d.derive("merge", e.Merge, merge)
+	d.clear(e.Clear)
+	if len(d.faults)+len(d.Columns)+len(d.derived) == 0 {
+		d.addFault(nothingToChange)
+	}
+	return d
 }
 
-func planRow(v *scope.View, key []scope.Arg) (p *rowPlan, err error) {
-	p = &rowPlan{}
-	p.form, err = newForm(v)
-	if err != nil {
-		return nil, err
-	}
-	p.key, err = query.NewKey(v, key)
-	v.MaskUnreadable()
-	return p, err
-}
-
-// lock returns the row, held against other writers.
-func (p *rowPlan) lock(tx *Tx) (schema.Row, error) {
-	row, err := p.key.Find(tx.Call, p.view.Refs(p.view.Columns), expr.ForUpdate)
-	if err == nil && p.view.HasReadIf() && !tx.Dialect.Traits().OneWriter { // its subqueries saw what was there before any wait
-		_, err = p.key.Find(tx.Call, []expr.Expr{expr.Flag{Test: expr.Bool(true)}}, expr.NoLock)
-	}
-	if err == nil {
-		tx.NoteOwn(p.view, row)
-	}
-	return row, err
-}
-
-// statements returns those that lock the row, and then the one that changes it.
-func (p *rowPlan) statements(remove bool) (all []expr.Statement) {
-	v := p.view
-	for _, s := range p.key.Selects(v.Refs(v.Columns), expr.ForUpdate) {
-		all = append(all, s)
-	}
-	key := query.Placeholder(len(v.Identity))
-	if remove {
-		return append(all, deleteOf(v, key))
-	}
-	return append(all, UpdateOf(v, p.Assignments, key))
-}
+const nothingToChange = "There is nothing to change. Give a field a value, or name it in clear to set it to null."
 
 func (d *draft) clear(fields []string) {
 	for _, name := range fields {
@@ -93,107 +106,121 @@ func (d *draft) clear(fields []string) {
 	}
 }
 
-type updatePlan struct{ *rowPlan }
-
-func (p updatePlan) Statements() []expr.Statement { return p.statements(false) }
-
-func (p updatePlan) Apply(tx *Tx) (*Change, error) {
-	v := p.view
-	before, err := p.lock(tx)
-	if err != nil {
-		return nil, err
-	}
-	after, faults := p.over(before), p.faultsOn(before)
-	if len(faults) == 0 && len(p.Columns) == 0 {
-		faults.Add("There is nothing to change. Give a field a value, or name it in clear to set it to null.")
-	}
-	if err := tx.checkReferences(&p.draft, before, after, &faults); err != nil {
-		return nil, err
-	}
-	if err := faults.Err(); err != nil {
-		return nil, err
-	}
-	if err := tx.setValues(v, before, &p.draft); err != nil {
-		return nil, err
-	}
-	guard := tx.Guard(v, journal.OpUpdate, p.intent(before))
-	if err := Whole(guard.Before()); err != nil {
-		return nil, err
-	}
-	if err := tx.GuardReferrers(v, before, p.over(before)); err != nil {
-		return nil, err
-	}
-	if err := tx.guardOrphans(v, p.Assignments); err != nil {
-		return nil, err
-	}
-	losses, err := tx.findLosses(v, []schema.Row{before}, p.Columns)
-	if err != nil {
-		return nil, err
-	}
-	row, err := tx.Update(v, before, p.Assignments)
-	if err != nil {
-		return nil, err
-	}
-	row.Loss, row.Volatile = losses[0], p.volatile
-	if row.Loss != "" {
-		tx.Note("This write cannot be undone: the row %s.", row.Loss)
-	}
-	return changeOf(journal.OpUpdate, row), Whole(guard.After(row.After))
+// updatePlan makes one draft's change to each row of a target.
+type updatePlan struct {
+	op       journal.Op
+	target   target
+	draft    *draft
+	expected []expectation
 }
 
-// UpdateOf returns the statement that assigns to the row with a stored key.
-func UpdateOf(v *scope.View, set expr.Assignments, key []value.Value) *expr.Update {
-	return &expr.Update{Table: v.Range, Set: set, Where: v.Among(v.Identity, key)}
+func (p *updatePlan) Statements() []expr.Statement {
+	v, set := p.draft.view, p.draft.on(nil).Assignments
+	for _, d := range p.draft.derived {
+		set.Assign(d.field.Column, value.Int(0))
+	}
+	return statementsOf(p.target, updateOf(v, [][]value.Value{query.Placeholder(len(v.Identity))}, set))
 }
 
-// longCell is the size from which a cell that nothing can have changed is not fetched again.
-const longCell = 64 << 10
+func statementsOf(t target, write expr.Statement) (all []expr.Statement) {
+	for _, s := range t.selects() {
+		all = append(all, s)
+	}
+	return append(all, write)
+}
 
-// Update assigns to one locked row, and returns the change as the database made it.
-func (tx *Tx) Update(v *scope.View, before schema.Row, set expr.Assignments) (*journal.Row, error) {
-	row, key := &journal.Row{View: v, Op: journal.OpUpdate, Before: before, Assigned: set.Columns}, schema.Pick(before, v.Identity)
-	rekeyed := slices.DeleteFunc(slices.Clone(v.Referrers), func(fk *catalog.ForeignKey) bool {
-		return fk.OnUpdate == catalog.Restrict || !slices.ContainsFunc(fk.ParentColumns, set.Has)
-	})
-	err := tx.withNoUnseenCascade(rekeyed, []*journal.Row{row}, func() error { return tx.execOn(1, UpdateOf(v, set, key)) })
+func (p *updatePlan) Apply(tx *Tx) (*journal.Change, error) {
+	v := p.draft.view
+	rows, err := p.target.lock(tx)
 	if err != nil {
 		return nil, err
 	}
-	columns := slices.DeleteFunc(slices.Clone(v.Columns), func(column *catalog.Column) bool {
-		return before[column.Index].Size() > longCell && !set.Has(column) && !column.Generated && len(v.Triggers) == 0 && !v.Inherited
-	})
-	now, err := tx.Rows(&expr.Select{Columns: v.Refs(columns), From: v.Range, Where: v.Among(v.Identity, key), Limit: 2, Lock: expr.ForUpdate})
-	if err != nil || len(now) != 1 {
-		return nil, cmp.Or(err, errNotOneRow)
-	}
-	row.After = schema.With(before, columns, now[0])
-	return row, nil
-}
-
-var errNotOneRow = refusal.Conflict.Errorf("The write did not reach exactly one row, so it was taken back. A trigger may have stopped it, or the key is not unique. Tell the user.")
-
-// execOn runs an UPDATE or a DELETE that must reach that many rows.
-func (tx *Tx) execOn(rows int, s expr.Statement) error {
-	result, err := tx.Exec(s)
-	if err == nil && result.Rows != int64(rows) {
-		return errNotOneRow
-	}
-	return err
-}
-
-// Reread returns rows as they are now, after any triggers, held against other writers; nil for one that is gone.
-func (tx *Tx) Reread(v *scope.View, rows []schema.Row) ([]schema.Row, error) {
-	keys := schema.PickAll(rows, v.Identity)
-	found, err := tx.Find(query.Lookup{View: v, By: v.Identity, Select: v.Refs(v.Columns), Lock: expr.ForUpdate}, keys)
-	if err != nil {
-		return nil, err
-	}
-	now := make([]schema.Row, len(rows))
-	for i, key := range keys {
-		if len(found[value.ExactText(key)]) > 1 {
-			return nil, errNotOneRow
+	if len(p.expected) > 0 {
+		if err := tx.checkUnchanged(v, rows[0], p.expected); err != nil {
+			return nil, err
 		}
-		now[i] = found.First(key)
 	}
-	return now, nil
+	drafts := make([]*draft, len(rows))
+	for i, row := range rows {
+		drafts[i] = p.draft.on(row)
+	}
+	ch := changeOf(p.op, v)
+	err = tx.checkEdits(v, drafts)
+	if err == nil {
+		ch.Rows, err = tx.update(v, drafts)
+	}
+	if p.op.IsBulk() {
+		err = tx.Blame(v, err)
+	}
+	return ch, err
+}
+
+// checkEdits works out what the drafts derive from their rows, and refuses the first that has a fault.
+func (tx *Tx) checkEdits(v *scope.View, drafts []*draft) error {
+	if err := tx.deriveAll(v, drafts); err != nil {
+		return err
+	}
+	if err := tx.findAllParents(v, drafts); err != nil {
+		return err
+	}
+	for _, d := range drafts {
+		faults, err := tx.faultsOf(d)
+		if len(faults)+len(d.Columns) == 0 { // all that it named was sent back
+			faults.Add(nothingToChange)
+		}
+		if err != nil || len(faults) > 0 {
+			return cmp.Or(err, inRow(d.before, faults.Err()))
+		}
+	}
+	return nil
+}
+
+// update is the way of every change to the fields of rows, once their drafts have no faults.
+func (tx *Tx) update(v *scope.View, drafts []*draft) ([]*journal.Row, error) {
+	if err := tx.setValues(v, drafts...); err != nil {
+		return nil, err
+	}
+	intents, sets, before := make([]Intent, len(drafts)), make([]expr.Assignments, len(drafts)), make([]schema.Row, len(drafts))
+	for i, d := range drafts {
+		intents[i], sets[i], before[i] = d.intent(), d.Assignments, d.before
+	}
+	guard := tx.Guard(v, journal.OpUpdate, intents...)
+	if err := guard.Whole(guard.Before()); err != nil {
+		return nil, err
+	}
+	if err := tx.GuardReferrers(v, intents...); err != nil {
+		return nil, err
+	}
+	if err := tx.guardOrphans(v, sets...); err != nil {
+		return nil, err
+	}
+	losses, err := tx.findLosses(v, before, func(row int, column *catalog.Column) bool { return sets[row].Has(column) })
+	if err != nil {
+		return nil, err
+	}
+	rows, err := tx.updateDrafts(v, drafts)
+	if err != nil {
+		return nil, err
+	}
+	for i, row := range rows {
+		row.Loss = losses[i]
+		if row.Loss != "" && len(rows) == 1 {
+			tx.Note("This write cannot be undone: the row %s.", row.Loss)
+		} else if row.Loss != "" {
+			tx.Note("This write cannot be undone: a row %s.", row.Loss)
+		}
+	}
+	return rows, guard.Whole(guard.After(journal.Pick(rows, (*journal.Row).Outcome)...))
+}
+
+func (tx *Tx) updateDrafts(v *scope.View, drafts []*draft) ([]*journal.Row, error) {
+	edits := make([]Edit, len(drafts))
+	for i, d := range drafts {
+		edits[i] = Edit{d.before, d.Assignments}
+	}
+	rows, err := tx.Update(v, edits...)
+	for i, row := range rows {
+		row.Volatile = drafts[i].volatile
+	}
+	return rows, err
 }

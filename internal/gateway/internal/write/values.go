@@ -14,12 +14,11 @@ import (
 	"github.com/postern/postern/internal/value"
 )
 
-// setValues gives drafts the values that the manifest has for them, field by field. before is nil for new rows, and
-// else the row that the one draft changes.
-func (tx *Tx) setValues(v *scope.View, before schema.Row, drafts ...*draft) error {
+// setValues gives drafts the values that the manifest has for them, field by field. They are all of new rows, or none is.
+func (tx *Tx) setValues(v *scope.View, drafts ...*draft) error {
 	for i, f := range v.Entity.Fields {
 		formula, column := cmp.Or(f.OnCreate, f.Default), v.FieldColumns[i]
-		if before != nil {
+		if len(drafts) > 0 && drafts[0].before != nil {
 			formula = f.OnUpdate
 		}
 		if formula == nil {
@@ -27,7 +26,7 @@ func (tx *Tx) setValues(v *scope.View, before schema.Row, drafts ...*draft) erro
 		}
 		pending := slices.DeleteFunc(slices.Clone(drafts), func(d *draft) bool { return d.Has(column) })
 		for len(pending) > 0 {
-			done, err := tx.setValue(v, formula, column, before, pending)
+			done, err := tx.setValue(v, formula, column, pending)
 			if err != nil {
 				return err
 			}
@@ -38,17 +37,17 @@ func (tx *Tx) setValues(v *scope.View, before schema.Row, drafts ...*draft) erro
 }
 
 // setValue assigns one column of the first of the drafts, and returns of how many. A random id serves only one.
-func (tx *Tx) setValue(v *scope.View, formula *manifest.Formula, column *catalog.Column, before schema.Row, drafts []*draft) (int, error) {
-	p := v.Probe(before != nil)
+func (tx *Tx) setValue(v *scope.View, formula *manifest.Formula, column *catalog.Column, drafts []*draft) (int, error) {
+	p := v.Probe(drafts[0].before != nil)
 	x := p.Value(formula, column)
 	if p.Random {
 		drafts = drafts[:1]
 	}
-	rows, after := []schema.Row{before}, make([]schema.Row, len(drafts))
+	rows, after := make([]schema.Row, len(drafts)), make([]schema.Row, len(drafts))
 	for i, d := range drafts {
-		after[i] = d.over(before)
+		rows[i], after[i] = d.before, d.after()
 	}
-	if before == nil {
+	if !p.Changed {
 		rows = after
 	}
 	results, err := tx.Evaluate(p, rows, after, x)

@@ -12,6 +12,7 @@ import (
 	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/gateway/internal/journal"
 	"github.com/postern/postern/internal/gateway/internal/lineage"
+	"github.com/postern/postern/internal/gateway/internal/query"
 	"github.com/postern/postern/internal/gateway/internal/scope"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/value"
@@ -23,6 +24,8 @@ type Request interface {
 	// Digest is the same for requests that ask the same. team is nil unless the call names one.
 	Digest(team *policy.Team) string
 	Plan(*scope.View) (Plan, error)
+	// With returns the request with a further argument, which an earlier step of a batch supplies.
+	With(*scope.View, scope.Arg) (Request, error)
 }
 
 // Control is the arguments that every write takes.
@@ -40,17 +43,11 @@ type Plan interface {
 	// statement would find stands as 0.
 	Statements() []expr.Statement
 	// Apply makes the change, in a transaction that the caller ends.
-	Apply(*Tx) (*Change, error)
+	Apply(*Tx) (*journal.Change, error)
 }
 
-// Change is all that one write did, with what its result tells besides.
-type Change struct {
-	journal.Change
-	duplicates duplicates
-}
-
-func changeOf(op journal.Op, rows ...*journal.Row) *Change {
-	return &Change{Change: journal.Change{Op: op, Rows: rows}}
+func changeOf(op journal.Op, v *scope.View, rows ...*journal.Row) *journal.Change {
+	return &journal.Change{Op: op, View: v, Rows: rows}
 }
 
 // Tx is a call inside a transaction.
@@ -88,17 +85,45 @@ func Digest(team *policy.Team, lists ...[]scope.Arg) string {
 // OneRow is what an agent asks of a create, update or delete tool.
 type OneRow struct {
 	Control
-	Key, Values []scope.Arg
-	Clear       []string
+	Key []scope.Arg
+	Edits
+	// IfUnchanged holds the values that an update's row must still have.
+	IfUnchanged []scope.Arg
+}
+
+// Edits say what a row's fields become.
+type Edits struct {
+	Values []scope.Arg
+	Clear  []string
+	// Increment holds amounts to add, and Merge patches for JSON fields.
+	Increment, Merge []scope.Arg
 	// Others are the names of the tool's other arguments, in case a field's name is a misspelling of one.
 	Others []string
 }
 
-// Digest is Request's.
-func (r OneRow) Digest(team *policy.Team) string {
+// lists returns the edits for a Digest.
+func (e Edits) lists() [][]scope.Arg {
 	var cleared []scope.Arg
-	for _, name := range slices.Sorted(slices.Values(r.Clear)) {
+	for _, name := range slices.Sorted(slices.Values(e.Clear)) {
 		cleared = append(cleared, scope.Arg{Name: name})
 	}
-	return Digest(team, r.Key, r.Values, cleared)
+	if len(e.Increment)+len(e.Merge) == 0 { // the digests in journals have only these two
+		return [][]scope.Arg{e.Values, cleared}
+	}
+	return [][]scope.Arg{e.Values, cleared, e.Increment, e.Merge}
+}
+
+// Digest is Request's.
+func (r OneRow) Digest(team *policy.Team) string {
+	lists := append([][]scope.Arg{r.Key}, r.lists()...)
+	if len(r.IfUnchanged) > 0 {
+		lists = append(lists, whole(r.IfUnchanged))
+	}
+	return Digest(team, lists...)
+}
+
+// whole returns a part of a request as one list for a Digest, in which null counts.
+func whole[Part []scope.Arg | query.Criteria | *int](part Part) []scope.Arg {
+	text, _ := json.Marshal([]Part{part}) // it came from JSON
+	return []scope.Arg{{Raw: text}}
 }
