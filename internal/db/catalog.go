@@ -67,3 +67,23 @@ func AddColumn(d Dialect, t *catalog.Table, c *catalog.Column) {
 	c.Type, c.Known = value.ParseType(c.Declared)
 	t.Add(c)
 }
+
+// IndexPart is one column of an index, or with no Column, an expression or a column that the account cannot see.
+type IndexPart struct {
+	Table  *catalog.Table
+	Index  string
+	Column *catalog.Column
+	Unique bool
+}
+
+// AddIndexes takes the parts of each index together, and in order.
+func AddIndexes(parts []IndexPart) {
+	for len(parts) > 0 {
+		first := parts[0]
+		var columns []*catalog.Column
+		for ; len(parts) > 0 && parts[0].Table == first.Table && parts[0].Index == first.Index; parts = parts[1:] {
+			columns = append(columns, parts[0].Column)
+		}
+		first.Table.AddIndex(columns, first.Unique)
+	}
+}

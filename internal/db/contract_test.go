@@ -168,6 +168,20 @@ func catalogClause(s *subject) {
 	s.app.Exec("ALTER TABLE child ADD COLUMN added INT")
 	s.want("after a change, and before", []int{len(s.table("child").Columns), len(child.Columns)}, "[3 2]")
 
+	s.app.Exec(`CREATE TABLE keyed (a INT, b INT, c INT, d INT); CREATE UNIQUE INDEX keyed_1 ON keyed (b, a);
+		CREATE UNIQUE INDEX keyed_2 ON keyed (c); CREATE INDEX keyed_3 ON keyed (a, d)`)
+	if s.name != "mysql" { // MariaDB has neither
+		s.app.Exec("CREATE UNIQUE INDEX keyed_4 ON keyed (d) WHERE d > 0; CREATE UNIQUE INDEX keyed_5 ON keyed (a, (b + d))")
+	}
+	var keys, facts []string
+	for _, key := range s.table("keyed").UniqueKeys {
+		keys = append(keys, fmt.Sprint(len(key), key[0].Name, key[len(key)-1].Name))
+	}
+	for _, c := range s.table("keyed").Columns[:3] {
+		facts = append(facts, fmt.Sprint(c.Name, c.Indexed, c.Unique))
+	}
+	s.want("unique keys", []any{keys, facts}, "[[2ba 1cc] [atrue false btrue false ctrue true]]")
+
 	odd := s.pool.Quote("a\"b`c'; --")
 	s.must(s.write(s.sql("CREATE TABLE ", odd, " (id INT)")))
 	s.want("a quoted name", s.table("a\"b`c'; --") != nil, "true")

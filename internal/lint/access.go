@@ -81,7 +81,7 @@ func (l *linter) checkCaller(path string, c *policy.Caller) {
 			continue
 		}
 		listed[l.listedAs(tool)] = true
-		if tool.Kind == manifest.KindCustom || tool.Kind == manifest.KindSQL {
+		if tool.Kind == manifest.KindCustom || tool.Entity == nil {
 			continue
 		}
 		for _, stamp := range policy.RuleOf(l.m, c, tool.Entity, nil).Stamps {

@@ -3,6 +3,7 @@ package catalog
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/postern/postern/internal/names"
@@ -31,6 +32,8 @@ type Table struct {
 	Unreadable, Unwritable string
 	Columns                []*Column
 	Key                    []*Column
+	// UniqueKeys are the columns of each unique index that covers every row and holds no expression. Key may be among them.
+	UniqueKeys [][]*Column
 	// RowID orders the rows of a table that has no key, where the database keeps such a number.
 	RowID       *Column
 	ForeignKeys []*ForeignKey
@@ -145,6 +148,17 @@ func (t *Table) Names() []string { return []string{t.Name, t.Qualified} }
 func (t *Table) Add(c *Column) {
 	c.Index = len(t.Columns)
 	t.Columns = append(t.Columns, c)
+}
+
+// AddIndex notes an index by its columns, in which nil stands for an expression. A partial index is not unique.
+func (t *Table) AddIndex(columns []*Column, unique bool) {
+	if columns[0] != nil {
+		columns[0].Indexed = true
+	}
+	if unique && !slices.Contains(columns, nil) {
+		t.UniqueKeys = append(t.UniqueKeys, columns)
+		columns[0].Unique = columns[0].Unique || len(columns) == 1
+	}
 }
 
 func foldedKey(name string) string { return "\x00" + strings.ToLower(name) }

@@ -22,9 +22,12 @@ func Catalog(d db.Dialect, tables ...string) *catalog.Catalog {
 		for definition := range strings.SplitSeq(columns, "; ") {
 			words := strings.Fields(definition)
 			has := func(word string) bool { return slices.Contains(words[2:], word) }
-			column := &catalog.Column{Name: words[0], Declared: words[1], NotNull: has("key") || has("required"), Auto: has("auto"), Unique: has("unique")}
-			column.Indexed = has("indexed") || has("unique") || has("key") && t.Key == nil
+			column := &catalog.Column{Name: words[0], Declared: words[1], NotNull: has("key") || has("required"), Auto: has("auto")}
+			column.Indexed = has("indexed") || has("key") && t.Key == nil
 			db.AddColumn(d, t, column)
+			if has("unique") {
+				t.AddIndex([]*catalog.Column{column}, true)
+			}
 			if has("key") {
 				t.Key = append(t.Key, column)
 			}

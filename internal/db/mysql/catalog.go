@@ -173,25 +173,22 @@ func (r *catalogReader) checks(ctx context.Context) error {
 
 func (r *catalogReader) keys(ctx context.Context) error {
 	unique := map[[2]string][]string{}
-	err := r.each(ctx, `SELECT TABLE_NAME, INDEX_NAME, COLUMN_NAME, SEQ_IN_INDEX, NON_UNIQUE FROM information_schema.STATISTICS
-		WHERE TABLE_SCHEMA = DATABASE() ORDER BY SEQ_IN_INDEX`, func(t *catalog.Table, row []value.Value) {
-		column, index := t.Column(row[1].String()), [2]string{t.Name, row[0].String()}
-		if column == nil { // an expression, or the end of a system-versioned row's life
+	var parts []db.IndexPart
+	err := r.each(ctx, `SELECT TABLE_NAME, INDEX_NAME, COLUMN_NAME, NON_UNIQUE FROM information_schema.STATISTICS
+		WHERE TABLE_SCHEMA = DATABASE() ORDER BY HEX(TABLE_NAME), HEX(INDEX_NAME), SEQ_IN_INDEX`, func(t *catalog.Table, row []value.Value) {
+		part := db.IndexPart{Table: t, Index: row[0].String(), Column: t.Column(row[1].String()), Unique: row[2].Int() == 0}
+		if part.Column == nil && strings.EqualFold(row[1].String(), "row_end") { // the end of a system-versioned row's life
 			return
 		}
-		column.Indexed = column.Indexed || row[2].Int() == 1
-		if row[3].Int() == 0 {
-			unique[index] = append(unique[index], column.Name)
+		parts = append(parts, part)
+		if index := [2]string{t.Name, part.Index}; part.Unique && part.Column != nil {
+			unique[index] = append(unique[index], part.Column.Name)
 		}
-		if index[1] == "PRIMARY" {
-			t.Key = append(t.Key, column)
+		if part.Index == "PRIMARY" && part.Column != nil {
+			t.Key = append(t.Key, part.Column)
 		}
 	})
-	for index, columns := range unique {
-		if len(columns) == 1 {
-			r.catalog.Table(index[0]).Column(columns[0]).Unique = true
-		}
-	}
+	db.AddIndexes(parts)
 	r.constraints.unique = unique
 	return err
 }

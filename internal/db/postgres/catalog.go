@@ -17,6 +17,7 @@ type catalogReader struct {
 	types   typeCatalog
 	tables  map[int64]*relation
 	keys    []*keyConstraint
+	indexes []db.IndexPart
 }
 
 // relation is any table of the database, even one that the account cannot see.
@@ -55,6 +56,7 @@ func (d *dialect) ReadCatalog(ctx context.Context, c *db.Conn) (*catalog.Catalog
 	for _, key := range r.keys {
 		r.addKey(key)
 	}
+	db.AddIndexes(r.indexes)
 	slices.SortFunc(r.catalog.Tables, func(a, b *catalog.Table) int { return strings.Compare(a.Name, b.Name) })
 	return &r.catalog, nil
 }
@@ -202,9 +204,8 @@ func (r *catalogReader) rootOf(t *relation) *relation {
 }
 
 func (r *catalogReader) readIndex(row []value.Value) {
-	if t := r.tables[row[0].Int()]; t != nil && t.Column(row[1].String()) != nil {
-		column := t.Column(row[1].String())
-		column.Indexed, column.Unique = true, column.Unique || row[2].Int() == 1
+	if t := r.tables[row[0].Int()]; t != nil {
+		r.indexes = append(r.indexes, db.IndexPart{Table: t.Table, Index: row[1].String(), Column: t.Column(row[2].String()), Unique: row[3].Int() == 1})
 	}
 }
 

@@ -76,9 +76,9 @@ const (
 		FROM pg_constraint k, generate_series(1, cardinality(k.conkey)) i
 		WHERE k.oid >= 16384 AND (k.contype = 'p' OR k.contype = 'f' AND k.conparentid = 0) ORDER BY k.oid, i`
 
-	indexesQuery = `SELECT indrelid, attname, indisunique AND indnkeyatts = 1 AND indpred IS NULL
-		FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0]
-		WHERE indexrelid >= 16384 AND indisvalid`
+	indexesQuery = `SELECT indrelid, indexrelid::text, (SELECT attname FROM pg_attribute WHERE attrelid = indrelid AND attnum = indkey[i]),
+			indisunique AND indpred IS NULL
+		FROM pg_index, generate_series(0, indnkeyatts - 1) i WHERE indexrelid >= 16384 AND indisvalid ORDER BY indexrelid, i`
 
 	triggersQuery = `SELECT tgrelid, tgname, false FROM pg_trigger WHERE NOT tgisinternal AND tgenabled <> 'D'
 		UNION ALL SELECT ev_class, rulename, is_instead FROM pg_rewrite WHERE ev_type <> '1' AND ev_enabled <> 'D' ORDER BY 2`

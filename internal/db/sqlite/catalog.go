@@ -58,15 +58,17 @@ func (d *dialect) ReadCatalog(ctx context.Context, c *db.Conn) (*catalog.Catalog
 }
 
 func (d *dialect) readIndexes(ctx context.Context, c *db.Conn, catalog *catalog.Catalog) error {
-	s := db.NewSQL(d, `SELECT t.name, max(CASE k.seqno WHEN 0 THEN k.name END), i."unique" AND NOT i.partial AND count(*) = 1
-		FROM sqlite_schema t, pragma_index_list(t.name) i, pragma_index_info(i.name) k WHERE t.type = 'table' AND t.rootpage > 0 GROUP BY t.name, i.name`)
-	return c.Query(ctx, s, func(row []value.Value) error {
-		if t := catalog.Table(row[0].String()); t != nil && t.Column(row[1].String()) != nil {
-			column := t.Column(row[1].String())
-			column.Indexed, column.Unique = true, column.Unique || row[2].Int() == 1
+	s := db.NewSQL(d, `SELECT t.name, i.name, k.name, i."unique" AND NOT i.partial
+		FROM sqlite_schema t, pragma_index_list(t.name) i, pragma_index_info(i.name) k WHERE t.type = 'table' AND t.rootpage > 0 ORDER BY 1, 2, k.seqno`)
+	var parts []db.IndexPart
+	err := c.Query(ctx, s, func(row []value.Value) error {
+		if t := catalog.Table(row[0].String()); t != nil {
+			parts = append(parts, db.IndexPart{Table: t, Index: row[1].String(), Column: t.Column(row[2].String()), Unique: row[3].Int() == 1})
 		}
 		return nil
 	})
+	db.AddIndexes(parts)
+	return err
 }
 
 func (d *dialect) readColumns(ctx context.Context, c *db.Conn, t *catalog.Table, hasRowID bool) error {

@@ -106,6 +106,9 @@ func (j *Job) Design() (*catalog.Table, map[*catalog.Column]bool, error) {
 		if f.PK {
 			t.Key = append(t.Key, c)
 		}
+		if f.Unique {
+			t.AddIndex([]*catalog.Column{c}, true)
+		}
 		if f.References != "" {
 			j.refer(t, c, f.References, &faults)
 		}

@@ -21,6 +21,7 @@ const (
 type draft struct {
 	connection connection
 	resources  []*Resource
+	batch      *Batch // nil if no tool writes
 	tools      int
 	skipped    []string
 	dev        bool
@@ -52,12 +53,30 @@ func newDraft(live *catalog.Catalog, path, dsn string, opts Options) (*draft, er
 			Taken:   func(id string) bool { return taken[id] },
 		})
 		for _, tool := range r.Tools {
-			taken[tool.ID] = true
+			taken[tool.ID] = taken[tool.ID] || !isBulk(tool.Verb)
 		}
 		d.resources, d.tools = append(d.resources, r), d.tools+len(r.Tools)
 	}
 	d.tools++ // sqlTool
+	d.settleBulkTools(taken)
 	return d, nil
+}
+
+// settleBulkTools names them after all the others, so that update_many_x is the update of a table many_x, if there is one.
+func (d *draft) settleBulkTools(taken map[string]bool) {
+	isTool, writes := func(id string) bool { return taken[id] }, false
+	for _, r := range d.resources {
+		r.nameBulkTools(isTool)
+		for _, tool := range r.Tools {
+			taken[tool.ID], writes = true, writes || tool.Writes()
+		}
+	}
+	if writes {
+		d.batch = NewBatch(isTool, func(stem string) bool {
+			return slices.ContainsFunc(d.resources, func(r *Resource) bool { return r.Stem == stem })
+		})
+		d.tools++
+	}
 }
 
 func (d *draft) isCompact() bool { return d.tools > ManyTools }
@@ -78,6 +97,10 @@ func (d *draft) json() []byte {
 	if d.isCompact() {
 		settings.text("surface", string(manifest.SurfaceCompact))
 	}
+	namespaces := append(each((*Resource).NamespaceJSON), namespaceJSON(sqlStem, "SQL", sqlTool))
+	if d.batch != nil {
+		namespaces = append(namespaces, d.batch.NamespaceJSON())
+	}
 	var o object
 	o.raw("format", strconv.Itoa(manifest.Format)).
 		text("database", connectionName).
@@ -92,7 +115,7 @@ func (d *draft) json() []byte {
 		raw("dev", dev).
 		raw("scope", block("{", each((*Resource).ScopeJSON), "}")).
 		raw("fields", block("{", each((*Resource).FieldsJSON), "}")).
-		raw("namespaces", block("[", append(each((*Resource).NamespaceJSON), namespaceJSON(sqlStem, "SQL", sqlTool)), "]"))
+		raw("namespaces", block("[", namespaces, "]"))
 	return []byte(block("{", o, "}") + "\n")
 }
 
@@ -102,7 +125,11 @@ func (d *draft) report(shown string) string {
 	for _, r := range d.resources {
 		var verbs []string
 		for _, t := range r.Tools {
-			verbs = append(verbs, strings.TrimSuffix(templates[t.Verb].prefix, "_"))
+			verb := strings.TrimSuffix(templates[t.Verb].prefix, "_")
+			if t.Match != nil {
+				verb += " by " + strings.Join(t.Match, " and ")
+			}
+			verbs = append(verbs, verb)
 		}
 		tables = append(tables, r.Table.Name+": "+strings.Join(verbs, ", "))
 		for _, note := range r.Notes {
@@ -120,6 +147,9 @@ func (d *draft) report(shown string) string {
 	}
 	lines = append(lines, "The one user, admin, is the caller on stdio. It has every tool and sees every row; masks still apply.")
 	lines = append(lines, sqlTool.ID+" answers a SELECT on the tables that its caller may list. Its program is "+sqlTool.Program+".")
+	if d.batch != nil {
+		lines = append(lines, d.batch.Tool.ID+" makes several of its caller's writes as one change. Its program is "+d.batch.Tool.Program+".")
+	}
 	when(len(owned) > 0, "Set users.admin.id before creating rows in "+strings.Join(owned, ", ")+": a new row takes its owner from it.")
 	when(d.connection.note != "", d.connection.note)
 	when(d.dev, "The developer tools are on: admin can run the project's tests and add any table to the manifest.")

@@ -29,14 +29,11 @@ func FieldJSON(f *manifest.Field) string {
 		o.raw("expose", "false")
 	}
 	o.flag("pii", f.PII).text("mask", string(f.Mask)).flag("lookup", f.Lookup).flag("required", f.Required).flag("read_only", f.ReadOnly)
-	if len(f.Enum) > 0 {
-		choices := make([]string, len(f.Enum))
-		for i, choice := range f.Enum {
-			choices[i] = quote(string(choice))
-		}
-		o.raw("enum", "["+strings.Join(choices, ", ")+"]")
+	choices := make([]string, len(f.Enum))
+	for i, choice := range f.Enum {
+		choices[i] = string(choice)
 	}
-	return o.text("references", f.References).text("desc", f.Desc).line()
+	return o.texts("enum", choices).text("references", f.References).text("desc", f.Desc).line()
 }
 
 // ScopeJSON returns the table's member of "scope", on one line.
@@ -59,7 +56,7 @@ func namespaceJSON(ns, label string, tools ...*manifest.Tool) string {
 	lines := make([]string, len(tools))
 	for i, t := range tools {
 		lines[i] = new(object).text("id", t.ID).text("kind", string(t.Kind)).text("verb", string(t.Verb)).
-			text("entity", t.Table).text("program", t.Program).text("description", t.Description).line()
+			text("entity", t.Table).texts("match", t.Match).text("program", t.Program).text("description", t.Description).line()
 	}
 	return new(object).text("ns", ns).text("label", label).raw("tools", block("[", lines, "]")).line()
 }
@@ -78,6 +75,18 @@ func (o *object) text(key, text string) *object {
 		return o
 	}
 	return o.raw(key, quote(text))
+}
+
+// texts adds a list of strings unless it is empty.
+func (o *object) texts(key string, texts []string) *object {
+	if len(texts) == 0 {
+		return o
+	}
+	quoted := make([]string, len(texts))
+	for i, text := range texts {
+		quoted[i] = quote(text)
+	}
+	return o.raw(key, "["+strings.Join(quoted, ", ")+"]")
 }
 
 // flag adds true if set.

@@ -3,6 +3,7 @@ package scaffold
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -30,6 +31,10 @@ var templates = map[manifest.Verb]template{
 	manifest.VerbImport:    {"import_", "Add many rows to %s."},
 	manifest.VerbUpdate:    {"update_", "Change fields of one row of %s."},
 	manifest.VerbDelete:    {"delete_", "Delete one row of %s."},
+
+	manifest.VerbUpdateMany: {"update_many_", "Change fields of all the rows of %s that match."},
+	manifest.VerbDeleteMany: {"delete_many_", "Delete all the rows of %s that match."},
+	manifest.VerbUpsert:     {"upsert_", "Add rows to %s, or change those that it has."},
 }
 
 // sqlStem names the namespace and the program of sqlTool, and so no table's.
@@ -76,24 +81,34 @@ func (r *Resource) chooseTools(context Context) {
 	if !hasKey {
 		return
 	}
-	if slices.ContainsFunc(r.Fields, r.isEditable) {
+	editable := slices.ContainsFunc(r.Fields, r.isEditable)
+	if editable {
 		r.addTool(manifest.VerbUpdate)
 	} else {
 		r.note("no update tool: it has no field to change")
 	}
 	r.addTool(manifest.VerbDelete)
+	if editable {
+		r.addTool(manifest.VerbUpdateMany)
+	}
+	r.addTool(manifest.VerbDeleteMany)
+	if match := r.chooseMatch(); match != nil && len(missing) == 0 {
+		r.addTool(manifest.VerbUpsert).Match = match
+	}
+	r.nameBulkTools(context.Taken)
 }
 
 func (r *Resource) isEditable(f *manifest.Field) bool {
 	return f.Expose && !f.PK && !f.ReadOnly && !r.isScopeColumn(f.Name) && f.Name != r.Scope.SoftDelete.Column
 }
 
-// chooseStem finds a stem that is free with every verb, so that adding one later renames nothing.
+// chooseStem finds a stem that is free with every verb, so that adding one later renames nothing. A bulk tool
+// has no say in it: where its id is taken, it alone gets another.
 func (r *Resource) chooseStem(context Context) {
 	natural := names.Snake(r.Table.Name)
 	r.Stem = names.Unique(cmp.Or(natural, "table"), MaxToolName-len("aggregate_"), func(stem string) bool {
-		for _, t := range templates {
-			if id := t.prefix + stem; manifest.IsBuiltin(id) || context.Taken != nil && context.Taken(id) {
+		for verb, t := range templates {
+			if !isBulk(verb) && isTaken(t.prefix+stem, context.Taken) {
 				return true
 			}
 		}
@@ -104,7 +119,12 @@ func (r *Resource) chooseStem(context Context) {
 	}
 }
 
-func (r *Resource) addTool(verb manifest.Verb) {
+// isTaken reports whether an id is Postern's own, or one of taken's, which may be nil.
+func isTaken(id string, taken func(string) bool) bool {
+	return manifest.IsBuiltin(id) || slices.Contains(slices.Collect(maps.Values(manifest.BulkFolds)), id) || taken != nil && taken(id)
+}
+
+func (r *Resource) addTool(verb manifest.Verb) *manifest.Tool {
 	t := &manifest.Tool{
 		ID: templates[verb].prefix + r.Stem, Kind: manifest.KindCRUD, Verb: verb, Table: r.Table.Name,
 		Program: r.Stem + ".read", Description: fmt.Sprintf(templates[verb].description, r.Table.Name),
@@ -116,6 +136,7 @@ func (r *Resource) addTool(verb manifest.Verb) {
 		t.Description = strings.TrimSpace(t.Description + " " + r.Table.Comment)
 	}
 	r.Tools = append(r.Tools, t)
+	return t
 }
 
 // setsOwner reports whether one of the tools needs the caller's id for a new row.
