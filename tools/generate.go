@@ -14,7 +14,7 @@ const generateTool = "generate_resource"
 
 func defineGenerateResource(*Set) definition {
 	return definition{
-		description: "Add a table's fields and its list, read, create, update and delete tools to the manifest; they work at once. " +
+		description: "Add a table's fields and its tools that read and write to the manifest; they work at once. " +
 			"Call it again after a migration: it adds new columns as hidden, and changes nothing else. " +
 			"For a table outside the manifest's dev.generate it only returns a proposal, with written: false. It never alters or drops a table.",
 		input: []property{

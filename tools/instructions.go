@@ -3,6 +3,8 @@ package tools
 import (
 	"slices"
 	"strings"
+
+	"github.com/postern/postern/internal/manifest"
 )
 
 // rules come first, since clients cut instructions near 2 KB.
@@ -22,11 +24,10 @@ func (s *Set) Instructions() string {
 	if s.session.Caller().Login == "" {
 		return out.String() + "\nThere is no known user, so there are no tools. Tell the person to start Postern with --user, or to set auth.local_user.\n"
 	}
-	if note := s.sqlNote(); note != "" {
-		out.WriteString("- " + note + "\n")
-	}
-	if note := s.restartNote(); note != "" {
-		out.WriteString("- " + note + "\n")
+	for _, note := range []string{s.sqlNote(), s.bulkNote(), s.restartNote()} {
+		if note != "" {
+			out.WriteString("- " + note + "\n")
+		}
 	}
 	system := s.m.System
 	var about []string
@@ -73,4 +74,19 @@ func (s *Set) sqlNote() string {
 		return ""
 	}
 	return "To answer a question, call " + s.schemaTool() + ", then " + strings.Join(ids, " or ") + " with one SELECT that does all the joining and arithmetic."
+}
+
+// bulkNote names one of the caller's tools for each bulk verb, and one batch tool, if there are any.
+func (s *Set) bulkNote() string {
+	var examples []string
+	var seen []manifest.Verb // a batch tool has none
+	for _, tool := range s.m.Tools {
+		if (tool.Verb.IsBulk() || tool.Kind == manifest.KindBatch) && !slices.Contains(seen, tool.Verb) && s.session.May(tool) {
+			examples, seen = append(examples, s.listedAs(tool)), append(seen, tool.Verb)
+		}
+	}
+	if examples == nil {
+		return ""
+	}
+	return "To change several rows, make one call, not one for each: it is one approval and one undo. Use a tool such as " + strings.Join(examples, " or ") + "."
 }

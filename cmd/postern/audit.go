@@ -148,12 +148,16 @@ func (a *auditFlags) runList(cmd *cobra.Command, session *gateway.Session) (fail
 			return failed
 		}
 	}
-	slices.Reverse(entries)
+	if !f.EachRow {
+		slices.Reverse(entries)
+	}
 	switch {
 	case a.asLines:
 		return failed
 	case a.asJSON:
 		return cmp.Or(printJSON(cmd, entries), failed)
+	case f.EachRow && len(entries) > 0 && entries[0].RowOp != "":
+		return cmp.Or(printChange(cmd, entries, f.Cursor != ""), failed)
 	}
 	return cmp.Or(printEntries(cmd, entries), failed)
 }
@@ -224,10 +228,7 @@ func printEntries(cmd *cobra.Command, entries []gateway.Entry) error {
 	}
 	rows := [][]string{{"ID", "TIME", "KIND", "USER", "CLIENT", "TOOL", "TABLE", "DETAIL"}}
 	for _, e := range entries {
-		detail := []string{string(e.Key), string(e.Before), "", string(e.After), e.Reason, e.Detail}
-		if e.Before != nil && e.After != nil {
-			detail[2] = "→"
-		}
+		detail := []string{string(e.RowOp), string(e.Key), valuesOf(e), e.Reason, e.Detail}
 		if e.Rows > 0 {
 			detail = append(detail, "rows: "+strconv.Itoa(e.Rows))
 		}
@@ -241,4 +242,33 @@ func printEntries(cmd *cobra.Command, entries []gateway.Entry) error {
 		rows = append(rows, []string{e.ID, e.At, e.Kind, cmp.Or(e.User, "-"), e.Client, e.Tool, cmp.Or(e.Table, strings.Join(e.Tables, ","), "-"), strings.Join(detail, " ")})
 	}
 	return printTable(cmd, rows)
+}
+
+// printChange says once what the rows of a change have in common, and then gives each a line.
+func printChange(cmd *cobra.Command, entries []gateway.Entry, more bool) error {
+	whole := entries[0]
+	whole.Table, whole.RowOp, whole.Key, whole.Before, whole.After = "", "", nil, nil, nil
+	rows := [][]string{{"TABLE", "ROW", "OP", "VALUES"}}
+	for _, e := range entries {
+		rows = append(rows, []string{e.Table, cmp.Or(string(e.Key), "-"), string(e.RowOp), valuesOf(e)})
+		if !slices.Contains(whole.Tables, e.Table) {
+			whole.Tables = append(whole.Tables, e.Table)
+		}
+	}
+	if err := printEntries(cmd, []gateway.Entry{whole}); err != nil {
+		return err
+	}
+	fmt.Fprintln(cmd.OutOrStdout())
+	err := printTable(cmd, rows)
+	if more {
+		fmt.Fprintln(cmd.OutOrStdout(), "For the rest, raise --limit.")
+	}
+	return err
+}
+
+func valuesOf(e gateway.Entry) string {
+	if e.Before != nil && e.After != nil {
+		return string(e.Before) + " → " + string(e.After)
+	}
+	return string(e.Before) + string(e.After)
 }

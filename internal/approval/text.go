@@ -1,6 +1,7 @@
 package approval
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -38,11 +39,18 @@ var actions = map[gateway.Op]string{
 	gateway.OpDelete: "Delete a row of", gateway.OpSoftDelete: "Delete a row of", gateway.OpUndo: "Undo a change to",
 }
 
+var bulkActions = map[gateway.Op]string{
+	gateway.OpUpdateMany: "Update", gateway.OpDeleteMany: "Delete", gateway.OpUpsert: "Create or update", gateway.OpBatch: "Change",
+}
+
 // Heading returns a sentence that says what kind of write it is, and where.
 func (p *Preview) Heading() string {
 	text := fmt.Sprintf("%s %s, with %s", actions[p.Op], escapeMarkup(p.Resource), p.Tool)
 	if p.Op == gateway.OpCustom {
 		text = "Run the action " + p.Tool
+	} else if action := bulkActions[p.Op]; action != "" {
+		o := OutlineOf(p.Change)
+		text = fmt.Sprintf("%s %s of %s, with %s", action, o.rows(), escapeMarkup(cmp.Or(p.Resource, o.tables())), p.Tool)
 	}
 	if p.Team != "" {
 		text += ", in the team " + Quote(p.Team)
@@ -53,33 +61,53 @@ func (p *Preview) Heading() string {
 // Text returns the preview in lines. Whatever came from a row or an agent is JSON, on an indented line
 // behind its label.
 func (p *Preview) Text() string {
-	var out strings.Builder
+	out := lines{new(strings.Builder), indent}
 	out.WriteString(p.Heading() + ".\n")
-	line := func(label string, data []byte) {
-		fmt.Fprintf(&out, "    %s: %s\n", escapeMarkup(label), escapeMarkup(string(data)))
-	}
-	var changed []string
-	all := value.MembersOf(p.Change)
-	if at := slices.IndexFunc(all, func(m value.Member) bool { return m.Name == "changed" }); at >= 0 {
-		_ = json.Unmarshal(all[at].Data, &changed) // without it, every field is shown
-	}
-	for _, m := range all {
-		switch m.Name {
-		case "dry_run", "created", "updated", "deleted", "undone", "imported", "changed", "tool":
-		case "before", "after", "arguments":
-			for _, field := range value.MembersOf(m.Data) {
-				if m.Name != "after" || len(changed) == 0 || slices.Contains(changed, field.Name) {
-					line(m.Name+"."+field.Name, field.Data)
-				}
-			}
-		default:
-			line(m.Name, m.Data)
-		}
-	}
+	out.addOutline(OutlineOf(p.Change))
 	for i, row := range p.Sample {
-		line(fmt.Sprintf("row %d", i+1), row)
+		out.add(fmt.Sprintf("row %d", i+1), string(row))
 	}
 	return out.String()
+}
+
+const indent = "    "
+
+type lines struct {
+	*strings.Builder
+	indent string
+}
+
+func (l lines) add(label, data string) {
+	fmt.Fprintf(l, "%s%s: %s\n", l.indent, escapeMarkup(label), escapeMarkup(data))
+}
+
+func (l lines) addOutline(o Outline) {
+	for _, m := range o.Facts {
+		l.add(m.Name, string(m.Data))
+	}
+	for _, t := range o.Tables {
+		l.add("rows of "+t.Resource, t.Counts)
+	}
+	for _, side := range []value.Member{{Name: "before", Data: o.Before}, {Name: "after", Data: o.After}, {Name: "arguments", Data: o.Arguments}} {
+		for _, field := range value.MembersOf(side.Data) {
+			if side.Name != "after" || len(o.Changed) == 0 || slices.Contains(o.Changed, field.Name) {
+				l.add(side.Name+"."+field.Name, string(field.Data))
+			}
+		}
+	}
+	for i, row := range o.Sample {
+		var parts []string
+		for _, m := range slices.Concat(row.Facts, []value.Member{{Name: "before", Data: row.Before}, {Name: "after", Data: row.After}}) {
+			if m.Data != nil {
+				parts = append(parts, m.Name+" "+string(m.Data))
+			}
+		}
+		l.add(fmt.Sprintf("sample %d", i+1), strings.Join(parts, ", "))
+	}
+	for i, step := range o.Steps {
+		l.add(fmt.Sprintf("step %d", i+1), step.Tool)
+		lines{l.Builder, l.indent + indent}.addOutline(step)
+	}
 }
 
 // Quote returns a name that someone else chose, short and in quotes, for a sentence that a person reads.

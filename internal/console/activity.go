@@ -25,6 +25,10 @@ var kinds = []kind{
 	{string(gateway.OpDelete), "Deleted", "bad"},
 	{string(gateway.OpSoftDelete), "Marked deleted", "bad"},
 	{string(gateway.OpImport), "Imported", "good"},
+	{string(gateway.OpUpdateMany), "Updated many", "info"},
+	{string(gateway.OpDeleteMany), "Deleted many", "bad"},
+	{string(gateway.OpUpsert), "Created or updated", "info"},
+	{string(gateway.OpBatch), "Ran a batch", "info"},
 	{string(gateway.OpUndo), "Undid", "plain"},
 	{string(gateway.OpCustom), "Ran an action", "info"},
 	{string(gateway.OpCreateTable), "Created a table", "good"},
@@ -62,6 +66,10 @@ func entryOf(e gateway.Entry) entry {
 	switch state.EventKind(e.Kind) {
 	case state.Denied, state.EventKind(gateway.OpCustom), state.Approved, state.Rejected, state.Lapsed:
 		out.Subject = e.Tool
+	case state.EventKind(gateway.OpBatch):
+		if e.Key == nil && out.Subject != "" {
+			out.Subject = "starting with " + out.Subject
+		}
 	case state.SQLQuery:
 		out.Subject = cmp.Or(strings.Join(e.Tables, ", "), e.Tool)
 	}

@@ -42,7 +42,7 @@ func showApprovals(v *request) (page, error) {
 			MayApprove: write.Status == approval.Ready || write.Status == approval.Unfinished, MayReject: write.Status != approval.Unfinished,
 		}
 		if write.Preview != nil {
-			w.Heading, w.Shown = write.Preview.Heading(), previewOf(write.Preview.Change)
+			w.Heading, w.Shown = write.Preview.Heading(), previewOf(approval.OutlineOf(write.Preview.Change))
 			for _, row := range write.Preview.Sample {
 				w.Sample = append(w.Sample, diffOf(nil, row, nil))
 			}

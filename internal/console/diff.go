@@ -2,9 +2,11 @@ package console
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"slices"
 
+	"github.com/postern/postern/internal/approval"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -63,11 +65,15 @@ func diffOf(before, after json.RawMessage, changed []string) diff {
 	return d
 }
 
-// preview is a dry run's result, or a custom tool's arguments.
+// preview is an approval.Outline for the templates.
 type preview struct {
+	Tool   string
 	Diff   diff
 	Facts  []fact
+	Tables []approval.Table
 	Totals []diff // of an import, one for each group
+	Sample []preview
+	Steps  []preview
 }
 
 type fact struct {
@@ -76,35 +82,28 @@ type fact struct {
 }
 
 var factNames = map[string]string{
-	"id": "Row", "rows": "Rows", "count": "Rows", "duplicate_count": "Duplicates", "duplicates": "Which",
+	"id": "Row", "resource": "Table", "rows": "Rows", "count": "Rows", "unchanged": "Unchanged", "duplicate_count": "Duplicates", "duplicates": "Which",
 	"cascaded": "Also deletes", "undoes": "Undoes", "note": "Note",
 }
 
-// previewOf shows a member that it does not know under its own name, so that nobody approves what they were not shown.
-func previewOf(result json.RawMessage) (p preview) {
-	var before, after json.RawMessage
-	var changed []string
-	for _, m := range value.MembersOf(result) {
-		switch m.Name {
-		case "dry_run", "created", "updated", "deleted", "undone", "imported", "tool":
-		case "before":
-			before = m.Data
-		case "after", "arguments":
-			after = m.Data
-		case "changed":
-			_ = json.Unmarshal(m.Data, &changed) // without it, every field is shown
-		case "totals":
+func previewOf(o approval.Outline) preview {
+	p := preview{Tool: o.Tool, Tables: o.Tables, Diff: diffOf(o.Before, o.After, o.Changed)}
+	if o.Arguments != nil {
+		p.Diff = diffOf(nil, o.Arguments, nil)
+	}
+	for _, m := range o.Facts {
+		if m.Name == "totals" {
 			p.Totals = totalsOf(m.Data)
-		default:
-			if name, known := factNames[m.Name]; known {
-				m.Name = name
-			}
-			if !slices.Contains([]string{"null", "[]", "{}"}, string(m.Data)) {
-				p.Facts = append(p.Facts, fact{m.Name, cellOf(m.Data)})
-			}
+		} else if !slices.Contains([]string{"null", "[]", "{}"}, string(m.Data)) {
+			p.Facts = append(p.Facts, fact{cmp.Or(factNames[m.Name], m.Name), cellOf(m.Data)})
 		}
 	}
-	p.Diff = diffOf(before, after, changed)
+	for _, row := range o.Sample {
+		p.Sample = append(p.Sample, previewOf(row))
+	}
+	for _, step := range o.Steps {
+		p.Steps = append(p.Steps, previewOf(step))
+	}
 	return p
 }
 

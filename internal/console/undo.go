@@ -3,6 +3,7 @@ package console
 import (
 	"slices"
 
+	"github.com/postern/postern/internal/approval"
 	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/tools"
 )
@@ -11,7 +12,7 @@ type undoPage struct {
 	Entry   *entry   // nil if the person may not see it
 	Preview *preview // nil if the undo is refused
 	ID      string
-	Several bool // rows, of which the preview has the first
+	Heading string // of the preview
 }
 
 var oneRow = fact{factNames["rows"], cell{Text: "1"}}
@@ -32,15 +33,36 @@ func showUndo(v *request) (page, error) {
 	if err != nil {
 		return p, err
 	}
-	p.Preview = new(previewOf(result))
-	p.Several = !slices.Contains(p.Preview.Facts, oneRow)
-	p.Preview.Facts = slices.DeleteFunc(p.Preview.Facts, func(f fact) bool {
-		return f.Name == factNames["undoes"] || f == oneRow
-	})
-	if p.Entry != nil && p.Entry.Kind == string(gateway.OpSoftDelete) { // the mark that goes is seldom a visible field
-		p.Preview.Diff.Before = false
+	shown := previewOf(approval.OutlineOf(result))
+	var op gateway.Op
+	if p.Entry != nil {
+		op = gateway.Op(p.Entry.Kind)
 	}
+	if op == gateway.OpSoftDelete { // the mark that goes is seldom a visible field
+		shown.Diff.Before = false
+	}
+	p.Preview, p.Heading = &shown, undoHeading(op, shown.Diff)
+	sampled := len(shown.Sample) > 0 // and so the first row is shown there
+	if sampled {
+		shown.Diff = diff{}
+	}
+	shown.Facts = slices.DeleteFunc(shown.Facts, func(f fact) bool {
+		return f.Name == factNames["undoes"] || f == oneRow || sampled && f.Name == factNames["id"]
+	})
 	return p, nil
+}
+
+// undoHeading takes what the undo does to its first row.
+func undoHeading(op gateway.Op, first diff) string {
+	switch {
+	case op == gateway.OpBatch || op == gateway.OpUpsert || !first.Before && !first.After:
+		return "Take the change back"
+	case op == gateway.OpDeleteMany || !first.Before:
+		return "Bring back what the change removed"
+	case first.After:
+		return "Put the earlier values back"
+	}
+	return "Remove what the change added"
 }
 
 func undo(v *request) (notice, error) {

@@ -2,6 +2,7 @@ package demo
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -22,11 +23,11 @@ import (
 type driver struct {
 	executable, manifest string
 	sessions             map[string]*mcp.ClientSession
-	importID             string // of the latest import
+	changeID             string // of the latest change
 }
 
-// lastImport stands, in a call's arguments, for the id of the latest import.
-const lastImport = "<that id>"
+// lastChange stands, in a call's arguments, for the id of the latest change.
+const lastChange = "<that id>"
 
 // command prepares a run of the binary that no POSTERN_* variable can steer to another database.
 func (d *driver) command(ctx context.Context, args ...string) *exec.Cmd {
@@ -79,7 +80,7 @@ func (c call) do(ctx context.Context, d *driver) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	args := json.RawMessage(strings.ReplaceAll(c.args, lastImport, d.importID))
+	args := json.RawMessage(strings.ReplaceAll(c.args, lastChange, d.changeID))
 	result, err := s.CallTool(ctx, &mcp.CallToolParams{Name: c.tool, Arguments: args})
 	if wire, ok := errors.AsType[*jsonrpc.Error](err); ok && wire.Code == jsonrpc.CodeInvalidParams {
 		return outcome{text: wire.Message, refused: true}, nil
@@ -94,11 +95,12 @@ func (c call) do(ctx context.Context, d *driver) (outcome, error) {
 		}
 	}
 	text := strings.Join(texts, "\n")
-	var imported struct {
-		ID string `json:"import_id"`
+	var made struct {
+		Import string `json:"import_id"`
+		Change string `json:"change_id"`
 	}
-	if json.Unmarshal([]byte(text), &imported) == nil && imported.ID != "" {
-		d.importID = imported.ID
+	if json.Unmarshal([]byte(text), &made) == nil {
+		d.changeID = cmp.Or(made.Import, made.Change, d.changeID)
 	}
 	return outcome{text: text, refused: result.IsError}, nil
 }

@@ -7,7 +7,7 @@ CREATE TABLE customers (
   portal_token VARCHAR(40),
   rep_id       INTEGER NOT NULL
 );
-CREATE INDEX customers_by_rep ON customers (rep_id);
+CREATE UNIQUE INDEX customers_by_rep ON customers (rep_id, name);
 
 CREATE TABLE products (
   id    INTEGER PRIMARY KEY,

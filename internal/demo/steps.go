@@ -83,7 +83,16 @@ var tour = []step{
 		has:    []string{`"imported":2`, `"total":"27.15"`},
 	},
 	{
-		action: call{"ana", "delete_import", `{"import_id":"` + lastImport + `","confirm":true}`},
+		action: call{"ana", "delete_import", `{"import_id":"` + lastChange + `","confirm":true}`},
+		has:    []string{`"undone":true`, `"rows":2`},
+	},
+	{
+		say:    "One call marks all her open orders as paid, and none of Ben's. One undo takes it back.",
+		action: call{"ana", "update_many_orders", `{"filters":{"status":"open"},"set":{"status":"paid"},"confirm":true}`},
+		has:    []string{`"updated":2`, `"id":1`, `"id":3`}, lacks: []string{`"id":5`},
+	},
+	{
+		action: call{"ana", "undo_change", `{"change_id":"` + lastChange + `","confirm":true}`},
 		has:    []string{`"undone":true`, `"rows":2`},
 	},
 	{
@@ -108,6 +117,6 @@ var tour = []step{
 	{
 		say:    "The audit trail has each query and change, and Ben's attempt.",
 		action: auditTrail{},
-		has:    []string{"ben query_sql customers, orders", "ana create_orders", "ana update_orders", "ana import_orders", "ana delete_import", "ana delete_orders", "ben delete_orders", `{"status":"open"} → {"status":"paid"}`},
+		has:    []string{"ben query_sql customers, orders", "ana create_orders", "ana update_orders", "ana import_orders", "ana delete_import", "ana update_many_orders", "ana delete_orders", "ben delete_orders", `{"status":"open"} → {"status":"paid"}`},
 	},
 }

@@ -91,7 +91,7 @@ func (s step) check(got outcome) error {
 }
 
 // rowBreaks gives each row of a result a line of its own.
-var rowBreaks = strings.NewReplacer(`[{`, "[\n  {", `},{`, "},\n  {", `,"row":`, ",\n \"row\":", `},"`, "},\n \"", `[[`, "[\n  [", `],[`, "],\n  [")
+var rowBreaks = strings.NewReplacer(`[{`, "[\n  {", `},{`, "},\n  {", `,"row":`, ",\n \"row\":", `},"after"`, `},"after"`, `},"`, "},\n \"", `[[`, "[\n  [", `],[`, "],\n  [")
 
 func (o outcome) print(w io.Writer) {
 	text := rowBreaks.Replace(o.text)

@@ -148,6 +148,13 @@ func toolOf(m *manifest.Manifest, c *policy.Caller, spec *manifest.Tool, inTeam 
 			tool.SQL.Tables = append(tool.SQL.Tables, e.Slug)
 		}
 	}
+	if spec.Kind == manifest.KindBatch {
+		for _, step := range m.Tools {
+			if policy.IsStep(spec, step) && policy.Permit(m, c, step) == nil {
+				tool.Steps = append(tool.Steps, step.ID)
+			}
+		}
+	}
 	tool.NeedsTeam = inTeam || policy.NeedsTeam(m, spec)
 	if tool.NeedsTeam {
 		for _, team := range c.Teams {

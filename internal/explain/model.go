@@ -52,6 +52,8 @@ type Tool struct {
 	Narrowing string `json:"narrowing,omitempty"`
 	// SQL is set for an allowed sql tool.
 	SQL *SQL `json:"sql,omitempty"`
+	// Steps holds, for an allowed batch tool, the user's tools that it takes.
+	Steps []string `json:"steps,omitempty"`
 	// NeedsTeam is set if an allowed tool works only in a team; Teams then has each of the user's.
 	NeedsTeam bool   `json:"needs_team,omitempty"`
 	Teams     []Team `json:"teams,omitempty"`

@@ -90,14 +90,18 @@ type judge struct {
 // verdict tries what a call would: the tool, the team, the scope, and then a rule.
 func (j judge) verdict(rule manifest.Rule, verbs ...manifest.Verb) Verdict {
 	m, c := j.session.Manifest(), j.session.Caller()
-	denial := &policy.Denial{Reason: policy.Closed, Detail: "the manifest has no such tool"}
+	noTool := &policy.Denial{Reason: policy.Closed, Detail: "the manifest has no such tool"}
+	denial := noTool
 	for _, tool := range j.entity.Tools {
-		if denial == nil || !slices.Contains(verbs, tool.Verb) {
+		if denial == nil || !slices.ContainsFunc(verbs, tool.Verb.Does) {
 			continue
 		}
-		denial = policy.Permit(m, c, tool)
-		if denial == nil && j.Team != nil {
-			denial = c.Admit(j.Team, tool)
+		own := policy.Permit(m, c, tool)
+		if own == nil && j.Team != nil {
+			own = c.Admit(j.Team, tool)
+		}
+		if own == nil || denial == noTool {
+			denial = own
 		}
 	}
 	switch {

@@ -94,20 +94,26 @@ func (t Table) ruleIn(key, team string) (Rule, bool) {
 	return whole, teams == nil || slices.Contains(teams, team)
 }
 
-// keysOf holds the keys, of a scope or of a field, that bear on each verb which writes.
-var keysOf = map[manifest.Verb][]string{
-	manifest.VerbCreate: {"create_if", "write_if", allowTransfer},
-	manifest.VerbImport: {"create_if", "write_if", allowTransfer},
-	manifest.VerbUpdate: {"update_if", "write_if", allowTransfer},
-	manifest.VerbDelete: {"delete_if"},
+// keysOf returns the keys, of a scope or of a field, that bear on a verb.
+func keysOf(verb manifest.Verb) (keys []string) {
+	switch {
+	case !verb.Writes():
+		return []string{"read_if", "unmask_if"}
+	case verb.Deletes():
+		return []string{"delete_if"}
+	}
+	if verb.Creates() {
+		keys = append(keys, "create_if")
+	}
+	if verb.Updates() {
+		keys = append(keys, "update_if")
+	}
+	return append(keys, "write_if", allowTransfer)
 }
 
 // RulesFor returns the rules that bear on a verb and are not simply true for the user.
 func (t Table) RulesFor(verb manifest.Verb) []Rule {
-	keys, writes := keysOf[verb]
-	if !writes {
-		keys = []string{"read_if", "unmask_if"}
-	}
+	keys := keysOf(verb)
 	return slices.DeleteFunc(slices.Clone(t.Rules), func(r Rule) bool {
 		return !slices.Contains(keys, r.Key[strings.LastIndex(r.Key, ".")+1:]) || !r.grants() && len(r.clauses()) == 0
 	})

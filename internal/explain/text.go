@@ -94,6 +94,9 @@ func (t Tool) write(p *page, width int) {
 	if t.SQL != nil {
 		p.line(indent+"rows: %s", t.SQL.Words())
 	}
+	if t.Steps != nil {
+		p.line(indent+"steps: %s", t.StepWords())
+	}
 	if t.NeedsTeam && len(t.Teams) == 0 {
 		p.line(indent + "needs a team, and the user is in none")
 	}
@@ -101,6 +104,15 @@ func (t Tool) write(p *page, width int) {
 		verdict, rule := team.words()
 		p.line(indent+"in %s: %s, %s", team.Slug, verdict, rule)
 	}
+}
+
+// StepWords says which tools a batch tool takes, or returns "".
+func (t Tool) StepWords() string {
+	const named = 12
+	if len(t.Steps) > named {
+		return fmt.Sprintf("%s and %d more", strings.Join(t.Steps[:named], ", "), len(t.Steps)-named)
+	}
+	return strings.Join(t.Steps, ", ")
 }
 
 // Words says which rows the tool reads. A nil SQL is a tool of another kind.

@@ -88,7 +88,7 @@ func (l *linter) checkCaller(path string, c *policy.Caller) {
 			if stamp.Of == expr.CallerTeams { // each call's team supplies it
 				continue
 			}
-			if len(stamp.Values) == 0 && inserts(tool) {
+			if len(stamp.Values) == 0 && tool.Verb.Creates() {
 				blocked[string(stamp.Of)] = append(blocked[string(stamp.Of)], tool.ID)
 			}
 			if !seen[tool.Entity] {
@@ -104,6 +104,7 @@ func (l *linter) checkCaller(path string, c *policy.Caller) {
 		}
 		l.warn(path, fix, "The user %s has no %s to stamp on a new row, so calls to %s are refused.", user, key, quoteAll(blocked[key]))
 	}
+	l.checkBulkAccess(path, c)
 	fewer := "Expose fewer tools, or share the programs among several users."
 	if l.m.Settings.Surface != manifest.SurfaceCompact {
 		fewer = `In "settings": "surface": "compact"`
@@ -117,7 +118,7 @@ func (l *linter) checkCaller(path string, c *policy.Caller) {
 
 // listedAs returns a text that two tools share if a client sees them as one.
 func (l *linter) listedAs(tool *manifest.Tool) string {
-	if l.m.Settings.Surface == manifest.SurfaceCompact && tool.Kind == manifest.KindCRUD {
+	if l.m.Folds(tool.Verb) {
 		return "verb " + string(tool.Verb)
 	}
 	return tool.ID

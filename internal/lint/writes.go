@@ -9,10 +9,6 @@ import (
 	"github.com/postern/postern/internal/schema"
 )
 
-func inserts(tool *manifest.Tool) bool {
-	return tool.Verb == manifest.VerbCreate || tool.Verb == manifest.VerbImport
-}
-
 func (l *linter) checkWrites(e *manifest.Entity, t *schema.Table) {
 	var first *manifest.Tool
 	setsFields := false
@@ -25,13 +21,16 @@ func (l *linter) checkWrites(e *manifest.Entity, t *schema.Table) {
 			if first == nil {
 				first = tool
 			}
-			if inserts(tool) && len(e.Fields) > 0 {
+			if tool.Verb.Creates() && len(e.Fields) > 0 {
 				l.checkInsert(tool, t)
 			}
-			if tool.Verb == manifest.VerbDelete && t.HiddenReferrers != "" && t.SoftDelete == nil {
+			if tool.Verb == manifest.VerbUpsert && tool.Closed == "" {
+				l.checkMatch(tool, t)
+			}
+			if tool.Verb.Deletes() && t.HiddenReferrers != "" && t.SoftDelete == nil {
 				l.fail(tool.Path(), "", "Tool %s cannot tell what a delete from %s would cascade to: %s.", names.Quote(tool.ID), names.Quote(t.Name), t.HiddenReferrers)
 			}
-			setsFields = setsFields || tool.Verb != manifest.VerbDelete
+			setsFields = setsFields || !tool.Verb.Deletes()
 		}
 	}
 	if first != nil && len(t.Triggers) > 0 {

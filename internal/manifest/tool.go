@@ -102,6 +102,11 @@ func (v Verb) Updates() bool { return v == VerbUpdate || v == VerbUpdateMany || 
 // Deletes reports whether the verb removes rows, or marks them as deleted.
 func (v Verb) Deletes() bool { return v == VerbDelete || v == VerbDeleteMany }
 
+// Does reports whether the verb can do to a row what another can.
+func (v Verb) Does(other Verb) bool {
+	return v == other || v.Creates() && other.Creates() || v.Updates() && other.Updates() || v.Deletes() && other.Deletes()
+}
+
 // ByCondition reports whether the verb changes the rows that a condition picks.
 func (v Verb) ByCondition() bool { return v == VerbUpdateMany || v == VerbDeleteMany }
 

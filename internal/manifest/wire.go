@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -75,3 +76,16 @@ func IsBuiltin(toolID string) bool { return slices.Contains(builtins, toolID) }
 // BulkFolds are the compact surface's names for the verbs of many rows. They are not reserved: a manifest's own tool
 // keeps such an id.
 var BulkFolds = map[Verb]string{VerbUpdateMany: "update_many_records", VerbDeleteMany: "delete_many_records", VerbUpsert: "upsert_records"}
+
+// IsBulk reports whether the verb is one of BulkFolds.
+func (v Verb) IsBulk() bool { return BulkFolds[v] != "" }
+
+// IsBulkFold reports whether a name is one of BulkFolds.
+func IsBulkFold(name string) bool {
+	return slices.Contains(slices.Collect(maps.Values(BulkFolds)), name)
+}
+
+// Folds reports whether clients see all the tools of a verb as one.
+func (m *Manifest) Folds(v Verb) bool {
+	return m.Settings.Surface == SurfaceCompact && v != "" && (!v.IsBulk() || m.Tool(BulkFolds[v]) == nil)
+}

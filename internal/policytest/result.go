@@ -2,6 +2,7 @@ package policytest
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -32,17 +33,28 @@ func pageOf(result []byte) (p page) {
 	return p
 }
 
+// changedBy returns how many rows a bulk tool changed or, in a dry run, would change. For any other it returns nil.
+func changedBy(name string, spec *manifest.Tool, result []byte) *int {
+	var rows struct{ Count, Created, Updated, Deleted int }
+	isBulk := spec != nil && spec.Verb.IsBulk() || spec == nil && manifest.IsBulkFold(name)
+	if !isBulk || json.Unmarshal(result, &rows) != nil {
+		return nil
+	}
+	return new(rows.Count + rows.Created + rows.Updated + rows.Deleted)
+}
+
 // checkResult checks a call that succeeded. spec is nil for a built-in tool.
 func (c Case) checkResult(ctx context.Context, tools Tools, spec *manifest.Tool, result []byte) (problems []string) {
 	p := pageOf(result)
+	total := cmp.Or(p.Total, changedBy(c.Tool, spec, result))
 	switch want := c.Expect.Total; {
 	case want == nil:
-	case p.Total == nil:
+	case total == nil:
 		problems = append(problems, "Expected a total, but the result of "+c.Tool+" has none.")
 	case p.TotalCapped:
 		problems = append(problems, fmt.Sprintf("Expected a total of %d, but counting stopped at %d. Narrow the call.", *want, *p.Total))
-	case *p.Total != *want:
-		problems = append(problems, fmt.Sprintf("Expected a total of %d, got %d.", *want, *p.Total))
+	case *total != *want:
+		problems = append(problems, fmt.Sprintf("Expected a total of %d, got %d.", *want, *total))
 	}
 	found, rows, pages := newSearch(c.Expect), len(p.Rows), 1
 	for found.inJSON(result, "the result"); p.NextCursor != "" && !found.settled(); rows += len(p.Rows) {

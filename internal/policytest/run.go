@@ -115,8 +115,8 @@ func (r Runner) Check(ctx context.Context, c Case) []string {
 	return c.checkResult(ctx, tools, session.Manifest().Tool(c.Tool), result)
 }
 
-// missingRow matches the gateway's refusal of a key, or of a foreign key, when that is the only fault.
-var missingRow = lazy.Regexp(`^(Row not found: .*|.* names a row of .* that was not found\..*)$`)
+// missingRow matches the gateway's refusal of a key, or of a foreign key, when that is the only fault of a call or its step.
+var missingRow = lazy.Regexp(`^((Step \d+ \(\S+\): )?Row not found: .*|.* names a row of .* that was not found\..*)$`)
 
 func (c Case) checkRefusal(err error, denied state.Event) []string {
 	r, refused := errors.AsType[*refusal.Error](err)

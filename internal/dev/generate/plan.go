@@ -162,4 +162,22 @@ func (p *Plan) addTable(e *manifest.Entity, request Request, switchedOff bool) {
 		written.Tools, p.tools = append(written.Tools, &copied), append(p.tools, tool.ID)
 	}
 	p.steps = append(p.steps, step{[]string{"namespaces"}, written.NamespaceJSON(), true})
+	if slices.ContainsFunc(r.Tools, (*manifest.Tool).Writes) {
+		p.addBatch()
+	}
+}
+
+// addBatch adds a batch tool with the first tools that could be its steps. One that a person has taken out stays out.
+func (p *Plan) addBatch() {
+	m := p.job.Manifest
+	if slices.ContainsFunc(m.Tools, func(t *manifest.Tool) bool {
+		return t.Database == m.Database && (t.Kind == manifest.KindBatch || t.Verb.Writes())
+	}) {
+		return
+	}
+	batch := scaffold.NewBatch(func(id string) bool { return m.Tool(id) != nil }, func(name string) bool {
+		return name == p.resource.Stem || slices.ContainsFunc(m.Namespaces, func(ns *manifest.Namespace) bool { return ns.NS == name })
+	})
+	p.steps = append(p.steps, step{[]string{"namespaces"}, batch.NamespaceJSON(), true})
+	p.notes = append(p.notes, "The new tool "+batch.Note())
 }

@@ -98,7 +98,7 @@ func (p *Plan) scopeChoices(e *manifest.Entity) string {
 // programFor returns the program that scaffold would give a tool.
 func (p *Plan) programFor(tool *manifest.Tool) string {
 	_, stem, _ := strings.Cut(tool.ID, "_")
-	if stem == "" {
+	if stem == "" || tool.Verb.IsBulk() { // whose id may be cut short or numbered
 		stem = p.resource.Stem
 	}
 	if tool.Writes() {

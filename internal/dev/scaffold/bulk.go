@@ -9,12 +9,10 @@ import (
 	"github.com/postern/postern/internal/names"
 )
 
-func isBulk(verb manifest.Verb) bool { return manifest.BulkFolds[verb] != "" }
-
 // nameBulkTools gives each bulk tool an id that is free and short enough.
 func (r *Resource) nameBulkTools(taken func(id string) bool) {
 	for _, t := range r.Tools {
-		if isBulk(t.Verb) {
+		if t.Verb.IsBulk() {
 			t.ID = names.Unique(templates[t.Verb].prefix+r.Stem, MaxToolName, func(id string) bool { return isTaken(id, taken) })
 		}
 	}
@@ -62,14 +60,20 @@ func (r *Resource) matchOn(key []*catalog.Column) (match manifest.Names) {
 // Batch is a batch tool, with a namespace and a program of its own.
 type Batch struct {
 	Tool *manifest.Tool
-	stem string
+	ns   string
 }
 
-// NewBatch takes the first id that isTool leaves free, and the first stem that isStem does.
-func NewBatch(isTool, isStem func(string) bool) *Batch {
-	stem := names.Unique("batch", MaxToolName, isStem)
-	return &Batch{&manifest.Tool{ID: names.Unique("batch", MaxToolName, isTool), Kind: manifest.KindBatch, Program: stem + ".run"}, stem}
+// NewBatch takes the first id that isTool leaves free, and the first name that isNamespace does.
+func NewBatch(isTool, isNamespace func(string) bool) *Batch {
+	// No table's program ends in .run.
+	tool := &manifest.Tool{ID: names.Unique("batch", MaxToolName, isTool), Kind: manifest.KindBatch, Program: "batch.run"}
+	return &Batch{tool, names.Unique("batch", MaxToolName, isNamespace)}
 }
 
 // NamespaceJSON returns the tool's element of "namespaces".
-func (b *Batch) NamespaceJSON() string { return namespaceJSON(b.stem, "Batch", b.Tool) }
+func (b *Batch) NamespaceJSON() string { return namespaceJSON(b.ns, "Batch", b.Tool) }
+
+// Note says what the tool is for.
+func (b *Batch) Note() string {
+	return b.Tool.ID + " makes several of its caller's writes as one change. Its program is " + b.Tool.Program + "."
+}

@@ -53,7 +53,7 @@ func newDraft(live *catalog.Catalog, path, dsn string, opts Options) (*draft, er
 			Taken:   func(id string) bool { return taken[id] },
 		})
 		for _, tool := range r.Tools {
-			taken[tool.ID] = taken[tool.ID] || !isBulk(tool.Verb)
+			taken[tool.ID] = taken[tool.ID] || !tool.Verb.IsBulk()
 		}
 		d.resources, d.tools = append(d.resources, r), d.tools+len(r.Tools)
 	}
@@ -148,7 +148,7 @@ func (d *draft) report(shown string) string {
 	lines = append(lines, "The one user, admin, is the caller on stdio. It has every tool and sees every row; masks still apply.")
 	lines = append(lines, sqlTool.ID+" answers a SELECT on the tables that its caller may list. Its program is "+sqlTool.Program+".")
 	if d.batch != nil {
-		lines = append(lines, d.batch.Tool.ID+" makes several of its caller's writes as one change. Its program is "+d.batch.Tool.Program+".")
+		lines = append(lines, d.batch.Note())
 	}
 	when(len(owned) > 0, "Set users.admin.id before creating rows in "+strings.Join(owned, ", ")+": a new row takes its owner from it.")
 	when(d.connection.note != "", d.connection.note)

@@ -3,7 +3,6 @@ package scaffold
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -108,7 +107,7 @@ func (r *Resource) chooseStem(context Context) {
 	natural := names.Snake(r.Table.Name)
 	r.Stem = names.Unique(cmp.Or(natural, "table"), MaxToolName-len("aggregate_"), func(stem string) bool {
 		for verb, t := range templates {
-			if !isBulk(verb) && isTaken(t.prefix+stem, context.Taken) {
+			if !verb.IsBulk() && isTaken(t.prefix+stem, context.Taken) {
 				return true
 			}
 		}
@@ -121,7 +120,7 @@ func (r *Resource) chooseStem(context Context) {
 
 // isTaken reports whether an id is Postern's own, or one of taken's, which may be nil.
 func isTaken(id string, taken func(string) bool) bool {
-	return manifest.IsBuiltin(id) || slices.Contains(slices.Collect(maps.Values(manifest.BulkFolds)), id) || taken != nil && taken(id)
+	return manifest.IsBuiltin(id) || manifest.IsBulkFold(id) || taken != nil && taken(id)
 }
 
 func (r *Resource) addTool(verb manifest.Verb) *manifest.Tool {
