@@ -169,7 +169,7 @@ var plans = []struct {
 	{"a soft delete", asked{by: "clerk", tool: "list_invoice", write: Delete{OneRow: OneRow{Key: seven}}}},
 	{"a delete", asked{by: "clerk", tool: "list_customer", write: Delete{OneRow: OneRow{Key: seven}}}},
 	{"update_many finds its rows under the rule, and locks them in order", asked{by: "clerk", tool: "list_invoice", write: UpdateMany{
-		Many: Many{Criteria: where(test("customer.region", expr.Eq, `"north"`))}, Edits: Edits{Clear: []string{"due"}, Increment: args("total", "1")},
+		Many: Many{Criteria: where(test("customer.name", expr.Eq, `"A"`))}, Edits: Edits{Clear: []string{"due"}, Increment: args("total", "1")},
 	}}},
 	{"delete_many", asked{by: "clerk", tool: "list_line", write: DeleteMany{Many: Many{Criteria: Criteria{Filters: args("invoice_id", "7")}}}}},
 	{"an upsert looks inside the scope", asked{by: "clerk", tool: "upsert_customer", write: Upsert{Rows: [][]Arg{args("name", `"A"`)}}}},

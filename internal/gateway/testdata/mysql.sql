@@ -285,3 +285,52 @@ DELETE
   WHERE `id` = ?;
   -- [0]
 
+-- clerk: update_many finds its rows under the rule, and locks them in order
+SELECT t1.`id`
+  FROM `invoice` t1
+  LEFT JOIN `customer` t2 ON t2.`id` = t1.`customer_id` AND t2.`rep_id` = ?
+  WHERE EXISTS (SELECT 1
+    FROM `customer` t3
+    WHERE t3.`id` = t1.`customer_id` AND t3.`rep_id` = ?) AND t1.`deleted_at` IS NULL AND (t2.`name` = ? AND CAST(CONVERT(t2.`name` USING utf8mb4) AS BINARY) = ?)
+  ORDER BY t1.`id` LIMIT 201;
+  -- [101,101,"A","A"]
+SELECT t1.`id`, t1.`customer_id`, t1.`total`, t1.`due`, t1.`deleted_at`
+  FROM `invoice` t1
+  WHERE t1.`id` = ?
+  ORDER BY t1.`id` FOR UPDATE;
+  -- [0]
+UPDATE `invoice` SET `due` = ?, `total` = ?
+  WHERE `id` = ?;
+  -- [null,0,0]
+
+-- clerk: delete_many
+SELECT t1.`id`
+  FROM `line` t1
+  WHERE EXISTS (SELECT 1
+    FROM `invoice` t2
+    WHERE t2.`id` = t1.`invoice_id` AND EXISTS (SELECT 1
+      FROM `customer` t3
+      WHERE t3.`id` = t2.`customer_id` AND t3.`rep_id` = ?) AND t2.`deleted_at` IS NULL) AND t1.`invoice_id` = ?
+  ORDER BY t1.`id` LIMIT 201;
+  -- [101,7]
+SELECT t1.`id`, t1.`invoice_id`, t1.`note`
+  FROM `line` t1
+  WHERE t1.`id` = ?
+  ORDER BY t1.`id` FOR UPDATE;
+  -- [0]
+DELETE
+  FROM `line`
+  WHERE `id` = ?;
+  -- [0]
+
+-- clerk: an upsert looks inside the scope
+SELECT t1.`name`, t1.`id`
+  FROM `customer` t1
+  WHERE t1.`rep_id` = ? AND t1.`name` = ?;
+  -- [101,"0"]
+SELECT t1.`id`, t1.`name`, t1.`email`, t1.`card`, t1.`secret`, t1.`rep_id`, t1.`region`
+  FROM `customer` t1
+  WHERE t1.`id` = ?
+  ORDER BY t1.`id` FOR UPDATE;
+  -- [0]
+
