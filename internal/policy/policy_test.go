@@ -282,3 +282,28 @@ func TestMasked(t *testing.T) {
 		}
 	}
 }
+
+func TestPermitManyRows(t *testing.T) {
+	m, e := shop(), table(&scope{OwnerColumn: "rep"})
+	list := &tool{ID: "barred", Program: "orders", Verb: manifest.VerbList, Entity: e}
+	sweep := &tool{Program: "orders", Verb: manifest.VerbDeleteMany, Entity: e}
+	batch := &tool{Program: "orders", Kind: manifest.KindBatch}
+	elsewhere := &tool{Program: "orders", Kind: manifest.KindBatch, Database: "other"}
+	e.Tools, m.Tools = []*tool{list, sweep}, []*tool{list, sweep, batch, elsewhere}
+	m.Users["temp"] = manifest.User{ID: "6", Groups: ids{"sales", "temps"}}
+	for _, c := range []struct {
+		why, login string
+		tool       *tool
+		allowed    bool
+	}{
+		{"with the list", "clerk", sweep, true},
+		{"without the list", "temp", sweep, false},
+		{"with a step", "clerk", batch, true},
+		{"with no step", "temp", batch, false},
+		{"with steps only on another connection", "clerk", elsewhere, false},
+	} {
+		if got := Permit(m, caller(m, c.login), c.tool); (got == nil) != c.allowed || got != nil && got.Reason != Floor {
+			t.Errorf("%s: got %+v", c.why, got)
+		}
+	}
+}

@@ -51,7 +51,7 @@ func Permit(m *manifest.Manifest, c *Caller, tool *manifest.Tool) *Denial {
 	if tool.Closed != "" {
 		return &Denial{Closed, tool.Closed}
 	}
-	if tool.Kind == manifest.KindCRUD || tool.Kind == manifest.KindQuery {
+	if tool.Kind != manifest.KindCustom && tool.Entity != nil {
 		if rule := RuleOf(m, c, tool.Entity, nil); rule.Closed != "" {
 			return &Denial{NoScope, rule.Closed}
 		}
