@@ -11,13 +11,12 @@ import (
 func defineBatch(s *Set, tool *manifest.Tool) definition {
 	step := object("", "", text("tool", "").needed(), object("arguments", ""), text("as", "Names its result."),
 		object("from", `Arguments from earlier results, for every row: {"order_id":"order.id"}.`))
-	d := definition{
+	return definition{
 		description: describe(tool, "Make several writes as one change", fmt.Sprintf("Up to %d calls of your write tools, in order. It refuses all if one is refused.", gateway.MaxSteps)),
 		input:       []property{array("steps", "", step).needed()},
 		output:      []property{array("results", "", object("", "")).needed(), text("change_id", "")},
 		effect:      alters,
 	}
-	return d
 }
 
 func decodeBatch(_ *manifest.Tool, a *arguments) gateway.Request {
@@ -40,7 +39,7 @@ func decodeBatch(_ *manifest.Tool, a *arguments) gateway.Request {
 
 // stepTool returns the manifest's tool that a call by that name would go to, or nil.
 func (s *Set) stepTool(name string, a *arguments) *manifest.Tool {
-	if f := foldNamed(name); f != nil && s.folds(*f) {
+	if f := foldNamed(name); f != nil && s.m.Folds(f.verb) {
 		return s.behind(*f, a.required("resource"), a)
 	}
 	return s.m.Tool(name)

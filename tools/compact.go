@@ -73,14 +73,9 @@ func foldNamed(name string) *fold {
 	return nil
 }
 
-// folds reports whether the surface has a fold. One whose name is not reserved gives way to a tool with that id.
-func (s *Set) folds(f fold) bool {
-	return s.m.Settings.Surface == manifest.SurfaceCompact && (manifest.IsBuiltin(f.name) || s.m.Tool(f.name) == nil)
-}
-
 // folded returns those of the tools that a fold stands for.
 func (s *Set) folded(f fold, tools []*manifest.Tool) []*manifest.Tool {
-	if !s.folds(f) {
+	if !s.m.Folds(f.verb) {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(tools), func(t *manifest.Tool) bool { return t.Verb != f.verb })
@@ -89,7 +84,7 @@ func (s *Set) folded(f fold, tools []*manifest.Tool) []*manifest.Tool {
 // listedAs returns the name under which clients see a tool. A folded one still answers to its id.
 func (s *Set) listedAs(tool *manifest.Tool) string {
 	for _, f := range folds {
-		if f.verb == tool.Verb && s.folds(f) {
+		if f.verb == tool.Verb && s.m.Folds(f.verb) {
 			return f.name
 		}
 	}

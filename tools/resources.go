@@ -199,7 +199,7 @@ func (s *Set) Describe(ctx context.Context, slug string) ([]byte, error) {
 	detail.Rules = map[string]string{"read": s.readNote(e)}
 	for _, tool := range tools {
 		for op, verb := range map[string]manifest.Verb{"create": manifest.VerbCreate, "update": manifest.VerbUpdate, "delete": manifest.VerbDelete} {
-			if tool.Verb.Creates() && verb.Creates() || tool.Verb.Updates() && verb.Updates() || tool.Verb.Deletes() && verb.Deletes() {
+			if tool.Verb.Does(verb) {
 				detail.Rules[op] = s.ruleNote(&manifest.Tool{Entity: e, Verb: verb})
 			}
 		}
