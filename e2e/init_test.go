@@ -72,10 +72,12 @@ func TestInitChoosesAndSaysSo(t *testing.T) {
 		`{ "name": "email", "type": "text", "pk": true, "expose": true, "pii": true, "mask": "full", "lookup": true, "required": true }`,
 		`{ "name": "author", "type": "text", "expose": true, "pii": true, "mask": "full", "references": "users.email" }`)
 	initMentions(t, out, "likely secrets: password_hash", "likely personal: email", "owner column: UserId", "exempt", "odd (widget)",
-		"Due Day as due_day", "no create tool", `Left out "vault"`, "Set users.admin.id before creating rows in notes", "postern lint")
+		"upsert by email", "Its program is batch.run", "Due Day as due_day", "no create tool", `Left out "vault"`, "Set users.admin.id before creating rows in notes", "postern lint")
 	want := strings.Fields(`list_changes_2 aggregate_changes_2 list_notes read_notes aggregate_notes create_notes import_notes update_notes delete_notes
+		update_many_notes delete_many_notes
 		list_sessions aggregate_sessions list_subscribers read_subscribers aggregate_subscribers create_subscribers import_subscribers update_subscribers
-		delete_subscribers list_titles aggregate_titles list_users read_users aggregate_users update_users delete_users query_sql`)
+		delete_subscribers update_many_subscribers delete_many_subscribers upsert_subscribers list_titles aggregate_titles
+		list_users read_users aggregate_users update_users delete_users update_many_users delete_many_users query_sql batch`)
 	if got := initToolIDs(p); !slices.Equal(got, want) {
 		t.Errorf("tools\n got %v\nwant %v", got, want)
 	}
@@ -147,10 +149,10 @@ func TestInitTakesAwkwardNames(t *testing.T) {
 	if strings.Contains(out+p.Read("mcp.config.json"), "\x1b") {
 		t.Error("an escape character got through")
 	}
-	initMentions(t, out, "10 tables, 66 tools", "read-only: it is a view")
+	initMentions(t, out, "10 tables, 85 tools", "read-only: it is a view")
 	// Lint would report a name that is long, unsafe, repeated or reserved.
 	p.Env = append(p.Env, "POSTERN_SURFACE=typed")
-	if report := testkit.JSON(p.MustRun("lint", "--json")); report.Get("findings").Len() != 1 || !strings.Contains(string(report), "has 66 tools") {
+	if report := testkit.JSON(p.MustRun("lint", "--json")); report.Get("findings").Len() != 1 || !strings.Contains(string(report), "has 85 tools") {
 		t.Errorf("want only a warning of the number of tools: %s", report)
 	}
 }
@@ -159,7 +161,7 @@ func TestInitOnChinook(t *testing.T) {
 	t.Parallel()
 	p := testkit.NewProject(t)
 	out := p.MustRun("init", "--db", p.Chinook(), "--tables", "*", "--write", "Customer")
-	initMentions(t, out, "11 tables, 38 tools", "personal: Address, PostalCode, Phone, Fax, Email\n",
+	initMentions(t, out, "11 tables, 41 tools", `"surface" is "compact"`, "personal: Address, PostalCode, Phone, Fax, Email\n",
 		"personal: BirthDate, Address, PostalCode, Phone, Fax, Email\n", "personal: BillingAddress, BillingPostalCode\n")
 	if strings.Contains(out, "owner column:") || strings.Contains(out, "hidden") {
 		t.Errorf("Chinook has no evident owner and no secret:\n%s", out)
@@ -224,14 +226,25 @@ func TestInitMakesNoCycleAndStopsAtTheLimit(t *testing.T) {
 
 func TestInitPicksTheCompactSurface(t *testing.T) {
 	t.Parallel()
-	p := initProject(t, initTables(12)+"CREATE TABLE u (n INT); CREATE TABLE v (n INT); CREATE TABLE w (id INTEGER PRIMARY KEY)")
-	out := p.MustRun("init", "--db", "app.db", "--tables", "t*,w")
-	initMentions(t, out, "40 tools")
-	generateHas(t, out+p.Read("mcp.config.json"), false, "compact")
-	p.MustRun("lint", "--strict")
-	initMentions(t, p.MustRun("init", "--db", "app.db", "--tables", "t*,u,v", "--force"), "41 tools", `"surface" is "compact"`)
-	p.MustRun("lint", "--strict")
-	p.MustRun("call", "list_records", `{"resource": "v"}`)
+	p := initProject(t, initTables(11)+"CREATE TABLE u (n INT); CREATE TABLE v (n INT); CREATE TABLE w (id INTEGER PRIMARY KEY)")
+	for args, typed := range map[string]int{
+		"--tables t*,u": 40, "--tables t*,w": 41,
+		"--tables t?,u --dev": 41, "--tables t[0-8],u,v --dev": 40,
+		"--tables t[0-6],u,v --write t0": 40, "--tables t[0-6],u,w --write t0": 41,
+	} {
+		out := p.MustRun(append([]string{"init", "--db", "app.db", "--force"}, strings.Fields(args)...)...)
+		p.Write("mcp.config.json", strings.Replace(p.Read("mcp.config.json"), `"admin": {`, `"admin": { "id": 1,`, 1))
+		p.MustRun("lint", "--strict")
+		listed := p.Serve().ToolNames()
+		if typed <= 40 {
+			generateHas(t, out+p.Read("mcp.config.json"), false, "compact")
+			wireEqual(t, args, len(listed), typed)
+			continue
+		}
+		initMentions(t, out, "that is 41 tools", `"surface" is "compact"`)
+		wireEqual(t, args, listed[0], "list_records")
+		p.MustRun("call", "list_records", `{"resource": "t0"}`)
+	}
 }
 
 // initTables returns a schema of n tables, in families of ten.
@@ -293,4 +306,26 @@ func TestInitTakesASchema(t *testing.T) {
 	generateHas(t, file, false, "lines_low", `"orders"`)
 	p.MustRun("lint", "--strict")
 	wantExactly(t, "the line", testkit.JSON(p.MustRun("call", "list_sales_lines")).Get("rows.0.id"), "5")
+}
+
+func TestInitWritesBulkToolsThatWork(t *testing.T) {
+	testkit.EachEngine(t, func(t *testing.T, p *testkit.Project, db *testkit.Database) {
+		db.Exec(`CREATE TABLE item (id {serial}, user_id INTEGER NOT NULL, sku VARCHAR(20) NOT NULL, qty INTEGER, UNIQUE (user_id, sku));
+			CREATE TABLE many_item (id {serial}, n INTEGER)`)
+		initMentions(t, p.MustRun("init", "--tables", "*item", "--write", "*"), "update_many, delete_many, upsert by sku")
+		p.Write("mcp.config.json", strings.Replace(p.Read("mcp.config.json"), `"admin": {`, `"admin": { "id": 1,`, 1))
+		p.MustRun("lint", "--strict")
+		s := p.Serve()
+		wireHas(t, s.Instructions(), "update_many_item_2 or delete_many_item_2 or upsert_item or batch.")
+		s.OK("batch", `{"confirm": true, "steps": [
+			{"tool": "upsert_item", "arguments": {"rows": [{"sku": "a", "qty": 1}, {"sku": "b", "qty": 2}]}},
+			{"tool": "update_many_item_2", "arguments": {"filters": {"sku": "a"}, "increment": {"qty": 4}}},
+			{"tool": "delete_many_item_2", "arguments": {"filters": {"sku": "b"}}},
+			{"tool": "create_many_item", "arguments": {"n": 1}, "as": "made"},
+			{"tool": "update_many_item", "arguments": {"n": 2}, "from": {"id": "made.id"}}]}`)
+		wireEqual(t, "rows", db.Query("SELECT user_id, sku, qty, n FROM item, many_item"), "1|a|5|2")
+
+		p.MustRun("init", "--tables", "item", "--force")
+		generateHas(t, p.Read("mcp.config.json")+p.Serve().Instructions(), false, "batch", "_many", "upsert", "several rows")
+	})
 }

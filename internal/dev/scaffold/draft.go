@@ -79,7 +79,22 @@ func (d *draft) settleBulkTools(taken map[string]bool) {
 	}
 }
 
-func (d *draft) isCompact() bool { return d.tools > ManyTools }
+func (d *draft) isCompact() bool { return d.tools+d.builtins() > ManyTools }
+
+// builtins counts the tools that a client lists after the manifest's, and so would drop first.
+func (d *draft) builtins() int {
+	n := 4 // list_resources, describe_resource, describe_schema and read_skill
+	if d.batch != nil {
+		n += 2 // list_changes and undo_change
+	}
+	if slices.ContainsFunc(d.resources, func(r *Resource) bool { return r.has(manifest.VerbImport) }) {
+		n++ // delete_import
+	}
+	if d.dev {
+		n += 4
+	}
+	return n
+}
 
 func (d *draft) json() []byte {
 	each := func(render func(*Resource) string) []string {
@@ -154,7 +169,8 @@ func (d *draft) report(shown string) string {
 	when(d.connection.note != "", d.connection.note)
 	when(d.dev, "The developer tools are on: admin can run the project's tests and add any table to the manifest.")
 	when(!d.dev, "The developer tools are off; --dev turns them on.")
-	when(d.isCompact(), fmt.Sprintf(`Some clients use only %d tools, so "surface" is "compact": they see one tool for each verb, such as list_records, which takes the table as its resource.`, ManyTools))
+	when(d.isCompact(), fmt.Sprintf(`With the built-in ones that is %d tools, and some clients use only %d. So "surface" is "compact": `+
+		`they see one tool for each verb, such as list_records, which takes the table as its resource.`, d.tools+d.builtins(), ManyTools))
 	flag := ""
 	if shown != manifest.FileName {
 		flag = ", each with --manifest " + shown

@@ -140,5 +140,9 @@ func (r *Resource) addTool(verb manifest.Verb) *manifest.Tool {
 
 // setsOwner reports whether one of the tools needs the caller's id for a new row.
 func (r *Resource) setsOwner() bool {
-	return r.Scope.OwnerColumn != "" && slices.ContainsFunc(r.Tools, func(t *manifest.Tool) bool { return t.Verb == manifest.VerbCreate })
+	return r.Scope.OwnerColumn != "" && r.has(manifest.VerbCreate)
+}
+
+func (r *Resource) has(verb manifest.Verb) bool {
+	return slices.ContainsFunc(r.Tools, func(t *manifest.Tool) bool { return t.Verb == verb })
 }
