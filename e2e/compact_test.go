@@ -71,6 +71,27 @@ func TestCompactHasNoRightsOfItsOwn(t *testing.T) {
 	})
 }
 
+func TestCompactFoldsOfManyRows(t *testing.T) {
+	p := policyProject(t)
+	compact := strings.Replace(policyBulk(), `"settings": {`, `"settings": { "surface": "compact",`, 1)
+	p.Write("mcp.config.json", compact)
+	s := guardedServe(p, "ana")
+	toolListCheck(t, s, 13)
+	wireHas(t, s.Instructions(), "update_many_records or delete_many_records or upsert_records or batch.")
+	wireHas(t, s.OK("describe_resource", `{"slug": "note"}`).Get("usage.upsert_records").Str(), "with the body of an existing one")
+	results := s.OK("batch", `{"confirm": true, "steps": [
+		{"tool": "upsert_records", "arguments": {"resource": "note", "rows": [{"body": "new"}]}},
+		{"tool": "update_many_records", "arguments": {"resource": "note", "filters": {"body": "new"}, "set": {"body": "one"}}},
+		{"tool": "delete_many_note", "arguments": {"filters": {"body": "one"}}}]}`).Get("results")
+	wireEqual(t, "counts", results.Get("0.created")+results.Get("1.updated")+results.Get("2.deleted"), "112")
+
+	// A manifest's own tool keeps a fold's name, and the tools of that verb keep theirs.
+	p.Write("mcp.config.json", strings.Replace(compact, `"id": "read_note"`, `"id": "upsert_records"`, 1))
+	s = guardedServe(p, "ana")
+	wireHas(t, strings.Join(s.ToolNames(), " "), "upsert_note", "update_many_records")
+	wireEqual(t, "the read", s.OK("upsert_records", `{"id": 2}`).Get("body").Str(), "two")
+}
+
 func TestCompactListStaysSmall(t *testing.T) {
 	t.Parallel()
 	p := testkit.NewProject(t)
@@ -81,12 +102,19 @@ func TestCompactListStaysSmall(t *testing.T) {
 		fmt.Fprintf(&script, `CREATE TABLE %s (id INTEGER PRIMARY KEY, rep_id, customer_id, total, placed_at, note);`, tables[i])
 	}
 	p.SQL("shop.db", script.String())
-	p.Write("mcp.config.json", sizeManifest(tables, "list", "read", "aggregate", "create", "update", "delete", "import"))
 	p.Env = append(p.Env, "POSTERN_SURFACE=compact")
-	s := p.Serve()
-	if list := s.Request("tools/list", "").Result.Get("tools"); len(list) > 8000 || list.Len() != 13 {
-		t.Errorf("%d tools take %d bytes", list.Len(), len(list))
+	serve := func(verbs, more string, tools, bytes int) *testkit.Session {
+		p.Write("mcp.config.json", strings.NewReplacer(`"tools": [`, `"tools": [`+more, `"verb": "upsert"`, `"verb": "upsert", "match": "id"`).
+			Replace(sizeManifest(tables, strings.Fields(verbs)...)))
+		s := p.Serve()
+		if list := s.Request("tools/list", "").Result.Get("tools"); len(list) > bytes || list.Len() != tools {
+			t.Errorf("%d tools take %d bytes", list.Len(), len(list))
+		}
+		return s
 	}
+	const verbs = "list read aggregate create update delete import"
+	serve(verbs, "", 13, 8300).Close()
+	s := serve(verbs+" update_many delete_many upsert", `{"id": "batch", "kind": "batch", "program": "Sales"},`, 17, 11_200)
 	var slugs []string
 	pages := 0
 	for cursor := testkit.JSON("null"); cursor != "" && pages < 300; pages++ {

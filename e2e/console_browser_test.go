@@ -184,7 +184,7 @@ func TestConsoleLayout(t *testing.T) {
 
 	b := openChromium(t, p.Console().Link)
 	wireHas(t, b.follow(chromedp.Navigate(b.folder+"undo?id="+deleted)), "Bring back what the change removed")
-	wireHas(t, b.follow(chromedp.Navigate(b.folder+"undo?id="+imported)), "One of the rows is shown.")
+	wireHas(t, b.follow(chromedp.Navigate(b.folder+"undo?id="+imported)), "Remove what the change added", "2 deleted", "40.10", "40.20")
 	totals := b.follow(chromedp.Navigate(b.folder + "approvals"))
 	wireHas(t, totals, "Totals:", "100.30")
 	wireLacks(t, totals, `{"`)

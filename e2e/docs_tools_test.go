@@ -37,6 +37,10 @@ const (
     { "id": "import_note", "verb": "import", "entity": "note", "program": "Notes" },
     { "id": "update_note", "verb": "update", "entity": "note", "program": "Notes" },
     { "id": "delete_note", "verb": "del", "entity": "note", "program": "Notes" },
+    { "id": "update_many_note", "verb": "update_many", "entity": "note", "program": "Notes" },
+    { "id": "delete_many_note", "verb": "delete_many", "entity": "note", "program": "Notes" },
+    { "id": "upsert_note", "verb": "upsert", "entity": "note", "program": "Notes", "match": ["title"] },
+    { "id": "batch", "kind": "batch", "program": "Notes" },
     { "id": "find_notes", "kind": "query", "entity": "note", "program": "Notes",
       "params": ["title", "cost?"], "query": { "columns": ["id", "title"] } },
     { "id": "query_sql", "kind": "sql", "program": "Notes" },
@@ -72,7 +76,7 @@ func TestDocsToolReferenceIsCurrent(t *testing.T) {
 
 func docsToolReference(t *testing.T) string {
 	p := testkit.NewProject(t)
-	p.SQL("notes.db", "CREATE TABLE note (id INTEGER PRIMARY KEY, title VARCHAR(80) NOT NULL, cost DECIMAL(10,2), team_id INTEGER NOT NULL)")
+	p.SQL("notes.db", "CREATE TABLE note (id INTEGER PRIMARY KEY, title VARCHAR(80) NOT NULL, cost DECIMAL(10,2), team_id INTEGER NOT NULL, UNIQUE (team_id, title))")
 	p.Write("mcp.config.json", docsToolsManifest)
 	p.MustRun("lint")
 	typed := p.Serve().Tools()
@@ -86,11 +90,11 @@ func docsToolReference(t *testing.T) string {
 
 	var page strings.Builder
 	page.WriteString("<!-- Generated from the server's tools/list by: " + docsToolsUpdate + " -->\n" + strings.ReplaceAll(docsToolsIntro, "~", "`"))
-	docsWriteTools(t, &page, "The manifest's tools", "One for each verb, then a [saved query](manifest.md#saved-queries), a [`sql` tool](manifest.md#sql) and a [custom tool](custom-tools.md).",
+	docsWriteTools(t, &page, "The manifest's tools", "One for each verb, then a [batch tool](manifest.md#writes-of-many-rows), a [saved query](manifest.md#saved-queries), a [`sql` tool](manifest.md#sql) and a [custom tool](custom-tools.md).",
 		slices.DeleteFunc(slices.Clone(typed), isBuiltin))
 	docsWriteTools(t, &page, "Built-in tools", "These need no entry in the manifest. [Reading data](tools.md#built-in-tools) says who has each.",
 		slices.DeleteFunc(typed, func(tool testkit.Tool) bool { return !isBuiltin(tool) }))
-	docsWriteTools(t, &page, "The compact surface", "On the [compact surface](tools.md#the-compact-surface) these replace the tools of the seven verbs. "+
+	docsWriteTools(t, &page, "The compact surface", "On the [compact surface](tools.md#the-compact-surface) these replace the tools of the ten verbs. "+
 		"An argument means what it does above, and every other tool keeps its arguments and annotations.", compact)
 	page.WriteString("\n## The sample manifest\n\n```json\n" + docsToolsManifest + "\n```\n")
 	return page.String()

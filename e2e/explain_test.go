@@ -10,6 +10,7 @@ import (
 
 func TestExplainAgreesWithTheToolList(t *testing.T) {
 	p := policyProject(t)
+	p.Write("mcp.config.json", policyBulk())
 	users := testkit.JSON(p.MustRun("explain", "--json")).Get("users").Each()
 	wireEqual(t, "users", len(users), 3)
 	for _, user := range users {
@@ -28,6 +29,20 @@ func TestExplainAgreesWithTheToolList(t *testing.T) {
 	wireHas(t, p.MustRun("explain", "--user", "root"), `bypassed: the program "All", from the group "all" (through "*")`)
 	wireHas(t, p.MustRun("explain", "--db", "missing.db"), "from the manifest alone", "owner_id is 1")
 	policyFails(t, p.Run("explain", "--user", "anna"), `Did you mean "ana"`)
+}
+
+func TestExplainManyRows(t *testing.T) {
+	p := policyProject(t)
+	p.Write("old.json", policyManifest)
+	p.Write("mcp.config.json", policyBulk())
+	wireHas(t, p.MustRun("explain", "--user", "ana"), "steps: update_many_note, delete_many_note, upsert_note, create_note, delete_note\n")
+	wireHas(t, p.MustRun("explain", "--user", "bob"), "steps: update_many_note, delete_many_note, upsert_note, create_note\n")
+	wireHas(t, explainChanges(p, "old.json", "--user", "bob"), "bob gained tool delete_many_note", "bob gained tool batch")
+	// bob is denied delete_note, and nobody has an update of one row.
+	for _, c := range [][4]string{{"bob", "4", "true", "true"}, {"ana", "2", "false", "true"}, {"bob", "1", "false", "false"}} {
+		row := testkit.JSON(p.MustRun("explain", "--json", "--user", c[0], "--table", "note", "--row", c[1]))
+		wireEqual(t, string(row), [2]string{string(row.Get("update.allowed")), string(row.Get("delete.allowed"))}, [2]string(c[2:]))
+	}
 }
 
 func TestExplainTeamsAndVia(t *testing.T) {

@@ -319,3 +319,22 @@ func TestGenerateMakesNoCycle(t *testing.T) {
 	generateOK(t, p.Serve(), `{"model": "nest"}`, true, "closed")
 	generateHas(t, p.Read(generateFile), true, `"nest": {}`)
 }
+
+func TestGenerateBringsOneBatchTool(t *testing.T) {
+	p, db := generateProject(t, generateUsers)
+	db.Exec("CREATE TABLE orders (id INTEGER PRIMARY KEY, user_id INT NOT NULL); CREATE TABLE news (id INTEGER PRIMARY KEY, user_id INT NOT NULL)")
+	s := p.Serve()
+	generateOK(t, s, `{"model": "notice", "shared": true, "read_only": true}`, true)
+	generateHas(t, p.Read(generateFile), false, "batch", "_many")
+	generateOK(t, s, `{"model": "order_items"}`, true, "update_many_order_items, delete_many_order_items", "The new tool batch")
+	s.OK("batch", `{"confirm": true, "steps": [{"tool": "update_many_order_items", "arguments": {"filters": {"sku": "mine"}, "set": {"sku": "ours"}}}]}`)
+	wireEqual(t, "rows", db.Query("SELECT sku FROM order_items ORDER BY id"), "ours\ntheirs")
+	generateOK(t, s, `{"model": "orders"}`, true)
+	generateOK(t, s, `{"model": "Note", "fromModel": false, "shared": true, "fields": [{"name": "title", "type": "text", "unique": true}]}`, true, "upsert_notes")
+	wireEqual(t, "batch tools", strings.Count(p.Read(generateFile), `"kind": "batch"`), 1)
+	wireEqual(t, "created", s.OK("upsert_notes", `{"rows": [{"title": "a"}]}`).Get("created").Int(), 1)
+
+	p.Write(generateFile, strings.Replace(p.Read(generateFile), `"id": "batch", "kind": "batch"`, `"id": "ask", "kind": "sql"`, 1))
+	generateOK(t, p.Serve(), `{"model": "news"}`, true)
+	generateHas(t, p.Read(generateFile), false, `"kind": "batch"`)
+}

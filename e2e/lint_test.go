@@ -11,7 +11,7 @@ import (
 const lintSchema = `
 CREATE TABLE kind (id INTEGER PRIMARY KEY);
 CREATE TABLE note (id INTEGER PRIMARY KEY, owner_id INT NOT NULL, title VARCHAR(20) NOT NULL, due TEXT, done INT, price NUMERIC(6,2),
-  kind_id INT REFERENCES kind, rank INT);
+  kind_id INT REFERENCES kind, rank INT, UNIQUE (owner_id, due));
 CREATE TABLE tag (id INTEGER PRIMARY KEY, note_id INT REFERENCES note, ref INT NOT NULL DEFAULT 1);
 CREATE TABLE log (id INTEGER PRIMARY KEY, deleted_at TEXT NOT NULL DEFAULT '');
 CREATE TRIGGER on_tag AFTER INSERT ON tag BEGIN INSERT INTO log (id) VALUES (NULL); END;
@@ -40,6 +40,16 @@ const lintManifest = `{
 func lintTool(id, verb, table string) string {
 	return fmt.Sprintf(`{ "id": %q, "verb": %q, "entity": %q, "program": "Notes" },`, id, verb, table)
 }
+
+const lintBatch = `{ "id": "batch", "kind": "batch", "program": "Notes" },`
+
+var lintSweep = lintTool("notes", "list", "note") + lintTool("drop", "del", "note") + lintTool("sweep", "delete_many", "note")
+
+func lintUpsert(match string) string {
+	return strings.Replace(lintTool("put", "upsert", "note"), "{", `{ "match": "`+match+`",`, 1)
+}
+
+func lintDeny(id string) string { return `"permissions": { "staff": { "` + id + `": "deny" } }` }
 
 // lintTable returns the edits that add an exempt table with one tool.
 func lintTable(table, verb string) []string {
@@ -117,6 +127,21 @@ func TestLintFindings(t *testing.T) {
 		{[]string{`"settings": {}`, `"dev": { "test": { "runner": "pytset" } }`}, []string{`error Did you mean "pytest"?`}},
 		{[]string{`"settings": {}`, `"dev": { "test": { "runner": "Go" } }`}, nil},
 		{append(lintTools(129), `"settings": {}`, `"settings": { "surface": "compact" }`), nil},
+		{[]string{"/*tools*/", lintUpsert("id")}, nil},
+		{[]string{"/*tools*/", lintUpsert("title")}, []string{`warning No unique key of "note" keeps two rows from sharing "title"`}},
+		{[]string{"/*tools*/", lintUpsert("due")}, nil}, // unique with the owner column
+		{[]string{"/*tools*/", lintUpsert("titel")}, []string{`error Did you mean "title"?`}},
+		{[]string{"/*tools*/", lintTool("put", "upsert", "note")}, []string{"error it has no match"}},
+		{[]string{"/*tools*/", lintUpsert("id"), `"create"`, `"list"`, `"id": 1,`, ""}, []string{`warning calls to "put" are refused`}},
+		{[]string{"/*tools*/", lintTool("sweep", "delete_many", "note")}, []string{"error has no list tool"}},
+		{[]string{"/*tools*/", lintSweep}, nil},
+		{[]string{"/*tools*/", lintSweep, `"settings": {}`, lintDeny("notes")}, []string{`warning "sweep", but has no tool that lists the table`}},
+		{[]string{"/*tools*/", lintSweep, `"settings": {}`, lintDeny("drop")}, []string{`warning is denied "drop", but can do the same with "sweep"`}},
+		{[]string{"/*tools*/", lintSweep, `"settings": {}`, lintDeny(`drop": "deny", "sweep`)}, nil},
+		{[]string{"/*tools*/", lintUpsert("id"), `"settings": {}`, lintDeny("create_note")}, []string{`warning can do the same with "put"`}},
+		{[]string{"/*tools*/", lintBatch}, nil},
+		{[]string{"/*tools*/", lintBatch, `"create"`, `"list"`}, []string{"warning no tool that could be a step"}},
+		{[]string{"/*tools*/", strings.Replace(lintBatch, "{", `{ "max_rows": 5,`, 1)}, []string{"error a batch tool does not take"}},
 		{lintTools(40), nil},
 		{lintTools(41), []string{"warning 41 tools"}},
 		{lintTools(128), []string{"warning 128 tools"}},

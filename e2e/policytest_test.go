@@ -51,6 +51,15 @@ func policyLoosened() string {
 	return strings.Replace(policyManifest, `"owner_column": "owner_id"`, `"exempt": true`, 1)
 }
 
+// policyBulk has the verbs of many rows too, and a rule that keeps the note "two".
+func policyBulk() string {
+	return strings.NewReplacer(`"owner_id" }`, `"owner_id", "update_if": "body <> 'two'" }`, `"tools": [`, `"tools": [
+	{ "id": "update_many_note", "verb": "update_many", "entity": "note", "program": "Notes" },
+	{ "id": "delete_many_note", "verb": "delete_many", "entity": "note", "program": "Notes" },
+	{ "id": "upsert_note", "verb": "upsert", "entity": "note", "program": "Notes", "match": "body" },
+	{ "id": "batch", "kind": "batch", "program": "Notes" },`).Replace(policyManifest)
+}
+
 func policyFails(t *testing.T, out testkit.Output, want ...string) {
 	t.Helper()
 	wireEqual(t, "exit status of "+out.Stdout+out.Stderr, out.Code, 1)
@@ -87,6 +96,35 @@ func TestPolicyTestsKeepNothingAndCatchALoosenedScope(t *testing.T) {
 		policyFails(t, p.Run("test"), "FAIL tests/note.policy.json:2: own notes only", `"of bob" to be absent, but it is in page 3`,
 			"FAIL tests/note.policy.json:6: stranger")
 	})
+}
+
+func TestPolicyTestsOfManyRows(t *testing.T) {
+	p := policyProject(t)
+	db := p.SQL("app.db", "SELECT 1")
+	const all, rows = `"where": [{ "field": "id", "op": "not_null" }], "confirm": true`, "SELECT * FROM note ORDER BY id"
+	before := db.Query(rows)
+	p.Write("a.policy.json", `{ "format": 1, "cases": [
+{ "name": "own only", "user": "ana", "tool": "delete_many_note", "arguments": { `+all+` }, "expect": { "total": 3, "absent": "of bob" } },
+{ "name": "dry", "user": "bob", "tool": "update_many_note", "arguments": { "set": { "body": "x" }, "dry_run": true, `+all+` }, "expect": { "total": 1 } },
+{ "name": "none", "user": "bob", "tool": "delete_many_note", "arguments": { "filters": { "id": 1 }, "confirm": true }, "expect": { "total": 0 } },
+{ "name": "upsert", "user": "ana", "tool": "upsert_note", "arguments": { "rows": [{ "body": "one", "email": "b@x.example" }, { "body": "new" }] }, "expect": { "total": 2 } },
+{ "name": "frozen", "user": "ana", "tool": "update_many_note", "arguments": { "set": { "body": "x" }, `+all+` }, "expect": { "refused": true, "reason": "rule" } },
+{ "name": "frozen step", "user": "ana", "tool": "batch", "expect": { "refused": true, "reason": "rule" },
+  "arguments": { "confirm": true, "steps": [{ "tool": "update_many_note", "arguments": { "set": { "body": "x" }, "filters": { "id": 2 } } }] } },
+{ "name": "denied step", "user": "bob", "tool": "batch", "expect": { "refused": true, "reason": "matrix" },
+  "arguments": { "confirm": true, "steps": [{ "tool": "delete_note", "arguments": { "id": 4 } }] } },
+{ "name": "a stranger's step", "user": "ana", "tool": "batch", "expect": { "refused": true, "reason": "not_found" },
+  "arguments": { "confirm": true, "steps": [{ "tool": "create_note", "arguments": { "body": "x" } }, { "tool": "delete_note", "arguments": { "id": 4 } }] } }] }`)
+	p.Write("mcp.config.json", policyBulk())
+	wireHas(t, p.MustRun("test"), "8 passed, 0 failed")
+	p.Write("mcp.config.json", strings.Replace(policyBulk(), `"owner_column": "owner_id"`, `"exempt": true`, 1))
+	policyFails(t, p.Run("test"), "Expected a total of 3, got 4.", "Expected a total of 0, got 1.", "FAIL a.policy.json:11: a stranger's step")
+
+	p.Write("a.policy.json", `{ "format": 1, "cases": [
+{ "name": "folded", "user": "ana", "tool": "delete_many_records", "arguments": { "resource": "note", `+all+` }, "expect": { "total": 3 } }] }`)
+	p.Write("mcp.config.json", strings.Replace(policyBulk(), `"settings": {`, `"settings": { "surface": "compact",`, 1))
+	wireHas(t, p.MustRun("test"), "1 passed, 0 failed")
+	wireEqual(t, "rows", db.Query(rows), before)
 }
 
 func TestPolicyCasesThatMustNotPass(t *testing.T) {
@@ -151,7 +189,7 @@ func TestPolicyTestsOfTheDemo(t *testing.T) {
 	t.Parallel()
 	p := testkit.NewProject(t)
 	wireHas(t, p.MustRun("demo", "--dir", "."), "postern test")
-	wireHas(t, p.MustRun("test"), "8 passed, 0 failed")
+	wireHas(t, p.MustRun("test"), "9 passed, 0 failed")
 	p.Write("mcp.config.json", strings.Replace(p.Read("mcp.config.json"), `{ "owner_column": "rep_id" }`, `{ "exempt": true }`, 1))
 	policyFails(t, p.Run("test"), "FAIL shop.policy.json:6: a rep sees only their own customers")
 }
