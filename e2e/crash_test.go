@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -45,13 +44,7 @@ func TestCrashKeepsEveryAcknowledgedWrite(t *testing.T) {
 				}
 				calls = append(calls, s.Start("tools/call", call))
 			}
-			// The kill comes a seeded part of one write's time after the first reply, while others are under way.
-			for !strings.Contains(s.Transcript(), `"content"`) && time.Since(started) < 30*time.Second {
-				<-time.After(200 * time.Microsecond)
-			}
-			<-time.After(time.Duration(r.Float64() * float64(time.Since(started)) / 2))
-			s.Signal(os.Kill)
-			s.Wait()
+			killAmidWrites(s, r, started)
 			answered := 0
 			for line := range strings.Lines(s.Transcript()) {
 				reply := testkit.JSON(line)

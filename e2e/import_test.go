@@ -89,7 +89,8 @@ func TestImportOnTheLedger(t *testing.T) {
 		guardedSame(t, "rows", db.Query(`SELECT count(*) FROM entry`), "8")
 
 		done := ben.OK("import_entry", north(`"allow_duplicates": true,`, rows...))
-		guardedSame(t, "the result", done, `{"import_id":`+string(done.Get("import_id"))+`,"imported":7,"totals":`+totals+`}`)
+		guardedSame(t, "the result", done, `{"import_id":`+string(done.Get("import_id"))+`,"imported":7,"totals":`+totals+`,"ids":`+string(done.Get("ids"))+`}`)
+		guardedSame(t, "ids", strings.Trim(string(done.Get("ids")), "[]"), strings.ReplaceAll(db.Query(`SELECT id FROM entry WHERE id > 8 ORDER BY id`), "\n", ","))
 		guardedSame(t, "stamps", db.Query(`SELECT team_id, author_id, unit_id, count(*) FROM entry WHERE id > 8 GROUP BY 1, 2, 3`), "1|2|10|7")
 		guardedSame(t, "the journal", db.Query(`SELECT op, row_count FROM postern_changes`), "import|7")
 

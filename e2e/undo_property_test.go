@@ -129,13 +129,14 @@ func (s *triggerSchema) rows() triggerRows {
 // triggerChange is a write, and what its undo must bring back.
 type triggerChange struct {
 	tool, args, id string
-	before         triggerRows
+	before, after  triggerRows
 	rows           map[tenantKey][]string // the change's rows, each with the columns that may move
+	set            map[tenantKey][]string // those that stay, each with the columns that the change set
 }
 
 func (s *triggerSchema) draw() *triggerChange {
 	i := s.IntN(len(s.tables))
-	c := &triggerChange{before: s.rows(), rows: map[tenantKey][]string{}}
+	c := &triggerChange{before: s.rows(), rows: map[tenantKey][]string{}, set: map[tenantKey][]string{}}
 	values := func(id string) (members string, assigned []string) {
 		members = `"id": ` + id
 		for _, choice := range [][]string{{"code", `"x"`, `"y"`}, {"name", `"elm"`, `"OAK"`}, {"n", "5", "6"}, {"up", "1", "2"}, {"version", "0", "40"}} {
@@ -156,6 +157,7 @@ func (s *triggerSchema) draw() *triggerChange {
 		second, _ := values("5")
 		members, c.rows[tenantKey{i, "5"}] = `"rows": [{`+members+`}, {`+second+`}]`, nil
 	case "update":
+		c.set[key] = assigned
 		c.rows[key] = slices.DeleteFunc(slices.Clone(s.tables[i].rewritten), func(column string) bool { return slices.Contains(assigned, column) })
 	case "sweep":
 		members = `"id": ` + key.id + `, "confirm": true`
@@ -173,7 +175,7 @@ func (s *triggerSchema) cascade(c *triggerChange, parent tenantKey) {
 			c.rows[key] = nil
 			s.cascade(c, key)
 		default:
-			c.rows[key] = t.rewritten
+			c.rows[key], c.set[key] = t.rewritten, []string{"up"}
 		}
 	}
 }
@@ -198,7 +200,9 @@ func (s *triggerSchema) undo(session *testkit.Session, c *triggerChange) (refuse
 		want, got := c.before[key], now[key]
 		same := len(want) == len(got)
 		for i := range min(len(want), len(got)) {
-			same = same && (want[i] == got[i] || slices.Contains(moving, triggerColumns[i]))
+			set, stays := c.set[key]
+			editedSince := stays && !slices.Contains(set, triggerColumns[i]) && c.after[key] != nil && was[key][i] != c.after[key][i]
+			same = same && (!editedSince && want[i] == got[i] || editedSince && was[key][i] == got[i] || slices.Contains(moving, triggerColumns[i]))
 		}
 		if !same {
 			return false, fmt.Sprintf("a row of %s is %v, and was %v", s.tables[key.table].name, got, want)
@@ -224,7 +228,7 @@ func (s *triggerSchema) play(session *testkit.Session, outcomes map[string]int) 
 		if r.IsError {
 			continue
 		}
-		c.id = undoID(testkit.JSON(r.Text))
+		c.id, c.after = undoID(testkit.JSON(r.Text)), s.rows()
 		s.log, waiting = append(s.log, c.tool+" "+c.args+" = "+c.id), append(waiting, c)
 		for atOnce := !s.oneIn(4); len(waiting) > 0 && (atOnce || s.oneIn(3)); atOnce = false {
 			at := len(waiting) - 1

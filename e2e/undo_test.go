@@ -116,18 +116,20 @@ func TestUndoRefusesAndNamesTheRows(t *testing.T) {
 		const edit, drop = `{"id": 1, "title": "x"}`, `{"id": 3, "confirm": true}`
 		start := undoDump(db, "item")
 
-		first, second := do("update_item", edit), do("update_item", `{"id": 1, "qty": 7}`)
+		first, second := do("update_item", edit), do("update_item", `{"id": 1, "title": "y"}`)
 		undoRefused(t, s, db, first, "item", "row 1 of item has been edited since")
 		s.OK("undo_change", undoArgs(second))
 		// A right guess at a masked value must read like a wrong one.
 		var texts []string
-		for _, guess := range []string{"a@SECRET.example", "z@SECRET.example"} {
+		masked := do("update_item", `{"id": 1, "email": "m@SECRET.example"}`)
+		for _, guess := range []string{"m@SECRET.example", "z@SECRET.example"} {
 			id := do("update_item", `{"id": 1, "email": "`+guess+`"}`)
-			texts = append(texts, undoRefused(t, s, db, first, "item", "edited since"))
+			texts = append(texts, undoRefused(t, s, db, masked, "item", "edited since"))
 			s.OK("undo_change", undoArgs(id))
 		}
 		guardedSame(t, "a right guess", texts[0], texts[1])
-		blocked(first, `UPDATE item SET secret = 'SECRET 9' WHERE id = 1`, `UPDATE item SET secret = 'SECRET 1' WHERE id = 1`, "row 1 of item has been edited since")
+		s.OK("undo_change", undoArgs(first)) // whose column the later change did not set
+		s.OK("undo_change", undoArgs(masked))
 		blocked(do("update_item", edit), `UPDATE item SET title = 'X' WHERE id = 1`, `UPDATE item SET title = 'x' WHERE id = 1`, "edited since")
 		blocked(do("update_item", edit), `UPDATE item SET id = 99 WHERE id = 1`, `UPDATE item SET id = 1 WHERE id = 99`, "row 1 of item has been deleted since")
 		blocked(do("update_item", edit), `UPDATE item SET rep = 2 WHERE id = 1`, `UPDATE item SET rep = 1 WHERE id = 1`, "row 1 of item has been deleted since")
@@ -229,10 +231,11 @@ func TestUndoOverlooksWhatTheDatabaseMaintains(t *testing.T) {
 		guardedSame(t, "stamped", db.Query(`SELECT count(touched) FROM doc WHERE id = 3`), "1")
 		s.OK("undo_change", undoArgs(made))
 
-		// A time that a trigger sets only now and then is one that a person can edit.
+		// A time that a trigger sets only now and then is one that a person can edit, and their edit stays.
 		closed := do("update_doc", `{"id": 1, "state": 1}`)
 		db.Exec(`UPDATE doc SET due = '2031-01-01 00:00:00'`)
-		undoRefused(t, s, db, closed, "doc", "row 1 of doc has been edited since")
+		s.OK("undo_change", undoArgs(closed))
+		guardedSame(t, "their edit", db.Query(`SELECT state FROM doc WHERE due > '2030-12-31 00:00:00' AND id = 1`), "0")
 	})
 }
 

@@ -51,7 +51,7 @@ func (a Approver) review(ctx context.Context, entry *state.Approval) (PendingWri
 		})
 	}
 	switch u, unapproved := errors.AsType[*gateway.Unapproved](err); {
-	case unapproved && u.Fingerprint == entry.Fingerprint:
+	case unapproved && u.Matches(entry.Fingerprint):
 		write.Status, write.Preview = Ready, PreviewOf(u)
 		return write, nil
 	case errors.Is(err, gateway.ErrOutOfSight):

@@ -30,6 +30,12 @@ type Unapproved struct {
 	// Fingerprint stands for the caller's rights, the arguments and the rows as the write finds them. It is
 	// made from hidden values too, so it must never reach an agent.
 	Fingerprint string
+	accepted    []string
+}
+
+// Matches reports whether this is still the write that a person was shown under a fingerprint.
+func (u *Unapproved) Matches(fingerprint string) bool {
+	return fingerprint == u.Fingerprint || slices.Contains(u.accepted, fingerprint)
 }
 
 func (*Unapproved) Error() string { return "the write needs a person's approval" }
@@ -67,8 +73,16 @@ func (s *Session) fingerprintOf(tool string, covered ...[]byte) string {
 	return hex.EncodeToString(sum.Sum(nil))
 }
 
-func (c *call) fingerprint(request string, ch *journal.Change) string {
-	return c.session.fingerprintOf(c.ToolName, []byte(request), write.Fingerprint(ch), []byte(ch.Op), c.session.placeOf(c.Tool))
+// fingerprints returns those that approve a change. The first is the one that a new approval gets.
+func (c *call) fingerprints(request string, ch *journal.Change) (all []string) {
+	rows := [][]byte{write.Fingerprint(ch)}
+	if ch.Op != journal.OpBatch && (!ch.Op.IsBulk() || ch.Op == journal.OpImport) {
+		rows = append(rows, write.WholeRowFingerprint(ch))
+	}
+	for _, sum := range rows {
+		all = append(all, c.session.fingerprintOf(c.ToolName, []byte(request), sum, []byte(ch.Op), c.session.placeOf(c.Tool)))
+	}
+	return all
 }
 
 // fingerprint stands for a custom tool's call: its arguments as they will run, and what they run in.

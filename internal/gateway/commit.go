@@ -71,11 +71,11 @@ func (c *call) commit(t task) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	var fingerprint string
+	var fingerprints []string
 	if !t.DryRun && s.needsPerson(t.guarded && len(ch.Rows) > 0) {
-		fingerprint = c.fingerprint(t.digest(), ch)
+		fingerprints = c.fingerprints(t.digest(), ch)
 	}
-	awaited := fingerprint != "" && fingerprint != s.approved
+	awaited := fingerprints != nil && !slices.Contains(fingerprints, s.approved)
 	takenBack := t.DryRun || awaited || s.rehearsal || len(ch.Rows) == 0
 	if takenBack {
 		if err := c.Conn.CheckDeferred(c.Ctx); err != nil {
@@ -83,7 +83,7 @@ func (c *call) commit(t task) ([]byte, error) {
 		}
 	}
 	if awaited {
-		return nil, c.unapproved(ch, fingerprint, takeBack)
+		return nil, c.unapproved(ch, fingerprints, takeBack)
 	}
 	purpose := write.Kept
 	if t.DryRun {

@@ -47,7 +47,7 @@ func (s *Session) reviewer() *Session {
 }
 
 // unapproved takes a change back, and returns the error that shows it to a person.
-func (c *call) unapproved(ch *journal.Change, fingerprint string, takeBack func() error) (err error) {
+func (c *call) unapproved(ch *journal.Change, fingerprints []string, takeBack func() error) (err error) {
 	shown := c
 	if reviewer := c.session.reviewer(); reviewer != nil {
 		shown = reviewer.newCall(c.Ctx, c.Tool)
@@ -56,7 +56,7 @@ func (c *call) unapproved(ch *journal.Change, fingerprint string, takeBack func(
 	} else {
 		err = takeBack()
 	}
-	u := &Unapproved{Tool: c.ToolName, Team: c.Team, Fingerprint: fingerprint}
+	u := &Unapproved{Tool: c.ToolName, Team: c.Team, Fingerprint: fingerprints[0], accepted: fingerprints[1:]}
 	if err == nil {
 		err = shown.preview(u, ch)
 	}

@@ -62,3 +62,18 @@ func boundColumns(row *journal.Row, shownWhole bool) func(*catalog.Column) bool 
 		return shownWhole && !isIdleTime(row, column) && slices.ContainsFunc(v.Entity.Fields, func(f *manifest.Field) bool { return f.Expose && v.Column(f.Name) == column })
 	}
 }
+
+// WholeRowFingerprint is the stricter Fingerprint by which release 405d058 stored the writes that wait for a person.
+func WholeRowFingerprint(ch *journal.Change) []byte {
+	sum := sha256.New()
+	var text []byte
+	for _, row := range ch.Rows {
+		text = journal.AppendImage(append(text[:0], row.View.Name...), row.View.Table, row.Before, nil)
+		if row.Op != journal.OpSoftDelete {
+			settled := slices.DeleteFunc(slices.Clone(row.Assigned), func(column *catalog.Column) bool { return slices.Contains(row.Volatile, column) })
+			text = append(text, value.ExactText(schema.Pick(row.After, settled))...)
+		}
+		sum.Write(text)
+	}
+	return sum.Sum(nil)
+}
