@@ -180,13 +180,16 @@ func TestConsoleLayout(t *testing.T) {
 	ana = p.Serve(testkit.Args("--user", "ana"), testkit.ClientName("claude-desktop"))
 	approvalAsk(t, ana, "update_orders", `{"id": 1, "status": "paid", "confirm": true}`)
 	approvalAsk(t, ana, "import_orders", fmt.Sprintf(`{"confirm": true, `+rows+"}", 50))
+	approvalAsk(t, ana, "batch", `{"confirm": true, "steps": [{"tool": "create_customers", "arguments": {"name": "Troll Bridge Tolls"}, "as": "new"},
+		{"tool": "import_orders", "arguments": {"rows": [{"product_id": 1, "total": "3.00"}]}, "from": {"customer_id": "new.id"}},
+		{"tool": "update_many_orders", "arguments": {"filters": {"status": "open"}, "set": {"status": "paid"}}}]}`)
 	approvalAsk(t, ana, "create_customers", `{"name": "`+strings.Repeat("W", 80)+`", "confirm": true}`)
 
 	b := openChromium(t, p.Console().Link)
 	wireHas(t, b.follow(chromedp.Navigate(b.folder+"undo?id="+deleted)), "Bring back what the change removed")
 	wireHas(t, b.follow(chromedp.Navigate(b.folder+"undo?id="+imported)), "Remove what the change added", "2 deleted", "40.10", "40.20")
 	totals := b.follow(chromedp.Navigate(b.folder + "approvals"))
-	wireHas(t, totals, "Totals:", "100.30")
+	wireHas(t, totals, "Totals:", "100.30", "rows of customers and orders, with batch", "Troll Bridge Tolls")
 	wireLacks(t, totals, `{"`)
 	for _, look := range []struct {
 		name, scheme string

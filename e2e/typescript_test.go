@@ -21,7 +21,8 @@ func TestTypeScriptClientOnChinook(t *testing.T) {
 	_, err := os.Stat(filepath.Join(dir, "node_modules"))
 	testkit.Need(t, err == nil, "the TypeScript SDK is not installed: run npm ci --prefix testdata/node")
 	p := testkit.NewProject(t)
-	p.MustRun("init", "--db", p.Chinook(), "--tables", "*", "--write", "Customer")
+	// Few enough tables for the typed surface, whose output schemas the client checks.
+	p.MustRun("init", "--db", p.Chinook(), "--tables", "Customer,Employee,Invoice*", "--write", "Customer")
 
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer cancel()

@@ -8,7 +8,7 @@ import (
 	"github.com/postern/postern/internal/value"
 )
 
-func defineBatch(s *Set, tool *manifest.Tool) definition {
+func defineBatch(_ *Set, tool *manifest.Tool) definition {
 	step := object("", "", text("tool", "").needed(), object("arguments", ""), text("as", "Names its result."),
 		object("from", `Arguments from earlier results, for every row: {"order_id":"order.id"}.`))
 	return definition{

@@ -41,6 +41,7 @@ With --user it shows only what that user may see; without, every entry. To pick 
 A WHEN is an ISO date or time, in UTC unless it has an offset, or an age in s, m, h, d or w.`,
 		Example: `  postern audit --by ana --since 7d
   postern audit --table customer --row 42
+  postern audit --change 01k2f6w8r3q9d4m7x0ab
   postern audit --jsonl > audit.jsonl
   postern audit --prune 365d --dry-run`,
 		Args: cobra.NoArgs,

@@ -41,7 +41,7 @@ are masked. Each such choice is printed. The database is not changed.`,
 	}
 	flags := cmd.Flags()
 	flags.StringArrayVar(&opts.Tables, "tables", nil, "expose the tables that match `GLOBS`, comma-separated or repeated")
-	flags.StringArrayVar(&opts.Write, "write", nil, "add create, import, update and delete tools for the exposed tables that match `GLOBS`")
+	flags.StringArrayVar(&opts.Write, "write", nil, "add the tools that write, one row or many, for the exposed tables that match `GLOBS`")
 	flags.BoolVar(&opts.Dev, "dev", false, "turn on run_test and generate_resource, which may then add any table")
 	flags.BoolVar(&opts.Force, "force", false, "replace an existing manifest")
 	return cmd

@@ -12,7 +12,7 @@ import (
 // key is its columns with + between them.
 func keyed(name, key, uniqueKeys string) *catalog.Table {
 	t := &catalog.Table{Name: name}
-	for _, c := range strings.Fields("id user_id code shop sku email api_token") {
+	for c := range strings.FieldsSeq("id user_id code shop sku email api_token") {
 		t.Add(column(c, "text"))
 	}
 	t.Add(column("doc", "json"))
