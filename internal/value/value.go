@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"database/sql/driver"
 	"encoding/base64"
-	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
 	"strconv"
 	"unicode/utf8"
 	"unsafe"
+
+	"github.com/segmentio/encoding/json"
 )
 
 // Class is how a database holds a value, whatever its column's type.
