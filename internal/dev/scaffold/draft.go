@@ -38,7 +38,7 @@ func newDraft(live *catalog.Catalog, path, dsn string, opts Options) (*draft, er
 	for t := range stranded {
 		chosen.exposed[t], chosen.skipped[t] = false, whyStranded
 	}
-	taken := map[string]bool{}
+	taken, app := map[string]bool{}, Recognize(live)
 	for _, t := range live.Tables {
 		if why := chosen.skipped[t]; why != "" {
 			d.skipped = append(d.skipped, "Left out "+names.Quote(t.Name)+": "+why+".")
@@ -47,10 +47,11 @@ func newDraft(live *catalog.Catalog, path, dsn string, opts Options) (*draft, er
 			continue
 		}
 		r := NewResource(t, Context{
-			Write:   chosen.written[t],
-			Via:     vias[t],
-			Exposed: func(t *catalog.Table) bool { return chosen.exposed[t] },
-			Taken:   func(id string) bool { return taken[id] },
+			Application: app,
+			Write:       chosen.written[t],
+			Via:         vias[t],
+			Exposed:     func(t *catalog.Table) bool { return chosen.exposed[t] },
+			Taken:       func(id string) bool { return taken[id] },
 		})
 		for _, tool := range r.Tools {
 			taken[tool.ID] = taken[tool.ID] || !tool.Verb.IsBulk()

@@ -16,9 +16,11 @@ import (
 
 // Resource is what a manifest says of one table.
 type Resource struct {
-	Table  *catalog.Table
-	Fields []*manifest.Field
-	Scope  manifest.Scope
+	Table *catalog.Table
+	// Framework is the one that made the table, if that is known.
+	Framework Framework
+	Fields    []*manifest.Field
+	Scope     manifest.Scope
 	// Stem ends each tool's id, and names the namespace and the programs.
 	Stem  string
 	Tools []*manifest.Tool
@@ -32,6 +34,8 @@ type Resource struct {
 // no references.
 type Context struct {
 	Write bool
+	// Application, unless nil, is that of the table's database.
+	Application *Application
 	// Exposed reports whether the manifest has a table, so that a field may refer to it.
 	Exposed func(*catalog.Table) bool
 	// Taken reports whether the manifest already has a tool of that id.
@@ -69,7 +73,7 @@ func isHidden(t *catalog.Table, c *catalog.Column) bool {
 
 // NewResource makes the choices for a table. Its tools are open only if the table has no Obstacle.
 func NewResource(t *catalog.Table, context Context) *Resource {
-	r := &Resource{Table: t}
+	r := &Resource{Table: t, Framework: context.Application.FrameworkOf(t)}
 	r.chooseScope(context)
 	r.ScopeNotes = slices.Clone(r.Notes)
 	r.chooseFields(context)
