@@ -101,7 +101,7 @@ func TestChangesOfManyRows(t *testing.T) {
 			{call: `upsert_ticket {"rows": [{"title": "x"}, {"code": "A", "hits": "x"}, {"code": "N"}, {"code": "N"}]}`, refused: true, present: "same \"code\" as row 3"},
 			{call: `upsert_ticket {"rows": [{"code": "A", "title": "x"}, {"code": "D", "title": "x"}]}`, refused: true, present: `"code"`, absent: "SECRET"},
 			{call: `upsert_ticket {"rows": [{"code": "N"}, {"code": "A", "title": "x"}], "dry_run": true}`,
-				want: `{"created": 0, "updated": 0, "count": 2, "tables": {"ticket": {"created": 1, "updated": 1}}}`},
+				want: `{"created": 0, "updated": 0, "count": 2, "tables": {"ticket": {"created": 1, "updated": 1}}, "sample": [{}, {"before": {"code": "A", "title": "one"}}]}`},
 			{sql: `SELECT title FROM ticket WHERE id IN (1, 4) ORDER BY id`, want: "one\nSECRET"},
 			{call: `upsert_ticket {"rows": [{"code": "B", "title": "two"}]}`, want: `{"created": 0, "updated": 0, "unchanged": 1, "ids": [2]}`, absent: "change_id"},
 			{call: `upsert_ticket {"rows": [{"code": "B", "title": "two"}, {"code": "A", "title": "x"}, {"code": "N"}], "idempotency_key": "k"}`,
@@ -251,8 +251,8 @@ func TestUndoOfAllThatAnAssistantDid(t *testing.T) {
 		guardedSame(t, "after the refusals", undoDump(r.db, "ticket", "reply"), after)
 
 		r.db.Exec(`UPDATE ticket SET status = 'closed' WHERE id = 2`)
-		r.takeAll(scenarioStep{cli: command + " --dry-run", present: "All 5 can be undone"}, journalHas("9"),
-			scenarioStep{cli: command, present: "all 5"}, journalHas("14"), scenarioStep{cli: command, present: "nothing to undo"})
+		r.takeAll(scenarioStep{cli: command + " --dry-run", present: "can be undone: 5"}, journalHas("9"),
+			scenarioStep{cli: command, present: ": 5."}, journalHas("14"), scenarioStep{cli: command, present: "nothing to undo"})
 		guardedSame(t, "after the undo", undoDump(r.db, "ticket", "reply"), start)
 	})
 }

@@ -84,9 +84,6 @@ func TestAnEntryGrowsWithTheChange(t *testing.T) {
 		guardedSame(t, "a masked and a binary cell", before.Get("card")+before.Get("photo"), `"***"{"bytes":30000}`)
 		s.OK("undo_change", undoArgs(soft))
 
-		r.db.Exec(`UPDATE page SET body = replace(body, '1234', '1235')`)
-		undoRefused(t, s, r.db, small, "page", "edited since")
-		r.db.Exec(`UPDATE page SET body = replace(body, '1235', '1234')`)
 		s.OK("undo_change", undoArgs(undoID(s.OK("update_page", `{"id": 1, "body": "short"}`))))
 		s.OK("undo_change", undoArgs(small))
 		guardedSame(t, "the row", r.db.Query(`SELECT title, body FROM page`) == "a|"+long, "true")

@@ -114,8 +114,8 @@ func (u *undoFlags) runAll(cmd *cobra.Command, set *tools.Set) (failed error) {
 		switch {
 		case undoing.Refusal != "" || n == 0:
 		case u.dryRun:
-			say("All %d can be undone. Nothing was written.", n)
-		case !u.agrees(cmd, n):
+			say("Changes that can be undone: %d. Nothing was written.", n)
+		case !u.agrees(cmd):
 			say("Nothing was undone on %s.", undoing.Connection)
 			failed = errReported
 		default:
@@ -124,7 +124,7 @@ func (u *undoFlags) runAll(cmd *cobra.Command, set *tools.Set) (failed error) {
 				all[i].Refusal = err.Error()
 			} else {
 				all[i] = done
-				say("Undone on %s: all %d.", undoing.Connection, n)
+				say("Changes undone on %s: %d.", undoing.Connection, n)
 			}
 		}
 		if all[i].Refusal != "" {
@@ -155,11 +155,11 @@ func (u *undoFlags) printPreview(cmd *cobra.Command, undoing gateway.Undoing) er
 	return nil
 }
 
-func (u *undoFlags) agrees(cmd *cobra.Command, changes int) bool {
+func (u *undoFlags) agrees(cmd *cobra.Command) bool {
 	if u.yes || u.asJSON || !isatty.IsTerminal(os.Stdin.Fd()) {
 		return true
 	}
-	fmt.Fprintf(cmd.ErrOrStderr(), "Undo these %d changes? [y/N] ", changes)
+	fmt.Fprint(cmd.ErrOrStderr(), "Undo all of that? [y/N] ")
 	answer := make(chan string, 1)
 	go func() {
 		line, _ := bufio.NewReader(os.Stdin).ReadString('\n') // no line is no yes

@@ -138,7 +138,8 @@ func sampleOf(ch *journal.Change) (sample []*journal.Row) {
 	return sample
 }
 
-// addSample adds rows before and after. Of one that stays, it has the fields that were set or changed.
+// addSample adds rows before and after. Of one that stays, it has the fields that were set or changed, and those by
+// which an upsert found it.
 func (e *encoder) addSample(room int) error {
 	const itemBytes = len(`{"resource":"","id":,"before":null,"after":null},`)
 	var items [][]byte
@@ -150,7 +151,8 @@ func (e *encoder) addSample(room int) error {
 		}
 		if s.before.Exists() && s.after.Exists() {
 			differs := func(f *scope.Field) bool {
-				return row.ShowsAssigned(f, s.before, s.after) || row.ShowsChange(f, s.before, s.after)
+				matched := e.Tool != nil && slices.ContainsFunc(e.Tool.Match, func(name string) bool { return row.View.Entity.Field(name) == f.Spec })
+				return matched || row.ShowsAssigned(f, s.before, s.after) || row.ShowsChange(f, s.before, s.after)
 			}
 			s.old, s.next = s.old.Only(differs), s.next.Only(differs)
 		}
