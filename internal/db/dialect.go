@@ -162,9 +162,9 @@ type ReadOnlyMode struct{ On, Off, IsOn, Tune string }
 
 // Loss is a way in which a row that is read and written again comes back different, though it reads the same.
 type Loss struct {
-	Column *catalog.Column // nil if it is the row as a whole
-	Test   string          // SQL that holds for such a row
-	Why    string          // completes a sentence that starts with the row
+	Column *catalog.Column
+	Test   string // SQL that holds for such a row
+	Why    string // completes a sentence that starts with the row
 }
 
 // ClipSizeDigits is the width of the size that ends a clipped value, after its first n bytes or more and its last

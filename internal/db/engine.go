@@ -41,7 +41,7 @@ func driverOf(address string) (Driver, error) {
 }
 
 // Driver is an engine set up for one DSN. It is safe for concurrent use. It may also be a [Grantor],
-// a [DefaultGrantor], a [RowSecurer] or a [SchemaPoller].
+// a [DefaultGrantor], a [RowSecurer], a [Router] or a [SchemaPoller].
 type Driver interface {
 	Dialect
 	Connect(ctx context.Context) (DriverConn, error)
@@ -63,6 +63,20 @@ type DriverConn interface {
 	// Reset comes before each reuse. An error means that the connection no longer leads to the database.
 	Reset(ctx context.Context) error
 	Close() error
+}
+
+// Router is a Driver whose tables may have a Routing.
+type Router interface {
+	// Defaults returns a row of one cell for each of n values that new rows would get in a column, or none if it cannot tell.
+	Defaults(ctx context.Context, c *Conn, t *catalog.Table, column *catalog.Column, n int) ([][]value.Value, error)
+}
+
+// Defaults is Router's. Any other driver has none.
+func (c *Conn) Defaults(ctx context.Context, t *catalog.Table, column *catalog.Column, n int) ([][]value.Value, error) {
+	if driver, ok := c.driver.(Router); ok && n > 0 {
+		return driver.Defaults(ctx, c, t, column, n)
+	}
+	return nil, nil
 }
 
 // Grantor is a Driver whose database has accounts. In its methods, accounts are those that Postern

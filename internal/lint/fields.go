@@ -85,19 +85,19 @@ func isWider(declared, column value.Type) bool {
 }
 
 func (l *linter) checkKey(e *manifest.Entity, t *schema.Table) {
-	var marked []string
+	var columns []*catalog.Column
 	for _, f := range e.Key {
 		c := t.Column(f.Name)
 		if c == nil {
 			return
 		}
-		marked = append(marked, c.Name)
+		columns = append(columns, c)
 	}
-	key := columnNames(t.Key)
+	marked, key := columnNames(columns), columnNames(t.Table.Key)
 	switch {
 	case len(marked) == 0:
-	case len(key) == 0:
-		if !t.View {
+	case len(key) == 0 || t.KeyIsIndex:
+		if !t.View && len(t.Key) == 0 {
 			l.warn(e.FieldPath(e.Key[0])+".pk", "", "The table %s has no primary key, so %s may name several rows.", names.Quote(t.Name), quoteAll(marked))
 		}
 	case !slices.Equal(slices.Sorted(slices.Values(marked)), slices.Sorted(slices.Values(key))):

@@ -13,10 +13,10 @@ func (l *linter) checkWrites(e *manifest.Entity, t *schema.Table) {
 	var first *manifest.Tool
 	setsFields := false
 	for _, tool := range e.Tools {
-		switch {
+		switch why := t.Prevents(schema.EventsOf(tool.Verb, t.SoftDelete != nil)...); {
 		case tool.Kind != manifest.KindCRUD || !tool.Writes():
-		case t.Unwritable != "":
-			l.fail(tool.Path()+".verb", "Remove the tool.", "Tool %s cannot write to %s: %s.", names.Quote(tool.ID), names.Quote(t.Name), t.Unwritable)
+		case why != "":
+			l.fail(tool.Path()+".verb", "Remove the tool.", "Tool %s cannot write to %s: %s.", names.Quote(tool.ID), names.Quote(t.Name), why)
 		default:
 			if first == nil {
 				first = tool
@@ -55,11 +55,13 @@ func (l *linter) checkInsert(tool *manifest.Tool, t *schema.Table) {
 		if f := tool.Entity.Column(c.Name); f != nil && (f.OnCreate != nil || f.Default != nil) {
 			continue
 		}
-		if c.NotNull && !c.HasDefault && !c.Auto && !c.Generated && !l.isScopeColumn(tool.Entity, t, c) && l.settable(tool.Entity, t, c) == nil {
+		if c.NotNull && !c.IsSupplied() && !l.isScopeColumn(tool.Entity, t, c) && l.settable(tool.Entity, t, c) == nil {
 			missing = append(missing, c.Name)
 		}
 	}
-	if len(missing) > 0 {
+	if len(missing) > 0 && t.ChangesNewRows {
+		l.warn(tool.Path(), "", "Tool %s succeeds only if a trigger fills %s, which no caller can set.", names.Quote(tool.ID), quoteAll(missing))
+	} else if len(missing) > 0 {
 		l.fail(tool.Path(), `List each as a field with "expose": true and no "read_only", give it "on_create" or a default in the database, or remove the tool.`,
 			"Tool %s can never succeed: a new row needs %s, which no caller can set.", names.Quote(tool.ID), quoteAll(missing))
 	}

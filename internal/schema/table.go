@@ -19,8 +19,10 @@ type Table struct {
 	Twin *manifest.Entity
 	// FieldColumns holds the column of each of the entity's Fields, or nil where the database has none.
 	FieldColumns []*catalog.Column
-	// Identity tells rows apart: the database's key, else the manifest's. It may be empty.
+	// Identity tells rows apart: the primary key, else the manifest's, else a unique index. It may be empty.
 	Identity []*catalog.Column
+	// Key is Identity if the database enforces that, and else empty.
+	Key []*catalog.Column
 	// ScopeColumns are those of the owner, unit and team columns that exist.
 	ScopeColumns []*catalog.Column
 	// SoftDelete, unless nil, marks deleted rows.
@@ -56,8 +58,11 @@ func newTable(live *catalog.Table, e *manifest.Entity) *Table {
 			key = append(key, column)
 		}
 	}
-	if len(live.Key) == 0 && !slices.Contains(key, nil) {
+	if (len(live.Key) == 0 || live.KeyIsIndex) && len(key) > 0 && !slices.Contains(key, nil) {
 		t.Identity = key
+	}
+	if live.IsKey(t.Identity) {
+		t.Key = t.Identity
 	}
 	if scope := t.Entity.Scope; scope != nil {
 		for _, name := range []string{scope.OwnerColumn, scope.UnitColumn, scope.TeamColumn} {
@@ -168,4 +173,18 @@ func PickAll(rows []Row, columns []*catalog.Column) [][]value.Value {
 		picked[i] = Pick(row, columns)
 	}
 	return picked
+}
+
+// EventsOf returns the statements that a verb needs. A delete needs the one that would undo it too.
+func EventsOf(verb manifest.Verb, softDeletes bool) (events []catalog.Event) {
+	if verb.Deletes() && !softDeletes {
+		events = append(events, catalog.Delete, catalog.Insert)
+	}
+	if verb.Creates() {
+		events = append(events, catalog.Insert)
+	}
+	if verb.Updates() || verb.Deletes() && softDeletes {
+		events = append(events, catalog.Update)
+	}
+	return events
 }

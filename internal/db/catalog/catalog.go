@@ -31,16 +31,23 @@ type Table struct {
 	// Unreadable, unless "", says why the table cannot be used; Unwritable, why it cannot be written.
 	Unreadable, Unwritable string
 	Columns                []*Column
-	Key                    []*Column
+	// Key is the primary key or, if KeyIsIndex, the best unique index over NOT NULL columns.
+	Key        []*Column
+	KeyIsIndex bool
 	// UniqueKeys are the columns of each unique index that covers every row and holds no expression. Key may be among them.
 	UniqueKeys [][]*Column
-	// RowID orders the rows of a table that has no key, where the database keeps such a number.
+	// RowID tells apart the rows of a table whose primary key is missing or Filled, where the database keeps such a number.
 	RowID       *Column
 	ForeignKeys []*ForeignKey
 	Referrers   []*ForeignKey // the foreign keys, here or elsewhere, that name this table
 	// HiddenReferrers, unless "", says why Referrers may lack a foreign key, and which GRANT mends that.
 	HiddenReferrers string
-	Triggers        []string
+	Triggers        []string // and rules
+	// ChangesNewRows is set if a trigger can fill any column of a new row before its constraints are checked.
+	ChangesNewRows bool
+	// Replaced are the statements instead of which a rule always does something else.
+	Replaced []Event
+	Routing  Routing
 	// OnConflict follows INSERT or UPDATE, to keep the table from settling a clash by deleting a row.
 	OnConflict string
 	// ShareLock ends a SELECT whose rows must not change until the commit. It is "" where the transaction
@@ -50,6 +57,10 @@ type Table struct {
 	RowSecurity bool
 	// Inherited is set if its rows include those of tables that inherit from it.
 	Inherited bool
+	// Home, unless nil, holds the ID of the table that a row is in: this one's, or that of one of the Heirs.
+	Home  *Column
+	ID    int64
+	Heirs []Heir
 	// Qualified is its name with its schema, where a manifest may also spell it so.
 	Qualified string
 	// Definition is a view's SQL, in lower case.
@@ -74,6 +85,7 @@ type Column struct {
 	Auto       bool // the database numbers new rows
 	AutoOnly   bool // and takes no other number, unless an INSERT has Traits.OverrideAuto
 	Generated  bool // computed, so never written
+	Filled     bool // by its text, a trigger fills it in a new row. That is a hint: no guard may rest on it
 	Maintained bool // its definition stamps it with the time of every update
 	// Native is the engine's own description of the real type. Without one, the engine goes by Type.
 	Native any
@@ -158,6 +170,7 @@ func (t *Table) AddIndex(columns []*Column, unique bool) {
 	if unique && !slices.Contains(columns, nil) {
 		t.UniqueKeys = append(t.UniqueKeys, columns)
 		columns[0].Unique = columns[0].Unique || len(columns) == 1
+		t.offerKey(columns)
 	}
 }
 

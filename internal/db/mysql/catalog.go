@@ -207,8 +207,11 @@ func (r *catalogReader) viewsAndTriggers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return r.each(ctx, `SELECT EVENT_OBJECT_TABLE, TRIGGER_NAME
+	return r.each(ctx, `SELECT EVENT_OBJECT_TABLE, TRIGGER_NAME, ACTION_TIMING = 'BEFORE' AND EVENT_MANIPULATION = 'INSERT', ACTION_STATEMENT
 		FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = DATABASE() ORDER BY 2`, func(t *catalog.Table, row []value.Value) {
 		t.Triggers = append(t.Triggers, row[0].String())
+		if row[1].Int() == 1 {
+			t.NoteBeforeInsert(row[2].String())
+		}
 	})
 }

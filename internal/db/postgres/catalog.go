@@ -25,6 +25,8 @@ type relation struct {
 	*catalog.Table
 	visible bool
 	root    int64 // of a partition
+	// ancestors are the tables from which it inherits.
+	ancestors []*relation
 }
 
 // keyConstraint is a foreign key or, with no parent, a primary one.
@@ -42,8 +44,8 @@ func (d *dialect) ReadCatalog(ctx context.Context, c *db.Conn) (*catalog.Catalog
 		read  func([]value.Value)
 	}{
 		{localeQuery, r.readLocale}, {typesQuery, r.readType}, {labelsQuery, r.readLabel}, {tablesQuery, r.readTable},
-		{columnsQuery, r.readColumn}, {keysQuery, r.readKey}, {indexesQuery, r.readIndex}, {triggersQuery, r.readTrigger},
-		{deferrableQuery, r.readDeferrable},
+		{columnsQuery, r.readColumn}, {keysQuery, r.readKey}, {indexesQuery, r.readIndex},
+		{heirsQuery, r.readHeir}, {triggersQuery, r.readTrigger}, {rulesQuery, r.readRule}, {deferrableQuery, r.readDeferrable},
 	} {
 		err := c.Query(ctx, db.NewSQL(d, step.query), func(row []value.Value) error {
 			step.read(row)
@@ -206,19 +208,5 @@ func (r *catalogReader) rootOf(t *relation) *relation {
 func (r *catalogReader) readIndex(row []value.Value) {
 	if t := r.tables[row[0].Int()]; t != nil {
 		r.indexes = append(r.indexes, db.IndexPart{Table: t.Table, Index: row[1].String(), Column: t.Column(row[2].String()), Unique: row[3].Int() == 1})
-	}
-}
-
-func (r *catalogReader) readTrigger(row []value.Value) {
-	t := r.tables[row[0].Int()]
-	if t == nil {
-		return
-	}
-	if row[2].Int() == 1 && t.Unwritable == "" {
-		t.Unwritable = "a rule does something else instead of a write, which could not be recorded"
-	}
-	t = r.rootOf(t)
-	if !slices.Contains(t.Triggers, row[1].String()) {
-		t.Triggers = append(t.Triggers, row[1].String())
 	}
 }

@@ -20,6 +20,7 @@ const schemaVersionQuery = `WITH temporary AS (SELECT oid FROM pg_class WHERE oi
 	(SELECT sum(xmin::text::int8) FROM pg_rewrite WHERE oid >= 16384),
 	(SELECT sum(xmin::text::int8) FROM pg_description WHERE objoid >= 16384),
 	(SELECT sum(xmin::text::int8) FROM pg_enum),
+	(SELECT sum(xmin::text::int8) FROM pg_inherits),
 	(SELECT sum(xmin::text::int8) FROM pg_namespace),
 	(SELECT sum(xmin::text::int8) FROM pg_auth_members))`
 
@@ -79,7 +80,4 @@ const (
 	indexesQuery = `SELECT indrelid, indexrelid::text, (SELECT attname FROM pg_attribute WHERE attrelid = indrelid AND attnum = indkey[i]),
 			indisunique AND indpred IS NULL
 		FROM pg_index, generate_series(0, indnkeyatts - 1) i WHERE indexrelid >= 16384 AND indisvalid ORDER BY indexrelid, i`
-
-	triggersQuery = `SELECT tgrelid, tgname, false FROM pg_trigger WHERE NOT tgisinternal AND tgenabled <> 'D'
-		UNION ALL SELECT ev_class, rulename, is_instead FROM pg_rewrite WHERE ev_type <> '1' AND ev_enabled <> 'D' ORDER BY 2`
 )

@@ -106,10 +106,4 @@ func (d *dialect) Clip(x db.Operand, n int) db.Operand {
 		"right(" + sql + ", 4), " + size + ") ELSE " + sql + " END")
 }
 
-func (*dialect) Losses(t *catalog.Table, alias string) []db.Loss {
-	if !t.Inherited {
-		return nil
-	}
-	own := "(SELECT typrelid FROM pg_catalog.pg_type WHERE oid = pg_typeof(NULL::" + t.SQL + "))"
-	return []db.Loss{{Test: alias + ".tableoid <> " + own, Why: "is in a table that inherits from this one, and would come back in the wrong table"}}
-}
+func (*dialect) Losses(*catalog.Table, string) []db.Loss { return nil }

@@ -22,6 +22,7 @@ func (d *dialect) SchemaVersion(ctx context.Context, c *db.Conn) (string, error)
 var (
 	onConflictClause = lazy.Regexp(`(?i)\bON\s+CONFLICT\b`)
 	withoutRowID     = lazy.Regexp(`(?i)\bWITHOUT\s+ROWID\b`)
+	afterInsert      = lazy.Regexp(`(?i)\bAFTER\s+INSERT\s+ON\b`)
 )
 
 func (d *dialect) ReadCatalog(ctx context.Context, c *db.Conn) (*catalog.Catalog, error) {
@@ -30,12 +31,14 @@ func (d *dialect) ReadCatalog(ctx context.Context, c *db.Conn) (*catalog.Catalog
 	if err != nil {
 		return nil, err
 	}
+	hasRowID := map[*catalog.Table]bool{}
 	catalog := &catalog.Catalog{}
 	for _, object := range objects {
 		kind, name, definition := object[0].String(), object[1].String(), object[3].String()
 		if kind == "trigger" {
 			if t := catalog.Table(object[2].String()); t != nil {
 				t.Triggers = append(t.Triggers, name)
+				noteTrigger(t, definition, hasRowID[t])
 			}
 			continue
 		}
@@ -43,7 +46,8 @@ func (d *dialect) ReadCatalog(ctx context.Context, c *db.Conn) (*catalog.Catalog
 		if onConflictClause().MatchString(definition) {
 			t.OnConflict = " OR ABORT"
 		}
-		if err := d.readColumns(ctx, c, t, !t.View && !withoutRowID().MatchString(definition)); err != nil {
+		hasRowID[t] = !t.View && !withoutRowID().MatchString(definition)
+		if err := d.readColumns(ctx, c, t, hasRowID[t]); err != nil {
 			return nil, err
 		}
 		catalog.Add(t)
@@ -100,10 +104,27 @@ func (d *dialect) readColumns(ctx context.Context, c *db.Conn, t *catalog.Table,
 		column.Auto = column.Auto && len(t.Key) == 1
 		column.NotNull = column.NotNull || column.Auto
 	}
-	if hasRowID && len(t.Key) == 0 && t.Column("_rowid_") == nil {
-		t.RowID = &catalog.Column{Name: "_rowid_", SQL: "_rowid_", Type: value.Type{Kind: value.Integer}, NotNull: true}
+	if hasRowID && len(t.Key) == 0 {
+		addRowID(t)
 	}
 	return nil
+}
+
+func addRowID(t *catalog.Table) {
+	if t.Column("_rowid_") == nil {
+		t.RowID = &catalog.Column{Name: "_rowid_", SQL: "_rowid_", Type: value.Type{Kind: value.Integer}, NotNull: true}
+	}
+}
+
+// noteTrigger finds what a trigger fills. None can change a row before it is stored, but a primary key may be NULL until then.
+func noteTrigger(t *catalog.Table, definition string, hasRowID bool) {
+	if !afterInsert().MatchString(definition) {
+		return
+	}
+	t.NoteAfterInsert(definition)
+	if hasRowID && slices.ContainsFunc(t.Key, func(c *catalog.Column) bool { return c.Filled }) {
+		addRowID(t)
+	}
 }
 
 func (d *dialect) readForeignKeys(ctx context.Context, c *db.Conn, catalog *catalog.Catalog) error {
@@ -128,7 +149,7 @@ func addForeignKeys(c *catalog.Catalog, rows [][]value.Value) {
 				fk.ParentColumns = append(fk.ParentColumns, fk.Parent.Column(rows[0][4].String()))
 			}
 		}
-		if len(fk.Columns) > 0 && first[4].IsNull() {
+		if len(fk.Columns) > 0 && first[4].IsNull() && !fk.Parent.KeyIsIndex {
 			fk.ParentColumns = fk.Parent.Key
 		}
 		if len(fk.Columns) > 0 && len(fk.Columns) == len(fk.ParentColumns) &&

@@ -137,7 +137,7 @@ func columnLike(t *catalog.Table, squashed string) *catalog.Column {
 
 // canOwn rules out what cannot hold a user's id, and a table's own key, such as owners.owner_id.
 func canOwn(t *catalog.Table, c *catalog.Column) bool {
-	isOwnKey := len(t.Key) == 1 && t.Key[0] == c && foreignKeyOf(t, c) == nil
+	isOwnKey := len(t.Key) == 1 && !t.KeyIsIndex && t.Key[0] == c && foreignKeyOf(t, c) == nil
 	return !isOwnKey && !c.Generated && slices.Contains([]value.Kind{value.Integer, value.Decimal, value.Text, value.UUID}, c.Type.Kind)
 }
 
@@ -154,7 +154,7 @@ func foreignKeyOf(t *catalog.Table, c *catalog.Column) *catalog.ForeignKey {
 // needsValue reports whether a new row needs the caller to supply c.
 func (r *Resource) needsValue(c *catalog.Column) bool {
 	// Some databases let a key be NULL, but no tool could find that row again.
-	return (c.NotNull || slices.Contains(r.Table.Key, c)) && !c.HasDefault && !c.Auto && !c.Generated && !r.isScopeColumn(c.Name)
+	return (c.NotNull || slices.Contains(r.Table.Key, c)) && !c.IsSupplied() && !r.isScopeColumn(c.Name)
 }
 
 // isScopeColumn reports whether Postern fills in a column from the caller.

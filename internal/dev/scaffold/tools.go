@@ -9,6 +9,7 @@ import (
 	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
+	"github.com/postern/postern/internal/schema"
 )
 
 // What clients take.
@@ -50,6 +51,9 @@ func (r *Resource) chooseTools(context Context) {
 	r.chooseStem(context)
 	r.addTool(manifest.VerbList)
 	hasKey := len(r.Table.Key) > 0 && !slices.ContainsFunc(r.Table.Key, func(c *catalog.Column) bool { return !r.exposes(c) })
+	if r.Table.KeyIsIndex && hasKey {
+		r.note("key: a unique index over NOT NULL columns, for want of a primary key")
+	}
 	switch {
 	case hasKey:
 		r.addTool(manifest.VerbRead)
@@ -123,6 +127,7 @@ func isTaken(id string, taken func(string) bool) bool {
 	return manifest.IsBuiltin(id) || manifest.IsBulkFold(id) || taken != nil && taken(id)
 }
 
+// addTool returns the tool, which it leaves out if a rule of the database stands in its way.
 func (r *Resource) addTool(verb manifest.Verb) *manifest.Tool {
 	t := &manifest.Tool{
 		ID: templates[verb].prefix + r.Stem, Kind: manifest.KindCRUD, Verb: verb, Table: r.Table.Name,
@@ -133,6 +138,10 @@ func (r *Resource) addTool(verb manifest.Verb) *manifest.Tool {
 	}
 	if verb == manifest.VerbList {
 		t.Description = strings.TrimSpace(t.Description + " " + r.Table.Comment)
+	}
+	if why := r.Table.Prevents(schema.EventsOf(verb, r.Scope.SoftDelete.Column != "")...); why != "" && t.Writes() {
+		r.note("no %s tool: %s", strings.TrimSuffix(templates[verb].prefix, "_"), why)
+		return t
 	}
 	r.Tools = append(r.Tools, t)
 	return t

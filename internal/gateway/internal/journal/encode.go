@@ -21,7 +21,7 @@ import (
 func (ch *Change) encodeRow(place int) []value.Value {
 	r := ch.Rows[place]
 	t, after := r.View.Table, r.After
-	notes := Notes{Scope: r.Scope, Loss: r.Loss, Soft: r.Op == OpSoftDelete && ch.Op != OpSoftDelete, Cascaded: r.Cascaded && ch.Op != OpDelete}
+	notes := Notes{Scope: r.Scope, Loss: r.Loss, Home: r.Home, Soft: r.Op == OpSoftDelete && ch.Op != OpSoftDelete, Cascaded: r.Cascaded && ch.Op != OpDelete}
 	if place == 0 {
 		notes.Keys = ch.Keys
 		for _, step := range ch.Steps {

@@ -37,6 +37,7 @@ type Notes struct {
 	Set   []string  `json:"set,omitempty"`
 	Scope []Lineage `json:"scope,omitempty"`
 	Loss  string    `json:"loss,omitempty"`
+	Home  string    `json:"home,omitempty"`
 	// Soft and Cascaded say what the entry's op does not.
 	Soft     bool `json:"soft_delete,omitempty"`
 	Cascaded bool `json:"cascaded,omitempty"`
@@ -132,7 +133,7 @@ func (r *Record) Lineages() (lineages []Lineage) {
 
 // On returns what happened to the record's row, in terms of the table as it is now.
 func (r *Record) On(v *scope.View) *Row {
-	row := &Row{View: v, Op: OpUpdate, Before: r.Before.Row(v.Table), After: r.After.Row(v.Table), Scope: r.Scope, Loss: r.Loss, Cascaded: r.Cascaded}
+	row := &Row{View: v, Op: OpUpdate, Before: r.Before.Row(v.Table), After: r.After.Row(v.Table), Scope: r.Scope, Loss: r.Loss, Home: r.Home, Cascaded: r.Cascaded}
 	whole := r.After
 	switch {
 	case r.Before == nil:

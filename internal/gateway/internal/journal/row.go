@@ -27,6 +27,8 @@ type Row struct {
 	Scope []Lineage
 	// Loss, unless "", completes a sentence on why Before is not all that the row held.
 	Loss string
+	// Home names the table that held a deleted row, if that was one which inherits from the view's.
+	Home string
 	// Added are the columns that the table has gained since the change was recorded. Dropped is set if the change
 	// took a value from a column that it no longer has.
 	Added   []*catalog.Column

@@ -55,7 +55,7 @@ func (o *order) breakTies(v *scope.View) {
 		f := v.FieldOf(column)
 		return f == nil || f.Spec.Mask != manifest.MaskNone || f.Withheld
 	})
-	if len(key) == 0 && v.RowID != nil {
+	if v.RowID != nil && (len(key) == 0 || v.KeyIsIndex && len(v.Entity.Key) == 0) {
 		key, o.keyed = []*catalog.Column{v.RowID}, !v.Filtered()
 	} else if !o.keyed {
 		// What the caller sees decides first, so that the order tells nothing of a hidden key.

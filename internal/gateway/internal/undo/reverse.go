@@ -48,7 +48,7 @@ func (u *undoer) reverse(v *scope.View, run []*journal.Row) ([]*journal.Row, err
 		return nil, err
 	}
 	if run[0].Op == journal.OpDelete {
-		return u.restore(v, journal.Pick(run, (*journal.Row).Earliest), restorable(run[0]))
+		return u.restore(v, run)
 	}
 	return u.revert(v, run)
 }
@@ -145,18 +145,37 @@ func isRestorable(row *journal.Row, column *catalog.Column) bool {
 }
 
 // restore inserts rows that a change deleted.
-func (u *undoer) restore(v *scope.View, rows []schema.Row, columns []*catalog.Column) ([]*journal.Row, error) {
-	reversed := make([]*journal.Row, len(rows))
-	for i, row := range rows {
-		reversed[i] = &journal.Row{View: v, Op: journal.OpCreate, After: row}
+func (u *undoer) restore(v *scope.View, run []*journal.Row) ([]*journal.Row, error) {
+	rows, reversed, from := journal.Pick(run, (*journal.Row).Earliest), make([]*journal.Row, len(run)), 0
+	for i, row := range run {
+		reversed[i] = &journal.Row{View: v, Op: journal.OpCreate, After: rows[i]}
+		if i+1 < len(run) && run[i+1].Home == row.Home {
+			continue
+		}
+		if err := u.restoreAt(v, row.Home, rows[from:i+1], restorable(row)); err != nil {
+			return nil, err
+		}
+		from = i + 1
 	}
-	return reversed, u.InHalves(rows, func(from, to int) error {
+	homes, err := u.HomesOf(v, rows)
+	var list conflicts
+	for i, home := range homes {
+		if home.Table == nil && run[i].Home != "" || home.Table != nil && home.Name != run[i].Home {
+			list.add(v, rows[i], "would come back in another table than it was in, since one inherits from this one")
+		}
+	}
+	return reversed, cmp.Or(err, list.refusal())
+}
+
+// restoreAt inserts rows that had one Home.
+func (u *undoer) restoreAt(v *scope.View, home string, rows []schema.Row, columns []*catalog.Column) error {
+	return u.InHalves(rows, func(from, to int) error {
 		for batch := range db.Batches(rows[from:to]) {
 			sets := make([]expr.Assignments, len(batch))
 			for i, row := range batch {
 				sets[i] = expr.Assignments{Columns: columns, Values: schema.Pick(row, columns)}
 			}
-			if _, err := u.Insert(v, sets...); err != nil {
+			if err := u.InsertAt(v, home, sets...); err != nil {
 				return err
 			}
 		}

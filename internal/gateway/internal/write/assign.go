@@ -53,6 +53,9 @@ func (tx *Tx) Update(v *scope.View, edits ...Edit) ([]*journal.Row, error) {
 
 // Assign makes edits in few statements, and returns their changes with no After.
 func (tx *Tx) Assign(v *scope.View, edits ...Edit) ([]*journal.Row, error) {
+	if err := checkEvent(v, v.Table.Table, catalog.Update); err != nil && len(edits) > 0 {
+		return nil, err
+	}
 	rows := make([]*journal.Row, len(edits))
 	for i, e := range edits {
 		rows[i] = &journal.Row{View: v, Op: journal.OpUpdate, Before: e.Before, Assigned: e.Columns}

@@ -154,7 +154,7 @@ func (cs *cascade) gather(fk *schema.ForeignKey, deleted []schema.Row, depth int
 // childOf returns the caller's view of a key's child table, or nil if what the key does to it cannot be recorded.
 func (cs *cascade) childOf(fk *schema.ForeignKey) (_ *scope.View, err error) {
 	t := fk.Child
-	if !t.Listed || t.Unwritable+t.Unreadable != "" {
+	if !t.Listed || t.Prevents(catalog.Insert, catalog.Update, catalog.Delete)+t.Unreadable != "" {
 		return nil, nil
 	}
 	if cs.views[t] == nil {

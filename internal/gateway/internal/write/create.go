@@ -116,7 +116,7 @@ func (p *newRows) add(number int, args []scope.Arg, others []string) {
 		if _, fixed := d.fixed[f.Column]; f.Column == nil || fixed || slices.Contains(d.named, f) || d.Has(f.Column) || f.Spec.Default != nil {
 			continue
 		}
-		supplied := f.Column.HasDefault || f.Column.Auto
+		supplied := f.Column.IsSupplied() || v.ChangesNewRows // and if the trigger leaves it empty, the database says so
 		if f.Spec.Required || d.needsParent(f.Column) || !supplied && (f.Column.NotNull || f.Spec.PK) {
 			d.addFault("%q is required.", f.Name)
 		}
@@ -125,7 +125,7 @@ func (p *newRows) add(number int, args []scope.Arg, others []string) {
 		if spec := v.Entity.Column(column.Name); spec != nil && (spec.OnCreate != nil || spec.Default != nil) {
 			continue
 		}
-		if v.FieldOf(column) == nil && !d.Has(column) && !column.HasDefault && !column.Auto && !column.Generated {
+		if v.FieldOf(column) == nil && !d.Has(column) && !column.IsSupplied() && !v.ChangesNewRows {
 			d.addFault("The database needs a key that you cannot see, so this tool cannot add rows. Tell the user to run `postern lint`.")
 		}
 	}

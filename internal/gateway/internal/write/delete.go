@@ -191,6 +191,12 @@ func (tx *Tx) Delete(rows []*journal.Row, waves ...[]schema.Row) error {
 		if run[0].Op != journal.OpDelete {
 			continue
 		}
+		if err := checkEvent(v, v.Table.Table, catalog.Delete); err != nil {
+			return err
+		}
+		if err := tx.noteHomes(run); err != nil {
+			return err
+		}
 		if v.HiddenReferrers != "" {
 			return refusal.Setup.Errorf("The database might cascade this delete to rows that could not be brought back: %s. Nothing was written; tell the user.", v.HiddenReferrers)
 		}

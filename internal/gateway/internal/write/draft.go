@@ -55,9 +55,12 @@ func newForm(v *scope.View) (*form, error) {
 }
 
 // CheckWritable refuses a table whose changes could not be recorded.
-func CheckWritable(v *scope.View) error {
-	if v.Unwritable != "" {
-		return refusal.Setup.Errorf("%q cannot be written: %s.", v.Entity.Table, v.Unwritable)
+func CheckWritable(v *scope.View) error { return checkEvent(v, v.Table.Table) }
+
+// checkEvent refuses statements on the view's table, or on an heir of it, that could not be recorded.
+func checkEvent(v *scope.View, t *catalog.Table, events ...catalog.Event) error {
+	if why := t.Prevents(events...); why != "" {
+		return refusal.Setup.Errorf("%q cannot be written: %s.", v.Entity.Table, why)
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/expr"
+	"github.com/postern/postern/internal/gateway/internal/query"
 	"github.com/postern/postern/internal/gateway/internal/scope"
 	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/schema"
@@ -16,12 +17,15 @@ import (
 // Insert adds rows, in their order and in as few statements as the database allows. It returns them whole, as the
 // database left them.
 func (tx *Tx) Insert(v *scope.View, rows ...expr.Assignments) (made []schema.Row, err error) {
+	if err := checkEvent(v, v.Table.Table, catalog.Insert); err != nil && len(rows) > 0 {
+		return nil, err
+	}
 	for len(rows) > 0 {
 		n := 1
 		for n < len(rows) && canShare(v, &rows[0], &rows[n]) {
 			n++
 		}
-		more, err := tx.insertTogether(v, returningRows(v, &expr.Insert{Into: v.Range, Rows: rows[:n]}))
+		more, err := tx.insertTogether(v, rows[:n])
 		if err != nil {
 			return nil, err
 		}
@@ -32,7 +36,7 @@ func (tx *Tx) Insert(v *scope.View, rows ...expr.Assignments) (made []schema.Row
 
 // returningRows has an insert return its rows, if the engine can.
 func returningRows(v *scope.View, insert *expr.Insert) *expr.Insert {
-	if !v.Access.Dialect.Traits().NoReturning {
+	if !v.Access.Dialect.Traits().NoReturning && v.Routing != catalog.ByRule {
 		insert.Returning = v.Refs(v.Columns)
 	}
 	return insert
@@ -46,7 +50,7 @@ func canShare(v *scope.View, a, b *expr.Assignments) bool {
 	}
 	return !slices.ContainsFunc(v.Columns, func(column *catalog.Column) bool {
 		// MySQL skips numbers if only some of a statement's rows bring their own.
-		return (column.Auto || traits.NoDefault && column.HasDefault) && a.Has(column) != b.Has(column)
+		return (column.Auto || column.Filled || traits.NoDefault && column.HasDefault) && a.Has(column) != b.Has(column)
 	})
 }
 
@@ -62,8 +66,13 @@ func canFind(v *scope.View, row *expr.Assignments) bool {
 	})
 }
 
-func (tx *Tx) insertTogether(v *scope.View, insert *expr.Insert) ([]schema.Row, error) {
+func (tx *Tx) insertTogether(v *scope.View, sets []expr.Assignments) ([]schema.Row, error) {
+	insert := returningRows(v, &expr.Insert{Into: v.Range, Rows: sets})
 	switch {
+	case v.Routing != catalog.NotRouted:
+		return tx.insertRouted(v, sets)
+	case v.RowID != nil && slices.ContainsFunc(v.Identity, func(column *catalog.Column) bool { return column.Filled }):
+		return tx.insertByRowID(v, insert)
 	case insert.Returning == nil && len(insert.Rows) > 1:
 		return tx.insertAndFindAll(v, insert)
 	case insert.Returning == nil:
@@ -80,11 +89,35 @@ func (tx *Tx) insertTogether(v *scope.View, insert *expr.Insert) ([]schema.Row, 
 		return nil, err
 	case len(rows) != len(insert.Rows):
 		return nil, errNotOneRow
-	case len(v.Identity) == 0 || len(v.Triggers) == 0 && len(v.Key) > 0 && !slices.ContainsFunc(rows, hasWholeFloat):
+	case len(v.Identity) == 0 || len(v.Triggers) == 0 && !v.Inherited && len(v.Key) > 0 && !slices.ContainsFunc(rows, hasWholeFloat):
 		return rows, nil
-	default: // a trigger may have changed a row since, and a key that only the manifest knows may be taken
+	default: // a trigger may have changed a row since, and a key that no index holds for all the rows may be taken
 		return tx.rereadKept(v, rows)
 	}
+}
+
+// insertByRowID runs an INSERT whose rows get their keys only after it has returned them.
+func (tx *Tx) insertByRowID(v *scope.View, insert *expr.Insert) ([]schema.Row, error) {
+	by := []*catalog.Column{v.RowID}
+	insert.Returning = v.Refs(by)
+	ids, err := tx.Rows(insert)
+	if err != nil {
+		return nil, err
+	}
+	found, err := tx.Find(query.Lookup{View: v, By: by, Select: v.Refs(v.Columns)}, ids)
+	if err != nil {
+		return nil, err
+	}
+	var rows []schema.Row
+	for _, id := range ids {
+		if row := found.First(id); row != nil && !value.AnyNull(schema.Pick(row, v.Identity)) {
+			rows = append(rows, row)
+		}
+	}
+	if len(rows) != len(insert.Rows) {
+		return nil, errNotOneRow
+	}
+	return tx.rereadKept(v, rows)
 }
 
 // rereadKept is Reread for rows that must be there.
@@ -125,7 +158,7 @@ func autoValue(column *catalog.Column, id int64) value.Value {
 var errNotFoundAgain = refusal.Setup.Errorf("This database does not return a new row, and nothing in this one tells it from the others, so it could not be recorded. " +
 	"Nothing was written; give the row's key, or tell the user that the table needs an auto-increment key.")
 
-// insertAndFind runs an INSERT that cannot return its one row, and finds the row again: by its key or, if
+// insertAndFind runs an INSERT that may not return its one row, and finds the row again: by its key or, if
 // a default or nothing fills that, by all its values. It is the new row only if no other matched before.
 func (tx *Tx) insertAndFind(v *scope.View, insert *expr.Insert) (_ []schema.Row, err error) {
 	set := insert.Rows[0]
@@ -148,9 +181,20 @@ func (tx *Tx) insertAndFind(v *scope.View, insert *expr.Insert) (_ []schema.Row,
 			return nil, err
 		}
 	}
-	result, err := tx.Exec(insert) // even after a match: a clash of keys is the better refusal
-	if err != nil {
+	var result db.Result
+	var returned []schema.Row
+	if insert.Returning == nil {
+		result, err = tx.Exec(insert) // even after a match: a clash of keys is the better refusal
+	} else {
+		returned, err = tx.Rows(insert)
+	}
+	switch {
+	case err != nil:
 		return nil, err
+	case len(returned) == 1 && len(v.Identity) == 0:
+		return returned, nil
+	case len(returned) == 1:
+		return tx.rereadKept(v, returned)
 	}
 	if auto >= 0 {
 		row[marks[auto].Index] = autoValue(marks[auto], result.LastID)

@@ -32,7 +32,6 @@ func (tx *Tx) guardLosses(run []*journal.Row) error {
 }
 
 // findLosses returns, for each row, why what was read of the columns that it loses is not all that they hold, or "".
-// A nil column is the row itself.
 func (tx *Tx) findLosses(v *scope.View, rows []schema.Row, loses func(row int, column *catalog.Column) bool) ([]string, error) {
 	const alias = "t0"
 	reasons := make([]string, len(rows))
