@@ -132,7 +132,13 @@ func TestFaultColumnOrTableDropped(t *testing.T) {
 			}
 			s.OK("read_memo", `{"id": 0}`) // its statement is now prepared, and the schema fresh
 			db.Exec(change[0])
-			for _, call := range calls {
+			for j, call := range calls {
+				if i == 0 && j < 2 { // which do not name the column
+					if result := s.Call(call[0], call[1]); result.IsError || !strings.Contains(result.Text, "no longer has the column") {
+						t.Errorf("%s without the column: %s", call[0], result.Text)
+					}
+					continue
+				}
 				wireLacks(t, s.Refused(call[0], call[1], change[2], "postern lint"), "SELECT", "INSERT")
 			}
 			db.Exec(change[1])

@@ -32,7 +32,7 @@ var folds = []fold{
 		}
 	}},
 	{"read_record", manifest.VerbRead, func(s *Set) definition {
-		return definition{description: "Read one row. It refuses an unknown key.", input: append([]property{keyObject}, s.showProperties()...)}
+		return definition{description: "Read one row. It refuses an unknown key.", input: slices.Concat([]property{keyObject}, s.showProperties(), []property{pieceProperty})}
 	}},
 	{"aggregate_records", manifest.VerbAggregate, func(s *Set) definition {
 		return definition{

@@ -36,12 +36,22 @@ func defineRead(s *Set, tool *manifest.Tool) definition {
 	e := tool.Entity
 	return definition{
 		description: describe(tool, "Read one row of "+e.Slug+" by its key", "It refuses a key that it cannot find.", s.scopeNote(e), s.maskNote(e, "")),
-		input:       append(keyProperties(e), s.showProperties()...),
+		input:       slices.Concat(keyProperties(e), s.showProperties(), pieceProperties(e)),
 	}
 }
 
+var pieceProperty = text("piece", `Reads on in one long text instead: a next_piece, or "FIELD:0".`)
+
+// pieceProperties is empty for a table whose key has the argument's name. The compact surface has no such clash.
+func pieceProperties(e *manifest.Entity) []property {
+	if slices.Contains(keyNames(e), pieceProperty.name) {
+		return nil
+	}
+	return []property{pieceProperty}
+}
+
 func decodeRead(tool *manifest.Tool, a *arguments) gateway.Request {
-	return gateway.Request{Read: gateway.Read{Key: a.key(tool.Entity), Show: a.show()}}
+	return gateway.Request{Read: gateway.Read{Key: a.key(tool.Entity), Show: a.show(), Piece: a.text(pieceProperty.name)}}
 }
 
 var summaryOutput = []property{{name: "rows", kind: "array", required: true}}

@@ -35,6 +35,7 @@ type resourceDetail struct {
 	Tools          []string           `json:"tools"`
 	// Rules holds the messages of the table's rules, by read, and by each of create, update and delete that the caller has.
 	Rules map[string]string `json:"rules,omitempty"`
+	Note  string            `json:"note,omitempty"`
 	// Usage holds, on the compact surface, what each tool's own description would have said.
 	Usage map[string]string `json:"usage,omitempty"`
 }
@@ -187,7 +188,7 @@ func (s *Set) Describe(ctx context.Context, slug string) ([]byte, error) {
 	rule := policy.RuleOf(s.m, s.session.Caller(), e, nil)
 	for _, f := range e.Fields {
 		sight := s.session.Sight(f)
-		if sight.Visible && slices.ContainsFunc(tools, func(t *manifest.Tool) bool { return reaches(t, f) }) {
+		if sight.Visible && !slices.Contains(live.Dropped, f) && slices.ContainsFunc(tools, func(t *manifest.Tool) bool { return reaches(t, f) }) {
 			fixed := s.isFixed(e, rule, f)
 			detail.Fields = append(detail.Fields, fieldDetail{
 				Name: f.Wire, Type: cmp.Or(f.Declared, "text"), PK: f.PK, Required: isRequired(e, rule, f) && !fixed, ReadOnly: fixed,
@@ -195,6 +196,9 @@ func (s *Set) Describe(ctx context.Context, slug string) ([]byte, error) {
 				Withheld: sight.Withheld, Rule: sentences(policy.Messages(s.session.Caller(), slices.Concat(f.ReadIf, f.WriteIf))...),
 			})
 		}
+	}
+	if len(live.Dropped) > 0 && slices.ContainsFunc(tools, func(t *manifest.Tool) bool { return t.Kind == manifest.KindCRUD }) {
+		detail.Note = live.Note // which may name a field that no saved query shows
 	}
 	detail.Rules = map[string]string{"read": s.readNote(e)}
 	for _, tool := range tools {

@@ -84,6 +84,11 @@ type Checked struct {
 	Err     error
 }
 
+// Closes reports whether a fault closes its table. What a field says of a column that is gone guards nothing any more.
+func (c Checked) Closes(t *schema.Table) bool {
+	return c.Err != nil && (c.Field == nil || t.Column(c.Field.Name) != nil)
+}
+
 // Check binds all of a table's rules and values.
 func Check(s *schema.Schema, t *schema.Table) (all []Checked) {
 	env := Env{Schema: s, Table: t, Rows: &expr.Range{}, Changed: true}

@@ -52,6 +52,8 @@ type Dialect interface {
 	Clips(column *catalog.Column, n int) bool
 	// Clip returns such an x, ready for Read, with each of those values shortened as Unclip reads it.
 	Clip(x Operand, n int) Operand
+	// Piece returns at most n characters of x as text, after the first skip. A cell that holds bytes gives some bytes.
+	Piece(x Operand, skip, n int) string
 	// Sortable returns the expression to sort by, and to compare with a stored value.
 	Sortable(x Operand) string
 	// Param binds a stored value where it meets Sortable(x).

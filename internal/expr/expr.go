@@ -113,6 +113,11 @@ type (
 		X     Expr
 		Bytes int
 	}
+	// Piece is at most Length characters of X's text, after the first Skip.
+	Piece struct {
+		X            Expr
+		Skip, Length int
+	}
 	// Aggregate is a function of X over a group. Count may have no X.
 	Aggregate struct {
 		Fn Function

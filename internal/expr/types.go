@@ -23,6 +23,7 @@ func (Flag) Type() value.Type          { return integer }
 func (Bucket) Type() value.Type        { return value.Type{} }
 func (x *Column) Type() value.Type     { return x.As }
 func (x SortKey) Type() value.Type     { return x.X.Type() }
+func (Piece) Type() value.Type         { return value.Type{Kind: value.Text} }
 func (x Clip) Type() value.Type        { return x.X.Type() }
 
 func (x Output) Type() value.Type {

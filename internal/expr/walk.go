@@ -40,6 +40,8 @@ func children(x Expr) []Expr {
 		return []Expr{x.X}
 	case Bucket:
 		return []Expr{x.X}
+	case Piece:
+		return []Expr{x.X}
 	case Clip:
 		return []Expr{x.X}
 	case Aggregate:

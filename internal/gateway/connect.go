@@ -155,7 +155,7 @@ func (g *Gateway) schemaOf(connection string, live *catalog.Catalog) *schema.Sch
 	}
 	bound := schema.Bind(g.m, connection, live)
 	for _, t := range bound.Tables {
-		t.Unbound = slices.ContainsFunc(binder.Check(bound, t), func(c binder.Checked) bool { return c.Err != nil })
+		t.Unbound = slices.ContainsFunc(binder.Check(bound, t), func(c binder.Checked) bool { return c.Closes(t) })
 	}
 	g.schemas.Store(connection, bound)
 	return bound

@@ -20,12 +20,20 @@ import (
 type Live struct {
 	View      bool
 	Relations []Relation
+	// Dropped are the caller's fields whose columns are gone, of which Note tells.
+	Dropped []*manifest.Field
+	Note    string
 }
 
 // Describe returns the live facts of an entity, as far as the caller's tools reach.
 func (s *Session) Describe(ctx context.Context, e *manifest.Entity, relations bool) (live Live, err error) {
 	err = s.withView(ctx, e, func(v *scope.View) {
-		live.View = v.View
+		live.View, live.Note = v.View, v.DroppedNote()
+		for _, f := range v.Fields {
+			if f.Column == nil {
+				live.Dropped = append(live.Dropped, f.Spec)
+			}
+		}
 		if relations {
 			live.Relations = v.Relations()
 		}

@@ -31,6 +31,7 @@ func Bind(m *manifest.Manifest, connection string, live *catalog.Catalog) *Schem
 			s.byLive[table].Twin = e
 		default:
 			s.byLive[table] = newTable(table, e)
+			s.byLive[table].findLacks(m.Settings.RowScopeEnabled)
 			s.Tables = append(s.Tables, s.byLive[table])
 		}
 	}

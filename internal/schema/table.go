@@ -33,6 +33,8 @@ type Table struct {
 	// ViaColumn is the column that "via" names, or nil. ViaKeys are the keys that it may mean, which should be one.
 	ViaColumn *catalog.Column
 	ViaKeys   []*ForeignKey
+	// Lacks are the needs that the database does not meet.
+	Lacks []Need
 	// Unbound is set, by whoever binds the Schema, if one of its rules or values does not bind.
 	Unbound bool
 
@@ -107,12 +109,41 @@ func (t *Table) Check() error {
 	if t.Unbound {
 		return t.ErrUnbound()
 	}
-	name, assumed := t.Entity.SoftDeleteColumn()
-	if name == "" || assumed || t.SoftDelete != nil {
-		return nil
+	for _, need := range t.Lacks {
+		if _, err := t.Require(need.Name); need.Closes {
+			return err
+		}
 	}
-	_, err := t.Require(name)
-	return err
+	return nil
+}
+
+// Need is a column that a table's guards rest on.
+type Need struct {
+	Name string // as the manifest has it
+	As   string // such as "its owner column"
+	// Closes is false for a scope that the settings switch off.
+	Closes bool
+}
+
+// findLacks sets Lacks. A deleted_at that the manifest lists is known to have marked deleted rows, which would show without it.
+func (t *Table) findLacks(rowScope bool) {
+	need := func(name, as string, closes bool) {
+		if name != "" && t.Named(name) == nil {
+			t.Lacks = append(t.Lacks, Need{name, as, closes})
+		}
+	}
+	for _, f := range t.Entity.Key {
+		need(f.Wire, "its key", true)
+	}
+	if s := t.Entity.Scope; s != nil {
+		need(s.OwnerColumn, "its owner column", rowScope)
+		need(s.UnitColumn, "its unit column", rowScope)
+		need(s.TeamColumn, "its team column", rowScope)
+		need(s.Via, "its via", rowScope)
+	}
+	if name, assumed := t.Entity.SoftDeleteColumn(); !assumed || t.Entity.Column(name) != nil {
+		need(name, "the mark of its deleted rows", true)
+	}
 }
 
 // ErrUnbound returns the refusal for a rule that does not fit the schema. It quotes none of the rule.

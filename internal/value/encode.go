@@ -161,3 +161,12 @@ func AppendCutStart(dst []byte, text string, whole, limit int) []byte {
 func IsCut(text string) bool {
 	return strings.Contains(text, cutMark) && cutEnding().MatchString(text)
 }
+
+// CutStart returns what AppendCut kept of a text, if the text ends in its mark.
+func CutStart(text string) (start string, isCut bool) {
+	at := strings.LastIndex(text, cutMark)
+	if at < 0 || cutEnding().FindString(text[at:]) != text[at:] {
+		return "", false
+	}
+	return text[:at], true
+}

@@ -87,6 +87,10 @@ func (*dialect) Clip(x db.Operand, n int) db.Operand {
 		"LPAD(" + size + ", " + strconv.Itoa(db.ClipSizeDigits) + ", ' ')), " + sql + ")")
 }
 
+func (*dialect) Piece(x db.Operand, skip, n int) string {
+	return "SUBSTRING(CONVERT(" + x.Expr + " USING utf8mb4), " + strconv.Itoa(skip+1) + ", " + strconv.Itoa(n) + ")"
+}
+
 func (d *dialect) Cell(s *db.SQL, x db.Operand, stored value.Value) { d.Param(s, x, stored) }
 
 // unicodeCharsets convert to utf8mb4 and back without a loss.

@@ -106,4 +106,8 @@ func (d *dialect) Clip(x db.Operand, n int) db.Operand {
 		"right(" + sql + ", 4), " + size + ") ELSE " + sql + " END")
 }
 
+func (*dialect) Piece(x db.Operand, skip, n int) string {
+	return "substr(" + asText(x) + ", " + strconv.Itoa(skip+1) + ", " + strconv.Itoa(n) + ")"
+}
+
 func (*dialect) Losses(*catalog.Table, string) []db.Loss { return nil }

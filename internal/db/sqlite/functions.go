@@ -27,6 +27,7 @@ func init() {
 	registerAggregate("postern_concat", func() sqlite.AggregateFunction { return &concatenation{} })
 	registerAggregate(traits.OneRow, func() sqlite.AggregateFunction { return &onlyValue{} })
 	sqlite.MustRegisterFunction("postern_clip", &sqlite.FunctionImpl{NArgs: 2, Deterministic: true, VolatileArgs: true, Scalar: clipCell})
+	sqlite.MustRegisterFunction("postern_piece", &sqlite.FunctionImpl{NArgs: 3, Deterministic: true, VolatileArgs: true, Scalar: pieceOfCell})
 }
 
 const sortableTime = "2006-01-02 15:04:05.000000000"
@@ -80,6 +81,26 @@ func clip[T string | []byte](v T, n int) []byte {
 		return append([]byte{}, v...)
 	}
 	return fmt.Appendf(nil, "%s%s%*d", v[:n], v[len(v)-tail:], db.ClipSizeDigits, len(v))
+}
+
+func pieceOfCell(_ *sqlite.FunctionContext, args []driver.Value) (driver.Value, error) {
+	after := func(text string, characters int64) int {
+		for at := range text {
+			if characters == 0 {
+				return at
+			}
+			characters--
+		}
+		return len(text)
+	}
+	switch v := args[0].(type) {
+	case string:
+		v = v[after(v, args[1].(int64)):]
+		return strings.Clone(v[:after(v, args[2].(int64))]), nil
+	case []byte:
+		return []byte{0}, nil
+	}
+	return args[0], nil
 }
 
 // exactSum adds the digits that each cell shows. SQLite's own sum adds binary fractions, and overflows.

@@ -49,6 +49,11 @@ func (*dialect) Clip(x db.Operand, n int) db.Operand {
 		" THEN postern_clip(" + x.Expr + ", " + strconv.Itoa(n) + ") ELSE " + x.Expr + " END")
 }
 
+// Piece does without substr, which takes a NUL for the end.
+func (*dialect) Piece(x db.Operand, skip, n int) string {
+	return "postern_piece(" + x.Expr + ", " + strconv.Itoa(skip) + ", " + strconv.Itoa(n) + ")"
+}
+
 // Cell casts a value to its own class, since a bare parameter would cost the UNION's column its affinity.
 func (*dialect) Cell(s *db.SQL, _ db.Operand, stored value.Value) {
 	switch stored.Class() {

@@ -15,6 +15,7 @@ type Page struct {
 
 	projection         Projection
 	width, limit, room int
+	noteRoom           int    // what a first row that is cut leaves of room, if it can
 	rows               []byte // a JSON array, still open
 	// truncated is set if the size ended the page, or cut a cell; more, if any row was left out.
 	truncated, more bool
@@ -52,6 +53,11 @@ func (p *Page) encode(row []value.Value) (err error) {
 		p.rows, cut, err = p.projection.appendFitted(p.rows, row, p.room)
 		if cut {
 			p.truncated, p.limit = true, 1
+		}
+		if cut && err == nil && p.noteRoom > 0 {
+			if shorter, _, err := p.projection.appendFitted(slices.Clip(p.rows[:size]), row, p.room-p.noteRoom); err == nil {
+				p.rows = shorter
+			}
 		}
 	default:
 		p.rows, err = p.projection.appendRow(append(p.rows, ','), row, 0)

@@ -17,10 +17,15 @@ import (
 type Read struct {
 	Key []scope.Arg
 	Show
+	// Piece, unless "", asks for a part of one text instead, as FIELD:OFFSET.
+	Piece string
 }
 
 // Plan plans the read of one row.
 func (r Read) Plan(v *scope.View) (Plan, error) {
+	if r.Piece != "" {
+		return planPiece(v, r.Key, r.Piece)
+	}
 	sel := newSelection(v)
 	p := &readPlan{projection: sel.project(v, r.Show)}
 	p.projection.blobs, p.key = true, sel.key(r.Key)
@@ -38,24 +43,35 @@ func (p *readPlan) Statements() []expr.Statement {
 }
 
 func (p *readPlan) Run(c *Call) ([]byte, error) {
-	var note []byte // a member of the row itself, so a field's name comes first
-	if len(c.Notes) > 0 {
-		name := names.Unique("note", 64, func(name string) bool {
-			return slices.Contains(p.projection.names(), name) || slices.ContainsFunc(p.key.view.Fields, func(f scope.Field) bool { return f.Name == name })
-		})
-		note = value.AppendString([]byte(`,"`+name+`":`), strings.Join(c.Notes, " "))
-	}
-	page, err := c.fill(p.projection, 1, c.Manifest.Settings.MaxResultBytes-len(note), func(page *Page) error {
+	page, err := c.fill(p.projection, 1, c.Manifest.Settings.MaxResultBytes-len(p.note(c)), func(page *Page) error {
 		cells, err := p.key.Find(c, page.projection.columns(), expr.NoLock)
 		if err != nil {
 			return err
 		}
+		page.noteRoom = pieceNoteRoom(p.projection)
 		return page.Add(cells)
 	})
 	if err != nil {
 		return nil, err
 	}
-	return slices.Insert(page.rows[1:], len(page.rows)-2, note...), nil
+	row := page.rows[1:]
+	if page.truncated && len(row)+page.noteRoom <= page.room {
+		if note := noteOnPieces(p.projection, row); note != "" {
+			c.Note("%s", note)
+		}
+	}
+	return slices.Insert(row, len(row)-1, p.note(c)...), nil
+}
+
+// note returns the call's notes as a member of the row itself, so a field's name comes first.
+func (p *readPlan) note(c *Call) []byte {
+	if len(c.Notes) == 0 {
+		return nil
+	}
+	name := names.Unique("note", 64, func(name string) bool {
+		return slices.Contains(p.projection.names(), name) || slices.ContainsFunc(p.key.view.Fields, func(f scope.Field) bool { return f.Name == name })
+	})
+	return value.AppendString([]byte(`,"`+name+`":`), strings.Join(c.Notes, " "))
 }
 
 // Key is an agent's name for one row among those that they see.

@@ -145,13 +145,19 @@ func fieldAs(v *scope.View, name, path string) (*scope.Field, error) {
 	return &reached, nil
 }
 
-// pick returns the fields at the paths, or all of the view's if there are no paths.
+// pick returns the fields at the paths, or all that the database still has if there are no paths.
 func (sel *selection) pick(v *scope.View, paths []string) []*scope.Field {
 	picked := make([]*scope.Field, 0, len(v.Fields))
 	for i := range v.Fields {
-		if f := &v.Fields[i]; len(paths) == 0 && sel.faults.OK(f.Check()) {
+		if f := &v.Fields[i]; len(paths) == 0 && f.Column != nil {
 			picked = append(picked, f)
 		}
+	}
+	if len(paths) == 0 {
+		v.NoteDropped()
+	}
+	if len(paths)+len(picked) == 0 && len(v.Fields) > 0 {
+		sel.faults.OK(v.Fields[0].Check())
 	}
 	for _, path := range paths {
 		f, err := sel.field(v, path)

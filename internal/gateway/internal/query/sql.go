@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/postern/postern/internal/binder"
 	"github.com/postern/postern/internal/db/catalog"
@@ -38,7 +39,9 @@ type sqlPlan struct {
 	fields map[*binder.Field]*scope.Field
 	views  map[*expr.Range]*scope.View
 	tables []string
-	limit  int
+	// dropped holds the DroppedNote of each of the tables that has one.
+	dropped []string
+	limit   int
 }
 
 // Plan is parse → bind → apply policy. Each table is bound to the caller's view of it, so the tree has no other row.
@@ -51,7 +54,7 @@ func (s SQL) Plan(a *scope.Access) (Plan, error) {
 	p.Statement, err = binder.Query(text, s.Params, p.database())
 	a.AuditSQL(p.tables, text.WithoutLiterals(err == nil))
 	if fault, ok := errors.AsType[*sqlparse.Error](err); ok {
-		return nil, refusal.Invalid.Errorf("%v", fault)
+		return nil, refusal.Invalid.Errorf("%s", strings.Join(append([]string{fault.Error()}, p.dropped...), "\n"))
 	} else if err != nil {
 		return nil, err
 	}
@@ -81,6 +84,10 @@ func (p *sqlPlan) database() binder.Database {
 		}
 		if !slices.Contains(p.tables, v.Entity.Table) {
 			p.tables = append(p.tables, v.Entity.Table)
+			if note := v.DroppedNote(); note != "" {
+				p.dropped = append(p.dropped, note)
+				v.NoteDropped()
+			}
 		}
 		return p.resource(v), nil
 	}

@@ -119,6 +119,8 @@ func (r *renderer) operand(x expr.Expr) db.Operand {
 		return inner.Over(r.d.Sortable(inner))
 	case expr.Bucket:
 		return db.Computed(r.d.Bucket(r.operand(x.X), x.Length), value.Text)
+	case expr.Piece:
+		return db.Computed(r.d.Piece(r.operand(x.X), x.Skip, x.Length), value.Text)
 	case expr.Clip:
 		return r.d.Clip(r.operand(x.X), x.Bytes)
 	case expr.Aggregate:

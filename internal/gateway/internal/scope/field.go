@@ -46,7 +46,7 @@ func (v *View) bindFields() error {
 		}
 		nodes[i] = expr.Column{Range: v.Range, Column: v.FieldColumns[i], As: spec.Type}
 		f := Field{Name: spec.Wire, X: &nodes[i], Column: v.FieldColumns[i], Type: spec.Type, Sight: sight, Spec: spec, View: v}
-		if sight.Withheld || sight.Unmasks {
+		if f.Column != nil && (sight.Withheld || sight.Unmasks) {
 			p := v.ownProbe()
 			if sight.Withheld {
 				nodes[i].ShownIf = p.Test(spec.ReadIf...)
@@ -130,9 +130,35 @@ func (v *View) FieldOf(column *catalog.Column) *Field {
 // Check refuses a field whose column is gone.
 func (f *Field) Check() error {
 	if f.Column == nil {
-		return refusal.Setup.Errorf("The database no longer has the column of the field %q. Leave it out, and tell the user to run `postern lint`.", f.Name)
+		return refusal.Setup.Errorf("The database no longer has the column of the field %q. Leave it out, and tell the user to run `postern lint` or `postern sync`.", f.Name)
 	}
 	return nil
+}
+
+// DroppedNote names the visible fields whose columns are gone, or is "".
+func (v *View) DroppedNote() string {
+	const most = 5
+	var dropped []string
+	for i := range v.Fields {
+		if f := &v.Fields[i]; f.Column == nil {
+			dropped = append(dropped, f.Name)
+		}
+	}
+	list := names.QuoteAll(dropped[:min(len(dropped), most)])
+	switch {
+	case len(dropped) == 0:
+		return ""
+	case len(dropped) > most:
+		list += " and more"
+	}
+	return "Left out of " + v.Entity.Slug + ", since the database no longer has the column: " + list + ". Tell the user to run `postern sync`."
+}
+
+// NoteDropped tells the agent the DroppedNote, if there is one.
+func (v *View) NoteDropped() {
+	if note := v.DroppedNote(); note != "" {
+		v.Access.Note("%s", note)
+	}
 }
 
 // Allow refuses a use that would tell the agent what a mask hides, or that not every database has.

@@ -29,6 +29,7 @@ func newForm(v *scope.View) (*form, error) {
 	if err := CheckWritable(v); err != nil {
 		return nil, err
 	}
+	v.NoteDropped()
 	f := &form{view: v, fixed: map[*catalog.Column]string{}}
 	for _, stamp := range v.Rule.Stamps {
 		column, err := v.Require(stamp.Column)

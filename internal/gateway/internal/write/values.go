@@ -24,6 +24,10 @@ func (tx *Tx) setValues(v *scope.View, drafts ...*draft) error {
 		if formula == nil {
 			continue
 		}
+		if column == nil { // if it was renamed, the row would lack what the manifest promises
+			_, err := v.Require(f.Name)
+			return err
+		}
 		pending := slices.DeleteFunc(slices.Clone(drafts), func(d *draft) bool { return d.Has(column) })
 		for len(pending) > 0 {
 			done, err := tx.setValue(v, formula, column, pending)
