@@ -18,9 +18,12 @@ func newInit(s *globalFlags) *cobra.Command {
 
 Only the tables that --tables names are exposed, read-only unless --write names
 them too. Columns that look like secrets are hidden, and those that look personal
-are masked. Each such choice is printed. The database is not changed.`,
+are masked. A glob skips a framework's bookkeeping, session, queue and token tables.
+Each choice is printed, and then what is left for you to decide. The database is
+not changed.`,
 		Example: `  postern init --db shop.db --tables '*'
   postern init --db shop.db --tables 'customer,invoice*' --write customer
+  postern init --db saas.db --tables '*' --team-column account_id
   postern init --db shop.db --tables '*' --dev --force`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -42,6 +45,7 @@ are masked. Each such choice is printed. The database is not changed.`,
 	flags := cmd.Flags()
 	flags.StringArrayVar(&opts.Tables, "tables", nil, "expose the tables that match `GLOBS`, comma-separated or repeated")
 	flags.StringArrayVar(&opts.Write, "write", nil, "add the tools that write, one row or many, for the exposed tables that match `GLOBS`")
+	flags.StringVar(&opts.TeamColumn, "team-column", "", "keep tenants apart by `COLUMN`, in each table that has it and in their children")
 	flags.BoolVar(&opts.Dev, "dev", false, "turn on run_test and generate_resource, which may then add any table")
 	flags.BoolVar(&opts.Force, "force", false, "replace an existing manifest")
 	return cmd

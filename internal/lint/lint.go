@@ -224,8 +224,9 @@ func quoteAll(list []string) string {
 func (l *linter) resource(e *manifest.Entity, t *schema.Table) *scaffold.Resource {
 	bound := l.databases[e.Connection].Schema
 	return scaffold.NewResource(t.Table, scaffold.Context{
-		Via:     scaffold.ScopedParents(bound, t.Table).Via(t.Table),
-		Exposed: func(parent *catalog.Table) bool { return bound.Of(parent).Listed },
+		Application: scaffold.Recognize(bound.Catalog),
+		Via:         scaffold.ScopedParents(bound, t.Table).Via(t.Table),
+		Exposed:     func(parent *catalog.Table) bool { return bound.Of(parent).Listed },
 	})
 }
 

@@ -47,6 +47,10 @@ func (l *linter) checkParent(e *manifest.Entity, fk *schema.ForeignKey, chain []
 		l.warn(path, "Give "+table+` a scope, or write { "exempt": true } here too.`,
 			"%s leads to the exempt table %s, so it keeps no user from another's rows.", via, table)
 	}
+	if f := e.Column(e.Scope.Via); f != nil && f.Guessed {
+		l.warn(e.FieldPath(f)+".guessed", `If each value is the key of such a row, remove "guessed".`,
+			"Who sees the rows of %s rests on a guess: that %s names a row of %s.", names.Quote(e.Table), via, table)
+	}
 	if scaffold.IsNullable(fk.Child.Table, fk.Columns) && !fk.Child.View { // a view does not say which of its columns may be NULL
 		l.warn(path, "Make the column NOT NULL, or name another key.", "%s may be NULL, and a row with no parent is nobody's.", via)
 	}

@@ -3,6 +3,7 @@ package manifest
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -94,11 +95,32 @@ func (l *loader) addEntity(connection, table, scopeKey string) *Entity {
 		}
 	}
 	slug := cmp.Or(names.Snake(table), "table_"+strconv.Itoa(len(m.Entities)+1))
+	if e.Scope != nil && e.Scope.As != "" {
+		slug = e.Scope.As
+	}
 	e.Slug = names.Unique(slug, maxName, func(slug string) bool { return m.slugs[slug] != nil })
+	if e.Scope != nil && e.Scope.As != "" {
+		l.checkAlias(e)
+	}
 	m.slugs[e.Slug] = e
 	m.tables[fold(table)] = append(m.tables[fold(table)], e)
 	m.Entities = append(m.Entities, e)
 	return e
+}
+
+// checkAlias refuses a table's "as" that agents could take for another table.
+func (l *loader) checkAlias(e *Entity) {
+	as, path := e.Scope.As, JSONPath("scope", e.scopeKey, "as")
+	isTaken := e.Slug != as && l.m.tables[fold(e.Table)] == nil // the same table on a second connection is numbered
+	for _, table := range slices.Concat(slices.Collect(maps.Keys(l.m.Fields)), slices.Collect(maps.Keys(l.m.Scope))) {
+		isTaken = isTaken || fold(table) != fold(e.Table) && names.Snake(table) == as
+	}
+	switch {
+	case names.Snake(as) != as || len(as) > maxName:
+		l.fail(path, "%s is no name for a resource: use up to 64 small letters and digits, with _ between words.", names.Quote(as))
+	case isTaken:
+		l.fail(path, "%s is already the name of another table.", names.Quote(as))
+	}
 }
 
 // fields checks and completes a table's fields, which its entities share. types remembers each good

@@ -32,6 +32,7 @@ type Field struct {
 	Enum       []Scalar `json:"enum"`
 	Desc       string   `json:"desc"`
 	References string   `json:"references"` // "table.column"
+	Guessed    bool     `json:"guessed"`    // nobody has confirmed References
 	Timezone   string   `json:"timezone"`
 	ReadIf     Rule     `json:"read_if"`
 	WriteIf    Rule     `json:"write_if"`
@@ -66,6 +67,7 @@ const (
 
 // Scope says whose a table's rows are.
 type Scope struct {
+	As           string     `json:"as"` // the entity's Slug
 	OwnerColumn  string     `json:"owner_column"`
 	UnitColumn   string     `json:"unit_column"`
 	TeamColumn   string     `json:"team_column"`

@@ -87,6 +87,8 @@ type Column struct {
 	Generated  bool // computed, so never written
 	Filled     bool // by its text, a trigger fills it in a new row. That is a hint: no guard may rest on it
 	Maintained bool // its definition stamps it with the time of every update
+	// DefaultsToNow is set, on SQLite, if its default is the time of the insert, which SQLite spells its own way.
+	DefaultsToNow bool
 	// Native is the engine's own description of the real type. Without one, the engine goes by Type.
 	Native any
 }

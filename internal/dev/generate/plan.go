@@ -50,7 +50,7 @@ func (j *Job) Plan(t *catalog.Table) (*Plan, error) {
 		}
 	}
 	context := scaffold.Context{
-		Write: !j.ReadOnly, Private: !j.Shared,
+		Write: !j.ReadOnly, Private: !j.Shared, Application: scaffold.Recognize(j.Catalog),
 		Exposed: func(parent *catalog.Table) bool { return parent == t || bound.Of(parent).Listed },
 		Taken:   func(id string) bool { return m.Tool(id) != nil },
 	}
@@ -110,7 +110,7 @@ func (p *Plan) addColumns(e *manifest.Entity) {
 	var added []string
 	for _, f := range p.resource.Fields {
 		if e.Column(f.Name) == nil {
-			hidden := &manifest.Field{Name: f.Name, Declared: f.Declared, PII: f.PII, Mask: f.Mask, ReadOnly: f.ReadOnly}
+			hidden := &manifest.Field{Name: f.Name, As: f.As, Declared: f.Declared, PII: f.PII, Mask: f.Mask, ReadOnly: f.ReadOnly}
 			p.steps = append(p.steps, step{[]string{"fields", e.Table}, scaffold.FieldJSON(hidden), true})
 			added = append(added, names.Quote(f.Name))
 		}

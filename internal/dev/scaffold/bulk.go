@@ -47,7 +47,7 @@ func (r *Resource) matchOn(key []*catalog.Column) (match manifest.Names) {
 			continue
 		}
 		at := slices.IndexFunc(r.Fields, func(f *manifest.Field) bool {
-			return f.Name == c.Name && f.Expose && (f.Mask == manifest.MaskNone || f.Lookup) && f.Type.Kind.IsOrdered()
+			return f.Name == c.Name && f.Expose && !f.IsServerSet() && (f.Mask == manifest.MaskNone || f.Lookup) && f.Type.Kind.IsOrdered()
 		})
 		if at < 0 || c.Auto || c.Generated || c.Name == r.Scope.SoftDelete.Column {
 			return nil

@@ -25,20 +25,34 @@ type draft struct {
 	tools      int
 	skipped    []string
 	dev        bool
+
+	app     *Application
+	exposed []*catalog.Table
+	vias    *viaPlan
+	// teams is the tenancy that scopes the tables. Without one, unscoped is that which they seem to have. Either may be nil.
+	teams, unscoped *tenancy
 }
 
 // newDraft takes the absolute path of the manifest, and a resolved DSN.
 func newDraft(live *catalog.Catalog, path, dsn string, opts Options) (*draft, error) {
-	chosen, err := selectTables(live, opts.Tables, opts.Write)
+	d := &draft{connection: newConnection(dsn, filepath.Dir(path)), dev: opts.Dev, app: Recognize(live)}
+	chosen, err := selectTables(live, d.app, opts.Tables, opts.Write)
 	if err != nil {
 		return nil, err
 	}
-	d := &draft{connection: newConnection(dsn, filepath.Dir(path)), dev: opts.Dev}
-	vias, stranded := planVias(slices.DeleteFunc(slices.Clone(live.Tables), func(t *catalog.Table) bool { return !chosen.exposed[t] }))
-	for t := range stranded {
+	d.exposed = slices.DeleteFunc(slices.Clone(live.Tables), func(t *catalog.Table) bool { return !chosen.exposed[t] })
+	d.teams, err = chooseTenancy(d.app, d.exposed, opts.TeamColumn)
+	if err != nil {
+		return nil, err
+	}
+	if d.teams == nil {
+		d.unscoped = likelyTenancy(d.app, d.exposed)
+	}
+	d.vias = planVias(d.exposed, d.app, d.teams)
+	for t := range d.vias.stranded {
 		chosen.exposed[t], chosen.skipped[t] = false, whyStranded
 	}
-	taken, app := map[string]bool{}, Recognize(live)
+	taken := map[string]bool{}
 	for _, t := range live.Tables {
 		if why := chosen.skipped[t]; why != "" {
 			d.skipped = append(d.skipped, "Left out "+names.Quote(t.Name)+": "+why+".")
@@ -47,9 +61,10 @@ func newDraft(live *catalog.Catalog, path, dsn string, opts Options) (*draft, er
 			continue
 		}
 		r := NewResource(t, Context{
-			Application: app,
+			Application: d.app,
+			teams:       d.teams,
 			Write:       chosen.written[t],
-			Via:         vias[t],
+			Via:         d.vias.keys[t],
 			Exposed:     func(t *catalog.Table) bool { return chosen.exposed[t] },
 			Taken:       func(id string) bool { return taken[id] },
 		})
@@ -137,7 +152,7 @@ func (d *draft) json() []byte {
 
 // report lists every choice, in text that is safe for a terminal. shown is the manifest's path as it was typed.
 func (d *draft) report(shown string) string {
-	var tables, owned []string
+	var tables []string
 	for _, r := range d.resources {
 		var verbs []string
 		for _, t := range r.Tools {
@@ -151,11 +166,9 @@ func (d *draft) report(shown string) string {
 		for _, note := range r.Notes {
 			tables = append(tables, "  "+note)
 		}
-		if r.setsOwner() {
-			owned = append(owned, r.Table.Name)
-		}
 	}
-	lines := slices.Concat([]string{fmt.Sprintf("Wrote %s: %s, %s.", shown, count(len(d.resources), "table"), count(d.tools, "tool")), ""}, tables, []string{""}, d.skipped)
+	lines := slices.Concat([]string{fmt.Sprintf("Wrote %s: %s, %s.", shown, count(len(d.resources), "table"), count(d.tools, "tool"))},
+		d.app.summary(), []string{""}, tables, []string{""}, d.skipped)
 	when := func(holds bool, line string) {
 		if holds {
 			lines = append(lines, line)
@@ -166,7 +179,6 @@ func (d *draft) report(shown string) string {
 	if d.batch != nil {
 		lines = append(lines, d.batch.Note())
 	}
-	when(len(owned) > 0, "Set users.admin.id before creating rows in "+strings.Join(owned, ", ")+": a new row takes its owner from it.")
 	when(d.connection.note != "", d.connection.note)
 	when(d.dev, "The developer tools are on: admin can run the project's tests and add any table to the manifest.")
 	when(!d.dev, "The developer tools are off; --dev turns them on.")
@@ -176,8 +188,15 @@ func (d *draft) report(shown string) string {
 	if shown != manifest.FileName {
 		flag = ", each with --manifest " + shown
 	}
-	lines = append(lines, "", "These choices come from names and types alone, so read the file.",
+	lines = append(lines, "", "These choices are guesses, so read the file.",
 		"Next: `postern lint` checks it, `postern tools` lists its tools, and `postern serve` serves them"+flag+".", "")
+	if decisions := d.decisions(); len(decisions) > 0 {
+		lines = append(lines, "Still to decide:")
+		for _, decision := range decisions {
+			lines = append(lines, "- "+decision)
+		}
+		lines = append(lines, "")
+	}
 	for i, line := range lines {
 		lines[i] = names.Printable(line)
 	}

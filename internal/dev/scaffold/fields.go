@@ -1,6 +1,7 @@
 package scaffold
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -10,7 +11,7 @@ import (
 )
 
 func (r *Resource) chooseFields(context Context) {
-	var hidden, binary, masked, untyped, renamed []string
+	var hidden, binary, masked, untyped, renamed, guessed []string
 	seen := map[string]bool{}
 	for _, c := range r.Table.Columns {
 		if !isSpellable(c.Name) || seen[strings.ToLower(c.Name)] {
@@ -33,8 +34,11 @@ func (r *Resource) chooseFields(context Context) {
 		if f.Expose && !c.Known {
 			untyped = append(untyped, strings.TrimSuffix(c.Name+" ("+c.Declared+")", " ()"))
 		}
-		f.Required = f.Expose && r.needsValue(c)
 		r.Fields = append(r.Fields, f)
+		f.Required = f.Expose && r.needsValue(c)
+		if f.Guessed {
+			guessed = append(guessed, c.Name+" to "+f.RefTable)
+		}
 	}
 	manifest.WireNames(r.Fields)
 	for _, f := range r.Fields {
@@ -47,6 +51,10 @@ func (r *Resource) chooseFields(context Context) {
 	r.noteEach("masked, as likely personal", masked)
 	r.noteEach("read as text, for want of a known type", untyped)
 	r.noteEach("renamed for clients", renamed)
+	r.noteEach("relations guessed from names", guessed)
+	if context.Write {
+		r.noteValues()
+	}
 }
 
 func (r *Resource) noteEach(choice string, columns []string) {
@@ -67,10 +75,16 @@ func (r *Resource) field(c *catalog.Column, context Context) *manifest.Field {
 	for _, choice := range c.Enum {
 		f.Enum = append(f.Enum, manifest.Scalar(choice))
 	}
-	if fk := foreignKeyOf(r.Table, c); fk != nil && context.Exposed != nil && context.Exposed(fk.Parent) {
+	if f.As = foreignAlias(c.Name, "field"); f.As != "" { // the alias says nothing of what the column means
+		f.Desc = strings.TrimSuffix(c.Name+": "+c.Comment, ": ")
+	}
+	fk := cmp.Or(foreignKeyOf(r.Table, c), context.Application.guess(r.Table, c))
+	r.chooseValue(f, c, fk != nil)
+	if fk != nil && context.Exposed != nil && context.Exposed(fk.Parent) {
 		// A reference is split at its last dot.
 		if column := fk.ParentColumns[0].Name; isSpellable(column) && !strings.Contains(column, ".") {
 			f.RefTable, f.RefColumn, f.References = fk.Parent.Name, column, fk.Parent.Name+"."+column
+			f.Guessed = isGuess(fk)
 		}
 	}
 	return f
@@ -78,5 +92,14 @@ func (r *Resource) field(c *catalog.Column, context Context) *manifest.Field {
 
 // exposes reports whether c has a field that callers see.
 func (r *Resource) exposes(c *catalog.Column) bool {
-	return slices.ContainsFunc(r.Fields, func(f *manifest.Field) bool { return f.Name == c.Name && f.Expose })
+	f := r.fieldOf(c)
+	return f != nil && f.Expose
+}
+
+// fieldOf returns a column's field, or nil.
+func (r *Resource) fieldOf(c *catalog.Column) *manifest.Field {
+	if at := slices.IndexFunc(r.Fields, func(f *manifest.Field) bool { return f.Name == c.Name }); at >= 0 {
+		return r.Fields[at]
+	}
+	return nil
 }

@@ -27,6 +27,8 @@ type Application struct {
 	marks []mark
 	// prefixes start the tables of each WordPress site. The longest come first.
 	prefixes []string
+	// parents are the tables that a guessed key may name.
+	parents map[string][]*catalog.Table
 }
 
 type mark struct {
@@ -69,6 +71,7 @@ func Recognize(live *catalog.Catalog) *Application {
 		}
 	}
 	slices.SortStableFunc(a.prefixes, func(x, y string) int { return len(y) - len(x) })
+	a.index()
 	return a
 }
 
@@ -117,10 +120,20 @@ func (a *Application) inWordPress(t *catalog.Table) (prefix, rest string, ok boo
 	return "", "", false
 }
 
-// bareName returns a table's name in lower case, without its schema.
-func bareName(t *catalog.Table) string {
-	return strings.ToLower(t.Name[strings.LastIndexByte(t.Name, '.')+1:])
+// summary says which frameworks were found, and by what.
+func (a *Application) summary() (lines []string) {
+	for _, m := range a.marks {
+		lines = append(lines, "It looks like a "+string(m.framework)+" database, by its table "+m.table.Name+".")
+	}
+	return lines
 }
+
+// schemaOf returns the start of a table's name that is its schema's, with the dot, or "".
+func schemaOf(t *catalog.Table) string { return t.Name[:strings.LastIndexByte(t.Name, '.')+1] }
+
+// ownName returns a table's name without its schema, and bareName that in lower case.
+func ownName(t *catalog.Table) string  { return t.Name[len(schemaOf(t)):] }
+func bareName(t *catalog.Table) string { return strings.ToLower(ownName(t)) }
 
 // hasColumns takes names with spaces between them.
 func hasColumns(t *catalog.Table, columns string) bool {

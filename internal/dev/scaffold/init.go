@@ -22,7 +22,9 @@ type Options struct {
 	DB       string
 	// Each element of Tables and Write is a table's name, or globs with commas between them.
 	Tables, Write []string
-	Dev, Force    bool
+	// TeamColumn, unless "", scopes by team each table that has it.
+	TeamColumn string
+	Dev, Force bool
 }
 
 // Init writes a manifest from the schema that read returns, and returns an account of its choices that is

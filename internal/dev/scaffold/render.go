@@ -33,7 +33,9 @@ func FieldJSON(f *manifest.Field) string {
 	for i, choice := range f.Enum {
 		choices[i] = string(choice)
 	}
-	return o.texts("enum", choices).text("references", f.References).text("desc", f.Desc).line()
+	o.texts("enum", choices).text("references", f.References).flag("guessed", f.Guessed)
+	o.formula("on_create", f.OnCreate).formula("on_update", f.OnUpdate).formula("default", f.Default)
+	return o.text("desc", f.Desc).line()
 }
 
 // ScopeJSON returns the table's member of "scope", on one line.
@@ -42,7 +44,11 @@ func (r *Resource) ScopeJSON() string { return member(r.Table.Name, r.ScopeValue
 // ScopeValue returns ScopeJSON without its key.
 func (r *Resource) ScopeValue() string {
 	var o object
-	o.text("owner_column", r.Scope.OwnerColumn).text("via", r.Scope.Via).flag("exempt", r.Scope.Exempt).text("soft_delete", r.Scope.SoftDelete.Column)
+	o.text("as", r.Scope.As).text("team_column", r.Scope.TeamColumn).text("owner_column", r.Scope.OwnerColumn).text("via", r.Scope.Via)
+	if len(r.Scope.ReadIf) > 0 {
+		o.text("read_if", r.Scope.ReadIf[0].SQL)
+	}
+	o.flag("exempt", r.Scope.Exempt).text("soft_delete", r.Scope.SoftDelete.Column)
 	if r.Scope.SoftDelete.Off {
 		o.raw("soft_delete", "false")
 	}
@@ -87,6 +93,14 @@ func (o *object) texts(key string, texts []string) *object {
 		quoted[i] = quote(text)
 	}
 	return o.raw(key, "["+strings.Join(quoted, ", ")+"]")
+}
+
+// formula adds a value's SQL unless it is nil.
+func (o *object) formula(key string, f *manifest.Formula) *object {
+	if f == nil {
+		return o
+	}
+	return o.text(key, f.SQL)
 }
 
 // flag adds true if set.

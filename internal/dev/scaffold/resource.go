@@ -10,8 +10,6 @@ import (
 
 	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/manifest"
-	"github.com/postern/postern/internal/names"
-	"github.com/postern/postern/internal/value"
 )
 
 // Resource is what a manifest says of one table.
@@ -46,6 +44,8 @@ type Context struct {
 	Private bool
 	// Scope, unless nil, is taken as it is.
 	Scope *manifest.Scope
+
+	teams *tenancy // nil unless tables are scoped by team
 }
 
 // Obstacle says why a table cannot be exposed, or returns "".
@@ -85,24 +85,32 @@ func (r *Resource) note(format string, args ...any) {
 	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
 }
 
-// ownerNames are in order of preference, without separators.
-var ownerNames = []string{"ownerid", "owneruserid", "userid", "createdbyuserid", "createdbyid", "createdby"}
-
 func (r *Resource) chooseScope(context Context) {
 	if context.Scope != nil {
 		r.Scope = *context.Scope
 		return
 	}
-	switch owner := ownerOf(r.Table); {
-	case owner != nil:
+	r.Scope.As = foreignAlias(r.Table.Name, "table")
+	if c := context.teams.column(r.Table); c != nil {
+		r.Scope.TeamColumn = c.Name
+		r.note("team column: %s, so a call reaches only the rows of the team that it names", c.Name)
+	}
+	switch owner, kind := ownerOf(r.Table); {
+	case owner == nil || context.teams.isTenants(r.Table) || owner.Name == r.Scope.TeamColumn:
+	case kind != nil:
+		r.scopeByKind(owner, kind)
+	default:
 		r.Scope.OwnerColumn = owner.Name
 		r.note("owner column: %s, so a user sees the rows that hold their id", r.Scope.OwnerColumn)
-	case context.Via != nil:
+	}
+	// Beside an owner, a parent serves only to place the rows in a team.
+	if context.Via != nil && (!hasOwner(r.Table) || context.teams != nil) {
 		r.scopeVia(context.Via)
-	case !context.Private:
+	}
+	if !r.Scope.Narrows() && !context.Private {
 		r.Scope.Exempt = true
 		r.note("exempt: no evident owner column, so whoever has its tools sees every row")
-		r.noteOwnedParents()
+		r.noteOwnedParents(context.Application)
 	}
 	switch c := columnLike(r.Table, "deletedat"); {
 	case c == nil:
@@ -115,30 +123,14 @@ func (r *Resource) chooseScope(context Context) {
 	}
 }
 
-// ownerOf returns a table's evident owner column, or nil.
-func ownerOf(t *catalog.Table) *catalog.Column {
-	for _, name := range ownerNames {
-		if c := columnLike(t, name); c != nil && canOwn(t, c) {
-			return c
-		}
-	}
-	return nil
-}
-
 // columnLike returns the column whose name, in lower case and without separators, is squashed.
 func columnLike(t *catalog.Table, squashed string) *catalog.Column {
 	for _, c := range t.Columns {
-		if strings.ReplaceAll(names.Snake(c.Name), "_", "") == squashed && isSpellable(c.Name) {
+		if squash(c.Name) == squashed && isSpellable(c.Name) {
 			return c
 		}
 	}
 	return nil
-}
-
-// canOwn rules out what cannot hold a user's id, and a table's own key, such as owners.owner_id.
-func canOwn(t *catalog.Table, c *catalog.Column) bool {
-	isOwnKey := len(t.Key) == 1 && !t.KeyIsIndex && t.Key[0] == c && foreignKeyOf(t, c) == nil
-	return !isOwnKey && !c.Generated && slices.Contains([]value.Kind{value.Integer, value.Decimal, value.Text, value.UUID}, c.Type.Kind)
 }
 
 // foreignKeyOf returns the foreign key that consists of c alone, or nil.
@@ -153,6 +145,9 @@ func foreignKeyOf(t *catalog.Table, c *catalog.Column) *catalog.ForeignKey {
 
 // needsValue reports whether a new row needs the caller to supply c.
 func (r *Resource) needsValue(c *catalog.Column) bool {
+	if f := r.fieldOf(c); f != nil && (f.OnCreate != nil || f.Default != nil) {
+		return false
+	}
 	// Some databases let a key be NULL, but no tool could find that row again.
 	return (c.NotNull || slices.Contains(r.Table.Key, c)) && !c.IsSupplied() && !r.isScopeColumn(c.Name)
 }

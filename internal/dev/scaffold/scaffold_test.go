@@ -20,14 +20,17 @@ func TestSensitivity(t *testing.T) {
 	for want, cases := range map[sensitivity]string{
 		secret: `password PasswordHash passwordhash userpassword encrypted_password remember_token APIKey api_key apikey
 			client_secret salt otp:integer otp_code PrivateKey card_number CVV cvv2 id_token tokens two_factor_recovery_codes
-			api_keys.key access_tokens.value credit_cards.number email_hash senha`,
+			api_keys.key access_tokens.value credit_cards.number email_hash senha
+			order_key user_activation_key stripeKey ssh_keys reset_key:uuid config:json smtp_settings settings_json headers:jsonb
+			webhooks.extra:json settings.value database_url`,
 		personal: `email EMail e_mail Email2 email_id billingaddress Phone phone_number:integer Fax Address address_line_1 BillingPostalCode zip
 			BirthDate:datetime date_of_birth:date dob ssn tax_id:integer national_id cpf IBAN ip_address last_login_ip IPv4
 			phones.number addresses.line1`,
 		plain: `name FirstName City State Country address_city token_count:integer max_tokens:integer token_type hashtag shipping
 			description salty passenger zipper api_key_id:integer address_id:uuid email_verified:integer email_verified_at
 			has_password:integer password_changed_at password_reset:datetime email_opt_in:boolean tax_rate tax:decimal
-			settings.key settings.value invoices.number 名前`,
+			settings.key invoices.number 名前 emailQuota:integer emails_per_day:integer email_subject foreign_key sort_key meta_key
+			idempotency_key public_key date_key:integer projects.key monkey environment:varchar(20) tags:json settings_id:integer`,
 	} {
 		for text := range strings.FieldsSeq(cases) {
 			name, declared, _ := strings.Cut(text, ":")

@@ -1,8 +1,10 @@
 package scaffold
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -20,28 +22,37 @@ type selection struct {
 }
 
 // selectTables applies the globs. A glob passes over the tables that it cannot have, but fails if that
-// leaves it none, so naming one outright is an error.
-func selectTables(live *catalog.Catalog, tables, write []string) (*selection, error) {
+// leaves it none, so naming one outright is an error. Only a name outright takes one of the application's housekeeping.
+func selectTables(live *catalog.Catalog, app *Application, tables, write []string) (*selection, error) {
 	s := &selection{exposed: map[*catalog.Table]bool{}, written: map[*catalog.Table]bool{}, skipped: map[*catalog.Table]string{}}
 	spelled := map[string]*catalog.Table{}
-	err := eachMatch(live, "--tables", tables, func(t *catalog.Table) string {
-		why := Obstacle(t)
+	passedOver := func(t *catalog.Table, outright bool) string {
+		if holds := app.Housekeeping(t); holds != "" && !outright {
+			return "it holds " + holds + ", so it must be named outright"
+		}
+		return ""
+	}
+	err := eachMatch(live, "--tables", tables, func(t *catalog.Table, outright bool) string {
+		why := cmp.Or(Obstacle(t), passedOver(t, outright))
 		if twin := spelled[strings.ToLower(t.Name)]; twin != nil && twin != t {
 			why = "a manifest cannot tell its name from " + names.Quote(twin.Name)
 		}
 		if why == "" {
 			s.exposed[t], spelled[strings.ToLower(t.Name)] = true, t
-		} else {
-			s.skipped[t] = why
 		}
+		s.skipped[t] = why
 		return why
 	})
 	if err != nil {
 		return nil, err
 	}
-	return s, eachMatch(live, "--write", write, func(t *catalog.Table) string {
+	maps.DeleteFunc(s.skipped, func(t *catalog.Table, _ string) bool { return s.exposed[t] })
+	return s, eachMatch(live, "--write", write, func(t *catalog.Table, outright bool) string {
 		if !s.exposed[t] {
 			return "it is not among the tables that --tables exposes"
+		}
+		if why := passedOver(t, outright); why != "" {
+			return why
 		}
 		s.written[t] = true
 		return t.Unwritable
@@ -49,7 +60,7 @@ func selectTables(live *catalog.Catalog, tables, write []string) (*selection, er
 }
 
 // eachMatch offers each table that a glob matches to take, which returns "" or why it will not do.
-func eachMatch(catalog *catalog.Catalog, flag string, lists []string, take func(*catalog.Table) string) error {
+func eachMatch(catalog *catalog.Catalog, flag string, lists []string, take func(t *catalog.Table, outright bool) string) error {
 	for _, list := range lists {
 		globs := []string{list}
 		if catalog.Table(list) == nil {
@@ -65,7 +76,7 @@ func eachMatch(catalog *catalog.Catalog, flag string, lists []string, take func(
 			}
 			refusals := make([]string, len(matches))
 			for i, t := range matches {
-				refusals[i] = take(t)
+				refusals[i] = take(t, catalog.Table(glob) != nil || !strings.ContainsAny(glob, "*?["))
 			}
 			if !slices.Contains(refusals, "") {
 				return fmt.Errorf("%s cannot take %s: %s", flag, names.Quote(matches[0].Name), refusals[0])

@@ -31,7 +31,8 @@ var (
 		terms: strings.Fields(`passwords pass pwd pw passphrase passcode senha contrasena tokens secrets apikeys
 			accesskey privatekey privkey signingkey encryptionkey sessionkey authkey licensekey credential credentials
 			digest salt passwordsalt otp totp hotp pin jwt recoverycode recoverycodes backupcodes resetcode verificationcode
-			securityanswer securitycode cardnumber cardnum cardno ccnumber ccnum creditcard cvv cvc`),
+			securityanswer securitycode cardnumber cardnum cardno ccnumber ccnum creditcard cvv cvc
+			activationkey secretkey masterkey keydata keymaterial ciphertext dsn connectionstring databaseurl webhookurl`),
 		endings: strings.Fields("password passwd token secret apikey hash"),
 	}
 	personals = vocabulary{
@@ -45,7 +46,7 @@ var (
 	// facts end the name of a column that says something about a value without holding it.
 	facts = strings.Fields(`count counter total limit length size usage used cost price rate attempts
 		at on date time ttl expiry expires expiration type kind format status algorithm policy provider
-		verified confirmed enabled required sent city state country`)
+		verified confirmed enabled required sent city state country quota frequency interval days template subject`)
 	// vague names take their meaning from the table, as in api_keys.key or phones.number.
 	vague = strings.Fields("key value number code line")
 )
@@ -77,6 +78,9 @@ func inherit(t *catalog.Table, c *catalog.Column, seen map[*catalog.Column]bool)
 			level = max(level, classify(append(subject, words[0]), c.Type.Kind))
 		}
 	}
+	if !refers && mayHoldSecret(t, c, words) {
+		return secret
+	}
 	return max(level, classify(words, c.Type.Kind))
 }
 
@@ -91,6 +95,9 @@ func classify(words []string, kind value.Kind) sensitivity {
 	isTally := kind.IsNumber() && slices.Contains(words, "tokens")
 	if isFlag || isTally {
 		return plain
+	}
+	if kind.IsNumber() { // no number is an e-mail address
+		words = slices.DeleteFunc(slices.Clone(words), func(word string) bool { return strings.HasSuffix(strings.TrimSuffix(word, "s"), "mail") })
 	}
 	// A fact counts only outside the match: birth_date and tax_id are the data themselves.
 	isFact := slices.Contains(facts, last) || last == "id" && (kind == value.Integer || kind == value.UUID)

@@ -77,7 +77,12 @@ func (r *Resource) chooseTools(context Context) {
 		}
 	}
 	r.noteEach("no create tool, since a new row needs what is hidden", missing)
-	if len(missing) == 0 {
+	creates := len(missing) == 0
+	if context.teams.isTenants(r.Table) {
+		creates = false
+		r.note("no create tool: a call is made inside one team, and each row here is a team")
+	}
+	if creates {
 		r.addTool(manifest.VerbCreate)
 		r.addTool(manifest.VerbImport)
 	}
@@ -95,21 +100,21 @@ func (r *Resource) chooseTools(context Context) {
 		r.addTool(manifest.VerbUpdateMany)
 	}
 	r.addTool(manifest.VerbDeleteMany)
-	if match := r.chooseMatch(); match != nil && len(missing) == 0 {
+	if match := r.chooseMatch(); match != nil && creates {
 		r.addTool(manifest.VerbUpsert).Match = match
 	}
 	r.nameBulkTools(context.Taken)
 }
 
 func (r *Resource) isEditable(f *manifest.Field) bool {
-	return f.Expose && !f.PK && !f.ReadOnly && !r.isScopeColumn(f.Name) && f.Name != r.Scope.SoftDelete.Column
+	return f.Expose && !f.PK && !f.ReadOnly && !f.IsServerSet() && !r.isScopeColumn(f.Name) && f.Name != r.Scope.SoftDelete.Column
 }
 
 // chooseStem finds a stem that is free with every verb, so that adding one later renames nothing. A bulk tool
 // has no say in it: where its id is taken, it alone gets another.
 func (r *Resource) chooseStem(context Context) {
 	natural := names.Snake(r.Table.Name)
-	r.Stem = names.Unique(cmp.Or(natural, "table"), MaxToolName-len("aggregate_"), func(stem string) bool {
+	r.Stem = names.Unique(cmp.Or(r.Scope.As, foreignAlias(r.Table.Name, "table"), natural), MaxToolName-len("aggregate_"), func(stem string) bool {
 		for verb, t := range templates {
 			if !verb.IsBulk() && isTaken(t.prefix+stem, context.Taken) {
 				return true
@@ -151,6 +156,8 @@ func (r *Resource) addTool(verb manifest.Verb) *manifest.Tool {
 func (r *Resource) setsOwner() bool {
 	return r.Scope.OwnerColumn != "" && r.has(manifest.VerbCreate)
 }
+
+func (r *Resource) writes() bool { return slices.ContainsFunc(r.Tools, (*manifest.Tool).Writes) }
 
 func (r *Resource) has(verb manifest.Verb) bool {
 	return slices.ContainsFunc(r.Tools, func(t *manifest.Tool) bool { return t.Verb == verb })
