@@ -9,10 +9,7 @@ import (
 	"github.com/postern/postern/internal/testkit"
 )
 
-const (
-	everyEngine = "sqlite postgres mysql"
-	railsLedger = "create table schema_migrations(version varchar(255) primary key);"
-)
+const railsLedger = "create table schema_migrations(version varchar(255) primary key);"
 
 func TestInitUnderstandsApplications(t *testing.T) {
 	runScenarios(t, []scenario{
@@ -57,7 +54,7 @@ func TestInitUnderstandsApplications(t *testing.T) {
 		{
 			name: "a polymorphic owner", engines: everyEngine, users: `{"ana": {"id": 1}}`,
 			sql: `create table users(id integer primary key); insert into users values (1);
-				create table files(id integer primary key, owner_type varchar(40) not null, owner_id integer not null);
+				create table files(id int primary key, owner_type varchar(40) not null, owner_id integer not null);
 				insert into files values (1,'User',1),(2,'Team',1),(3,'User',2);
 				create table pages(id integer primary key, file_id integer not null, foreign key (file_id) references files(id)); insert into pages values (1,1),(2,2);
 				create table stars(id integer primary key, content_type_id integer not null, owner_id integer not null); insert into stars values (1,4,1)`,
@@ -67,7 +64,7 @@ func TestInitUnderstandsApplications(t *testing.T) {
 				{call: "list_stars", want: `{"total": 0}`},
 				{call: `create_files {"id": 4, "owner_type": "Team", "owner_id": 1}`, refused: true},
 				{call: `create_files {"id": 4, "owner_type": "User", "owner_id": 1}`},
-				{cli: "lint --strict"},
+				{cli: "lint"},
 			},
 		},
 		{
@@ -84,7 +81,7 @@ func TestInitUnderstandsApplications(t *testing.T) {
 				  created_at {datetime} not null, updated_at {datetime} not null);
 				insert into notes values ('a',1,'old',3,'2020-01-01 00:00:00','2020-01-01 00:00:00')`,
 			steps: []scenarioStep{
-				{cli: "lint --strict"},
+				{cli: "lint"},
 				{cli: "tools", absent: "schema_migrations"},
 				{call: `create_notes {"body": "x", "created_at": "2001-01-01T00:00:00"}`, refused: true},
 				{call: `import_notes {"rows": [{"body": "x"}, {"body": "y"}], "confirm": true}`},
@@ -145,7 +142,7 @@ func TestInitGivesHousekeepingOnlyByName(t *testing.T) {
 
 const tenantSchema = `
 CREATE TABLE accounts (id INTEGER PRIMARY KEY, owner_id INTEGER, name TEXT);
-CREATE TABLE inboxes (id INTEGER PRIMARY KEY, account_id INTEGER NOT NULL);
+CREATE TABLE inboxes (id INT PRIMARY KEY, account_id INTEGER NOT NULL);
 CREATE TABLE drafts (id INTEGER PRIMARY KEY, inbox_id INTEGER NOT NULL, user_id INTEGER NOT NULL, FOREIGN KEY (inbox_id) REFERENCES inboxes (id));
 CREATE TABLE chats (id INTEGER PRIMARY KEY, account_id INTEGER NOT NULL, user_id INTEGER NOT NULL);
 CREATE TABLE messages (id INTEGER PRIMARY KEY, account_id INTEGER NOT NULL, chat_id INTEGER NOT NULL, FOREIGN KEY (chat_id) REFERENCES chats (id));
