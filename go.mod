@@ -28,6 +28,7 @@ require (
 	github.com/oklog/ulid/v2 v2.1.2
 	github.com/quasilyte/go-ruleguard/dsl v0.3.23
 	github.com/sqlc-dev/oliphant v0.2.1
+	github.com/twpayne/go-geom v1.6.1
 	github.com/yuin/goldmark v1.8.7
 	google.golang.org/protobuf v1.36.12
 	mvdan.cc/sh/v3 v3.14.1

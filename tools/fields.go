@@ -43,9 +43,9 @@ func typed(name string, t value.Type) property {
 func fieldProperty(f *manifest.Field) property {
 	p := typed(f.Wire, f.Type)
 	p.description, p.isField = sentences(f.Desc, p.description), true
-	for _, choice := range f.Enum {
+	for _, choice := range f.Enum.Choices {
 		if v, err := f.Type.Parse(string(choice)); err == nil {
-			encoded, _ := f.Type.Append(nil, v) // what Parse returns always encodes
+			encoded, _ := value.Type{Kind: f.Type.Kind, Scale: f.Type.Scale}.Append(nil, v) // what Parse returns always encodes
 			p.enum = append(p.enum, string(encoded))
 		}
 	}

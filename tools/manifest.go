@@ -78,7 +78,7 @@ func runLintManifest(ctx context.Context, s *Set, a *arguments) ([]byte, error) 
 	if err := a.doneStrictly(); err != nil {
 		return nil, err
 	}
-	report, limit := lint.Check(ctx, s.app.ReadManifest, false), s.m.Settings.MaxResultBytes
+	report, limit := lint.Check(ctx, s.app.ReadManifest, lint.Options{}), s.m.Settings.MaxResultBytes
 	var entries [][]byte
 	for _, severity := range []manifest.Severity{manifest.SeverityError, manifest.SeverityWarning} {
 		for _, f := range report.Findings {

@@ -101,7 +101,7 @@ func decodeSaved(tool *manifest.Tool, a *arguments) gateway.Request {
 	for _, param := range tool.Params {
 		for _, arg := range a.fields([]string{param.Name}) {
 			// "" stands for a param that is left out, unless it could be the value.
-			if string(arg.Raw) != `""` || !param.Optional || param.Field.Type.Kind == value.Text && len(param.Field.Enum) == 0 {
+			if string(arg.Raw) != `""` || !param.Optional || param.Field.Type.Kind == value.Text && len(param.Field.Enum.Choices) == 0 {
 				params = append(params, arg)
 			}
 		}

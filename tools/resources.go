@@ -191,8 +191,8 @@ func (s *Set) Describe(ctx context.Context, slug string) ([]byte, error) {
 		if sight.Visible && !slices.Contains(live.Dropped, f) && slices.ContainsFunc(tools, func(t *manifest.Tool) bool { return reaches(t, f) }) {
 			fixed := s.isFixed(e, rule, f)
 			detail.Fields = append(detail.Fields, fieldDetail{
-				Name: f.Wire, Type: cmp.Or(f.Declared, "text"), PK: f.PK, Required: isRequired(e, rule, f) && !fixed, ReadOnly: fixed,
-				Masked: !sight.Clear, Lookup: !sight.Clear && sight.Lookup, Enum: f.Enum, Timezone: f.Timezone, Desc: f.Desc,
+				Name: f.Wire, Type: f.TypeName(), PK: f.PK, Required: isRequired(e, rule, f) && !fixed, ReadOnly: fixed,
+				Masked: !sight.Clear, Lookup: !sight.Clear && sight.Lookup, Enum: f.Enum.Choices, Timezone: f.Timezone, Desc: f.Desc,
 				Withheld: sight.Withheld, Rule: sentences(policy.Messages(s.session.Caller(), slices.Concat(f.ReadIf, f.WriteIf))...),
 			})
 		}

@@ -71,12 +71,10 @@ func (t schemaTable) column(c gateway.SQLColumn, isKey bool) string {
 			words = append(words, "->", sqlparse.Identifier(r.Resource)+"."+sqlparse.Identifier(r.OtherFields[0]))
 		}
 	}
-	if len(c.Enum) > 0 {
-		choices := make([]string, len(c.Enum))
-		for i, choice := range c.Enum {
-			choices[i] = string(choice)
+	if choices := c.Enum.Texts(); len(choices) > 0 {
+		for i, choice := range choices {
 			if !c.Type.Kind.IsNumber() {
-				choices[i] = "'" + strings.ReplaceAll(string(choice), "'", "''") + "'"
+				choices[i] = "'" + strings.ReplaceAll(choice, "'", "''") + "'"
 			}
 		}
 		words = append(words, "in ("+strings.Join(choices, ",")+")")
@@ -98,7 +96,7 @@ func (t schemaTable) shortened(room int) string {
 	t.about, t.Columns = "", slices.Clone(t.Columns)
 	for i, c := range t.Columns {
 		bare := *c.Field
-		bare.Desc, bare.Enum = "", nil
+		bare.Desc, bare.Enum = "", manifest.Enum{}
 		t.Columns[i].Field = &bare
 	}
 	const cut = "…"

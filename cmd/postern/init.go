@@ -11,6 +11,7 @@ import (
 
 func newInit(s *globalFlags) *cobra.Command {
 	var opts scaffold.Options
+	var noSample bool
 	cmd := &cobra.Command{
 		Use:   "init --db DSN --tables GLOBS",
 		Short: "Write a manifest from a database's schema",
@@ -34,6 +35,9 @@ not changed.`,
 				return usageError("init needs --tables: the tables to expose, or '*' for all")
 			}
 			opts.Manifest, opts.DB = s.manifest, s.db
+			if !noSample {
+				opts.Sample = gateway.Sample
+			}
 			report, err := scaffold.Init(cmd.Context(), opts, gateway.ReadCatalog)
 			if err != nil {
 				return err
@@ -47,6 +51,7 @@ not changed.`,
 	flags.StringArrayVar(&opts.Write, "write", nil, "add the tools that write, one row or many, for the exposed tables that match `GLOBS`")
 	flags.StringVar(&opts.TeamColumn, "team-column", "", "keep tenants apart by `COLUMN`, in each table that has it and in their children")
 	flags.BoolVar(&opts.Dev, "dev", false, "turn on run_test and generate_resource, which may then add any table")
+	flags.BoolVar(&noSample, "no-sample", false, "read no rows, which otherwise show how times, booleans and numbers are stored")
 	flags.BoolVar(&opts.Force, "force", false, "replace an existing manifest")
 	return cmd
 }

@@ -9,20 +9,21 @@ import (
 )
 
 func newLint(s *globalFlags) *cobra.Command {
-	var asJSON, strict bool
+	var asJSON, strict, noSample bool
 	cmd := &cobra.Command{
 		Use:   "lint",
 		Short: "Check the manifest, and check it against the live schema",
 		Long: `Check the manifest, and check it against the live schema.
 
 Each finding has its file and line and, where there is one, the fix. The exit
-status is 1 if there is an error. No row is read, and nothing is changed.`,
+status is 1 if there is an error. A sample of rows is held against the fields; no
+value is printed, and nothing is changed.`,
 		Example: `  postern lint
   postern lint --strict --db testdata/ci.db
   postern lint --json`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			report := lint.Check(cmd.Context(), s.load, strict)
+			report := lint.Check(cmd.Context(), s.load, lint.Options{Strict: strict, Sample: !noSample})
 			if asJSON {
 				err = printJSON(cmd, report)
 			} else {
@@ -36,5 +37,6 @@ status is 1 if there is an error. No row is read, and nothing is changed.`,
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the findings as JSON")
 	cmd.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")
+	cmd.Flags().BoolVar(&noSample, "no-sample", false, "read no rows")
 	return cmd
 }

@@ -89,7 +89,7 @@ func (b *binder) summarize(name string, x expr.Expr, distinct bool, of func(expr
 	}
 	extreme := func(fn expr.Function) expr.Expr {
 		return b.ordered(x, at, func(x expr.Expr) expr.Expr {
-			if x.Type().Kind == value.Text { // MySQL's own collation would tie "ana" with "Ana"
+			if x.Type().Kind == value.Text && !hasOwnOrder(x) { // MySQL's own collation would tie "ana" with "Ana"
 				return of(fn, expr.Plain{X: x})
 			}
 			return of(fn, b.sortable(x))

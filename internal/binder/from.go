@@ -122,7 +122,7 @@ func (r *relation) isFoundByKey(test expr.Expr) bool {
 	return r.key != nil && !slices.ContainsFunc(r.key, func(c *column) bool {
 		return !slices.ContainsFunc(expr.Conjuncts(test), func(part expr.Expr) bool {
 			equal, _ := part.(expr.Comparison)
-			left, right := columnBehind(equal.Left), columnBehind(equal.Right)
+			left, right := ColumnBehind(equal.Left), ColumnBehind(equal.Right)
 			return equal.Op == expr.Eq && left != nil && right != nil && left.Range != right.Range && (isSameColumn(equal.Left, c.x) || isSameColumn(equal.Right, c.x))
 		})
 	})

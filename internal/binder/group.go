@@ -36,7 +36,9 @@ type groupKey struct {
 func isBare(x expr.Expr) bool {
 	column, isColumn := x.(*expr.Column)
 	_, isOutput := x.(expr.Output)
-	if stored := columnBehind(x); stored != nil && !stored.Column.Known { // its type may have no equality
+	if stored := ColumnBehind(x); stored != nil && !stored.Column.Known { // its type may have no equality
+		return false
+	} else if stored != nil && (stored.As.Form != nil || stored.As.NullAs != nil || stored.As.Kind == value.Instant && stored.Column.Loose) { // it has several spellings
 		return false
 	}
 	return (isOutput || isColumn && column.ShownIf == nil) && x.Type().Kind != value.JSON

@@ -26,6 +26,17 @@ func isInterval(x expr.Expr) bool {
 	return ok
 }
 
+// besideColumn returns a constant interval as its text, if the other value is a column of the database's own intervals.
+func besideColumn(x, other expr.Expr) expr.Expr {
+	span, ok := x.(interval)
+	if column := ColumnBehind(other); !ok || column == nil || !column.Column.Ordered || column.Column.Declared != "interval" || !isConstant(span.months) || !isConstant(span.micros) {
+		return x
+	}
+	months, _ := constantOf(span.months)
+	micros, _ := constantOf(span.micros)
+	return constantAs(value.Interval(months.Int(), micros), value.Text)
+}
+
 func (b *binder) asInterval(x expr.Expr, at int32) interval {
 	span, _ := b.interval(x, nil, at).(interval)
 	return span

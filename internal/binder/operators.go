@@ -59,6 +59,7 @@ func (b *binder) operator(n *ast.Node, e *ast.A_Expr) expr.Expr {
 
 // compare keeps a column bare where it meets a constant, so that its index serves.
 func (b *binder) compare(left expr.Expr, op expr.Op, right expr.Expr, at int32) expr.Expr {
+	left, right = besideColumn(left, right), besideColumn(right, left)
 	if _, ok := constantOf(left); ok {
 		left, op, right = right, cmp.Or(mirrored[op], op), left
 	}
@@ -78,6 +79,9 @@ func (b *binder) compare(left expr.Expr, op expr.Op, right expr.Expr, at int32) 
 	if v, ok := b.decodeFor(left, right); ok && v.IsNull() {
 		return expr.Null
 	} else if ok {
+		if err := ColumnBehind(left).CheckPlace(op, v); err != nil && isLiteral(right) {
+			return b.fail(at, "The value %v.", err)
+		}
 		return expr.Compare{X: left, Op: op, Values: []value.Value{v}}
 	}
 	if ours, theirs := left.Type(), right.Type(); isZoned(ours) && ours.Kind == theirs.Kind && ours.Zone.String() == theirs.Zone.String() {
@@ -88,9 +92,14 @@ func (b *binder) compare(left expr.Expr, op expr.Op, right expr.Expr, at int32) 
 		return expr.Null
 	}
 	if order, ok := orderOf(left, right); ok && (kind != value.Text || op == expr.Eq || op == expr.Ne) { // a collation orders text
-		return expr.Bool(map[expr.Op]bool{expr.Eq: order == 0, expr.Ne: order != 0, expr.Lt: order < 0, expr.Le: order <= 0, expr.Gt: order > 0, expr.Ge: order >= 0}[op])
+		return expr.Bool(op.Holds(order))
 	}
 	return expr.Comparison{Left: left, Op: op, Right: right}
+}
+
+func isLiteral(x expr.Expr) bool {
+	text, ok := x.(untyped)
+	return ok && text.literal > 0
 }
 
 func (b *binder) notComparable(kind value.Kind, at int32) expr.Expr {
@@ -100,7 +109,7 @@ func (b *binder) notComparable(kind value.Kind, at int32) expr.Expr {
 
 // decodeFor returns a constant as a filter's value for a column. It returns false if they are not such a pair.
 func (b *binder) decodeFor(x, constant expr.Expr) (value.Value, bool) {
-	column := columnBehind(x)
+	column := ColumnBehind(x)
 	v, isConstant := constantOf(constant)
 	if column == nil || !isConstant {
 		return v, false

@@ -90,7 +90,7 @@ func (b *binder) term(x expr.Expr, by *ast.SortBy) []expr.Term {
 	if by.SortbyNulls == ast.SortByNulls_SORTBY_NULLS_FIRST || by.SortbyNulls == ast.SortByNulls_SORTBY_NULLS_LAST {
 		t.NullsHigh = t.Desc == (by.SortbyNulls == ast.SortByNulls_SORTBY_NULLS_FIRST)
 	}
-	if c, ok := x.(*expr.Column); ok && c.Column.NotNull && c.ShownIf == nil && b.relationOf(c) != nil {
+	if c, ok := x.(*expr.Column); ok && !c.MayBeNull() && b.relationOf(c) != nil {
 		t.Nullable = b.relationOf(c).outer
 	}
 	return []expr.Term{t}
@@ -98,10 +98,15 @@ func (b *binder) term(x expr.Expr, by *ast.SortBy) []expr.Term {
 
 // sortable leaves a column as a list sorts it, unless it is stored as another kind.
 func (b *binder) sortable(x expr.Expr) expr.Expr {
-	if c := columnBehind(x); c != nil && (c.As.Kind == c.Column.Type.Kind || isZoned(c.As)) {
+	if c := ColumnBehind(x); c != nil && (c.As.Kind == c.Column.Type.Kind || c.As.Form != nil || c.HasOwnOrder() || isZoned(c.As)) {
 		return x
 	}
 	return expr.Plain{X: b.settle(x)}
+}
+
+func hasOwnOrder(x expr.Expr) bool {
+	c := ColumnBehind(x)
+	return c != nil && c.HasOwnOrder()
 }
 
 // keyOf returns x in the form in which equal values are alike.
@@ -109,7 +114,7 @@ func (b *binder) keyOf(x expr.Expr, at int32) expr.Expr {
 	if x.Type().Kind == value.JSON {
 		b.notComparable(value.JSON, at)
 	}
-	if x.Type().Kind == value.Text {
+	if x.Type().Kind == value.Text && !hasOwnOrder(x) {
 		return expr.SortKey{X: expr.Plain{X: b.settle(x)}}
 	}
 	return expr.SortKey{X: b.sortable(x)}

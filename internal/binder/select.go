@@ -203,7 +203,7 @@ func (b *binder) selected(q *query, x expr.Expr) expr.Expr {
 	switch _, isPlain := x.(expr.Plain); {
 	case q.Distinct:
 		return b.keyOf(x, q.at)
-	case isPlain || columnBehind(x) != nil:
+	case isPlain || ColumnBehind(x) != nil:
 		return x
 	}
 	return expr.Plain{X: b.settle(x)}
@@ -224,18 +224,18 @@ func (b *binder) eachPart(x expr.Expr, replace func(expr.Expr) expr.Expr) expr.E
 	return replace(x)
 }
 
-// columnBehind returns the column whose stored values x has, or nil.
-func columnBehind(x expr.Expr) *expr.Column {
+// ColumnBehind returns the column whose stored values x has, or nil.
+func ColumnBehind(x expr.Expr) *expr.Column {
 	switch x := x.(type) {
 	case *expr.Column:
 		return x
 	case expr.Output:
-		return columnBehind(x.Selected())
+		return ColumnBehind(x.Selected())
 	case expr.SortKey:
-		return columnBehind(x.X)
+		return ColumnBehind(x.X)
 	case expr.Aggregate:
 		if x.Fn == expr.Min || x.Fn == expr.Max || x.Fn == expr.Shared {
-			return columnBehind(x.X)
+			return ColumnBehind(x.X)
 		}
 	}
 	return nil

@@ -118,7 +118,7 @@ func (b *binder) result(c *column) Output {
 		out.X, out.Months = expr.Plain{X: x.micros}, expr.Plain{X: x.months}
 		return out
 	}
-	if column := columnBehind(out.X); column != nil {
+	if column := ColumnBehind(out.X); column != nil {
 		out.Type, out.Column = column.As, column.Column
 		return out
 	}

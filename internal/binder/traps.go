@@ -68,9 +68,7 @@ func (b *binder) trapChoice(x *expr.Column, literal untyped) {
 		t = r.table
 	}
 	if f := t.Entity.Column(x.Column.Name); f != nil && len(choices) == 0 && x.As.Kind == value.Text && slices.Contains(t.Columns, x.Column) {
-		for _, choice := range f.Enum {
-			choices = append(choices, string(choice))
-		}
+		choices = f.Enum.Texts()
 	}
 	if text := literal.text.String(); len(choices) > 0 && !slices.Contains(choices, text) {
 		b.trap(literal.literal, "%s is not one of the choices of %s.%s", names.Quote(text), names.Quote(x.Column.Name), names.Hint(text, choices))
@@ -117,7 +115,7 @@ func (b *binder) negateIn(negated bool, test expr.Expr, at int32) expr.Expr {
 func (b *binder) reportTraps() {
 	for _, u := range b.notIn {
 		column := u.x.(*expr.Column).Column
-		if (!column.NotNull || slices.Contains(b.outerJoined, u.x.(*expr.Column))) && !slices.Contains(b.nullTested, column) {
+		if (!column.NotNull || u.x.Type().NullAs != nil || slices.Contains(b.outerJoined, u.x.(*expr.Column))) && !slices.Contains(b.nullTested, column) {
 			b.trap(u.at, "%s can be NULL, and then NOT IN is not true. Use NOT EXISTS, or test it with IS NULL.", names.Quote(column.Name))
 		}
 	}

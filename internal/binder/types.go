@@ -119,9 +119,6 @@ func (b *binder) parse(x untyped, as value.Type) value.Value {
 	if as.Kind == value.Instant && as.Zone == nil {
 		as.Zone = time.UTC
 	}
-	if truth, ok := map[string]string{"t": "true", "f": "false"}[text]; ok && as.Kind == value.Boolean {
-		text = truth
-	}
 	v, err := as.Parse(text)
 	if whole, fraction, _ := strings.Cut(v.String(), "."); as.Kind == value.Decimal && (len(whole) > maxWholeDigits || len(fraction) > function.MaxPlaces) {
 		err = fmt.Errorf("may have at most %d digits before the point, and %d after", maxWholeDigits, function.MaxPlaces)

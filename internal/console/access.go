@@ -125,7 +125,7 @@ func showFindings(v *request) (page, error) {
 	if !v.isAdmin() {
 		return &findingsPage{}, refuse("Lint findings are for admins.")
 	}
-	report := lint.Check(v.ctx, v.load, false)
+	report := lint.Check(v.ctx, v.load, lint.Options{})
 	p := &findingsPage{Checked: true, Errors: report.Errors, Warnings: report.Warnings}
 	p.Findings, p.Pager = pageOf(v, "findings", report.Findings, findingsShown)
 	for i, f := range p.Findings {

@@ -54,8 +54,17 @@ type Dialect interface {
 	Clip(x Operand, n int) Operand
 	// Piece returns at most n characters of x as text, after the first skip. A cell that holds bytes gives some bytes.
 	Piece(x Operand, skip, n int) string
-	// Sortable returns the expression to sort by, and to compare with a stored value.
+	// Sortable returns the expression to group by, and to compare with a stored value.
 	Sortable(x Operand) string
+	// Rank returns the expression to sort by, which is that one unless it has lost an enum's order.
+	Rank(x Operand) string
+	// Extreme returns the aggregate, min or max, that is the first or last Sortable(x) in that order.
+	Extreme(x Operand, fn expr.Function) string
+	// Unpack returns the Plain value of an x whose type has a Form with no labels. Where only takes such an x if it is
+	// a time and types are loose, and no other method does.
+	Unpack(x Operand) string
+	// IsOdd reports whether x's column can hold a text that its type cannot, and compare it as it stands.
+	IsOdd(x Operand, text string) bool
 	// Param binds a stored value where it meets Sortable(x).
 	Param(s *SQL, x Operand, stored value.Value)
 	// Cell binds a stored value of x's column in a later arm of a UNION whose first arm selects that column,

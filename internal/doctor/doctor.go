@@ -56,7 +56,7 @@ func Run(ctx context.Context, o Options) Report {
 		r.add(Warning, "manifest", "Run `postern init`, or pass --manifest.", "There is none here, so only the developer tools are served.")
 		m, _ = manifest.Empty(manifest.Options{})
 	} else {
-		r.checkManifest(m, lint.Check(ctx, func() (*manifest.Manifest, error) { return m, err }, false))
+		r.checkManifest(m, lint.Check(ctx, func() (*manifest.Manifest, error) { return m, err }, lint.Options{}))
 	}
 	if m == nil {
 		r.add(Warning, "tests", "Mend the manifest, and run this again.", "Neither they nor the databases were checked.")

@@ -6,6 +6,7 @@
 package expr
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -131,6 +132,16 @@ type (
 	}
 )
 
+// MayBeNull reports whether the column can be NULL in a row of its table, or a time that cannot be read.
+func (x *Column) MayBeNull() bool {
+	return !x.Column.NotNull || x.ShownIf != nil || x.As.NullAs != nil || x.As.Form != nil && x.As.Kind != value.UUID && x.As.Kind != value.Text
+}
+
+// HasOwnOrder reports whether the column is text that is not in the order of text, as an enum's is not.
+func (x *Column) HasOwnOrder() bool {
+	return x.As.Kind == value.Text && (x.As.Form != nil || x.Column.HasOwnOrder())
+}
+
 // Window is the rows that share some values, in an order.
 type Window struct {
 	PartitionBy []Expr
@@ -244,4 +255,13 @@ func Members(test Expr) (members []Member) {
 		return part
 	})
 	return members
+}
+
+// CheckPlace refuses to compare an enum by order with a text that is none of its labels. The error completes a sentence
+// that starts with the field's name.
+func (x *Column) CheckPlace(op Op, v value.Value) error {
+	if enum := x.Column.Enum; enum != nil && x.As.Form == nil && x.As.Kind == value.Text && (op.IsOrder() || op == Between) && !slices.Contains(enum, v.String()) {
+		return fmt.Errorf("is compared by the order of %q, and must be one of those", enum)
+	}
+	return nil
 }

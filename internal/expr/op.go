@@ -40,6 +40,14 @@ var ConditionOps = slices.Concat(Ops, []Op{HasRow, HasNoRow})
 // IsRelational reports whether op tests a relation, and not a value.
 func (op Op) IsRelational() bool { return op == HasRow || op == HasNoRow }
 
+// IsOrder reports whether op is one of < <= > and >=.
+func (op Op) IsOrder() bool { return op == Lt || op == Le || op == Gt || op == Ge }
+
+// Holds reports whether a comparison does of two values whose order is below, at or above 0.
+func (op Op) Holds(order int) bool {
+	return order < 0 && (op == Lt || op == Le || op == Ne) || order == 0 && (op == Eq || op == Le || op == Ge) || order > 0 && (op == Gt || op == Ge || op == Ne)
+}
+
 // ParseOp reads one of some operators, in any letter case. It also takes <>, "is not null", and a space for _.
 func ParseOp(text string, among []Op) (Op, bool) {
 	op := Op(strings.Join(strings.Fields(strings.ToLower(text)), "_"))

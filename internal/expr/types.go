@@ -51,7 +51,9 @@ func (x Aggregate) Type() value.Type {
 	case x.Fn == Avg:
 		return value.Type{Kind: value.Float}
 	}
-	return x.X.Type()
+	t := x.X.Type()
+	t.NullAs = nil // which it has passed over, and which a sum may come to
+	return t
 }
 
 func (x Collect) Type() value.Type {

@@ -68,6 +68,9 @@ func (s *Session) Call(ctx context.Context, tool *manifest.Tool, args Arguments)
 	err = grant.session.connect(ctx, tool.Database, tool, mode, func(c *call) error {
 		run := func(plan query.Plan, err error) error {
 			if err == nil {
+				err = c.CheckTimes()
+			}
+			if err == nil {
 				result, err = plan.Run(c.Call)
 			}
 			return err

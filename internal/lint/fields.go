@@ -1,6 +1,7 @@
 package lint
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -15,8 +16,12 @@ func (l *linter) checkFields(e *manifest.Entity, t *schema.Table) {
 	db := l.databases[e.Connection]
 	for _, f := range e.Fields {
 		path := e.FieldPath(f)
-		if c := l.column(path+".name", t, f.Name); c != nil && c.Known {
+		c := l.column(path+".name", t, f.Name)
+		if c != nil && (c.Known || f.Type.Form != nil) {
 			l.checkType(path+".type", f, c, db.looseTypes)
+		}
+		if c != nil {
+			l.checkContents(e, t, f, c)
 		}
 		if f.References == "" {
 			continue
@@ -34,6 +39,8 @@ func (l *linter) checkFields(e *manifest.Entity, t *schema.Table) {
 func (l *linter) checkType(path string, f *manifest.Field, c *catalog.Column, loose bool) {
 	fix := `"type": ` + names.Quote(c.Declared)
 	switch {
+	case !isSound(f.Type, c.Type, loose) && f.Type.Form != nil:
+		l.fail(path, "", "%s is stored as %s, which its column, %s, cannot hold.", names.Quote(f.Name), cmp.Or(f.Type.Form.Name, f.Type.Carrier().Kind.String()), c.Declared)
 	case !isSound(f.Type, c.Type, loose) && f.Declared == "":
 		if f.Expose {
 			l.warn(path, fix, "%s has no type, so it is read as text, but its column is %s.", names.Quote(f.Name), c.Declared)
@@ -51,7 +58,7 @@ func (l *linter) checkType(path string, f *manifest.Field, c *catalog.Column, lo
 
 // looseKinds holds, for a column's kind, the others that it can carry where types are loose.
 var looseKinds = map[value.Kind][]value.Kind{
-	value.Text:     {value.Date, value.Time, value.DateTime, value.Instant, value.JSON, value.Array, value.Decimal},
+	value.Text:     {value.Date, value.Time, value.DateTime, value.Instant, value.JSON, value.Array, value.Decimal, value.Integer},
 	value.Integer:  {value.Boolean},
 	value.Float:    {value.Decimal},
 	value.Decimal:  {value.Float, value.Boolean},
@@ -68,6 +75,8 @@ func isSound(declared, column value.Type, loose bool) bool {
 		return declared.Kind == a && column.Kind == b || declared.Kind == b && column.Kind == a
 	}
 	switch {
+	case declared.Form != nil:
+		return declared.Form.Fits(column, loose)
 	case declared.Kind == column.Kind, either(value.Text, value.UUID), declared.Kind == value.Integer && column.Kind == value.Boolean:
 		return true
 	case either(value.Integer, value.Decimal):

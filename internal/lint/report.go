@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/postern/postern/internal/db/catalog"
@@ -19,9 +20,16 @@ type Report struct {
 	Findings []manifest.Finding `json:"findings"` // never nil
 }
 
+// Options say how Check judges.
+type Options struct {
+	// Strict has a warning fail as an error does.
+	Strict bool
+	// Sample holds the fields against some rows, whoever's they are. It is for the operator alone.
+	Sample bool
+}
+
 // Check loads a manifest and runs lint against its own connections. A failure to load is a finding too.
-// If strict, a warning fails as an error does.
-func Check(ctx context.Context, load func() (*manifest.Manifest, error), strict bool) Report {
+func Check(ctx context.Context, load func() (*manifest.Manifest, error), opts Options) Report {
 	r := Report{Findings: []manifest.Finding{}}
 	m, err := load()
 	if err == nil && m.Path == "" {
@@ -33,9 +41,16 @@ func Check(ctx context.Context, load func() (*manifest.Manifest, error), strict 
 		r.Findings = append(r.Findings, manifest.Finding{Severity: manifest.SeverityError, Message: err.Error()})
 	} else {
 		l := checkManifest(ctx, m, func(connection string) (*catalog.Catalog, error) {
-			ctx, cancel := context.WithTimeout(ctx, m.Settings.QueryTimeout())
+			limited, cancel := context.WithTimeout(ctx, m.Settings.QueryTimeout())
 			defer cancel()
-			return gateway.ReadCatalog(ctx, m.DSNs[connection])
+			live, err := gateway.ReadCatalog(limited, m.DSNs[connection])
+			if err != nil || !opts.Sample {
+				return live, err
+			}
+			unlisted := func(t *catalog.Table) bool {
+				return m.Entity(connection, t.Name) == nil && m.Entity(connection, t.Qualified) == nil
+			}
+			return live, gateway.Sample(ctx, m.DSNs[connection], slices.DeleteFunc(slices.Clone(live.Tables), unlisted))
 		})
 		l.checkPrivileges(ctx)
 		r.Findings = append(r.Findings, l.sorted()...)
@@ -47,7 +62,7 @@ func Check(ctx context.Context, load func() (*manifest.Manifest, error), strict 
 			r.Warnings++
 		}
 	}
-	r.OK = r.Errors == 0 && (!strict || r.Warnings == 0)
+	r.OK = r.Errors == 0 && (!opts.Strict || r.Warnings == 0)
 	return r
 }
 

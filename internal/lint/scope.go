@@ -85,7 +85,7 @@ func (l *linter) checkScopeColumns(e *manifest.Entity, t *schema.Table) {
 			l.column(e.ScopePath()+"."+key, t, column)
 		}
 	}
-	if c := t.SoftDelete; c != nil && c.NotNull && !t.TypeOf(c).Kind.IsFlag() {
+	if c := t.SoftDelete; c != nil && c.NotNull && !t.TypeOf(c).Kind.IsFlag() && t.TypeOf(c).NullAs == nil && !t.TypeOf(c).Carrier().Kind.IsFlag() {
 		l.fail(e.ScopePath()+".soft_delete", `Let it be NULL in the rows that are not deleted, or name a boolean or integer column in "soft_delete".`+
 			"\n"+`Only if it marks no row as deleted, so that every row may be seen: "soft_delete": false`,
 			"The column %s of %s is never NULL, so every row counts as deleted.", names.Quote(c.Name), names.Quote(t.Name))

@@ -215,6 +215,8 @@ func (d *decoder) special(v hujson.ValueTrimmed, out reflect.Value) bool {
 		default:
 			d.mismatch(v, "a column's name or false")
 		}
+	case *Enum:
+		*target = d.enum(v)
 	case *Rule:
 		*target = d.rule(v)
 	case *Formula:

@@ -146,6 +146,9 @@ func (l *loader) fields(e *Entity, types map[[2]string]value.Type) {
 		if !known && l.fieldType(e, f) {
 			types[[2]string{f.Declared, f.Timezone}] = f.Type
 		}
+		if f.StoredAs != "" || f.NullAs != nil || f.Enum.Stored != nil {
+			l.storedForm(e, f)
+		}
 		if f.References != "" {
 			l.reference(e, f)
 		}

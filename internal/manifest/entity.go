@@ -29,7 +29,9 @@ type Field struct {
 	Lookup     bool     `json:"lookup"`
 	Required   bool     `json:"required"`
 	ReadOnly   bool     `json:"read_only"`
-	Enum       []Scalar `json:"enum"`
+	Enum       Enum     `json:"enum"`
+	StoredAs   StoredAs `json:"stored_as"`
+	NullAs     *Scalar  `json:"null_as"`
 	Desc       string   `json:"desc"`
 	References string   `json:"references"` // "table.column"
 	Guessed    bool     `json:"guessed"`    // nobody has confirmed References
@@ -44,7 +46,7 @@ type Field struct {
 	// Wire is the field's name in arguments and results: safe for clients, unique in its entity,
 	// and no control argument's name.
 	Wire string     `json:"-"`
-	Type value.Type `json:"-"` // from Declared and Timezone
+	Type value.Type `json:"-"` // from Declared, Timezone, StoredAs, NullAs and Enum
 	// RefTable and RefColumn are the two parts of References.
 	RefTable, RefColumn string `json:"-"`
 

@@ -55,6 +55,7 @@ var choices = map[reflect.Type][]string{
 	reflect.TypeFor[Kind]():     spell(KindCRUD, KindQuery, KindCustom, KindSQL, KindBatch),
 	reflect.TypeFor[Verb]():     spell(VerbList, VerbRead, VerbAggregate, VerbCreate, VerbUpdate, VerbDelete, verbDeleteAlias, VerbImport, VerbUpdateMany, VerbDeleteMany, VerbUpsert),
 	reflect.TypeFor[Mask]():     spell(MaskPII, MaskFull, MaskLast4),
+	reflect.TypeFor[StoredAs](): formNames(),
 	reflect.TypeFor[Decision](): spell(Allow, Deny),
 	reflect.TypeFor[Approval](): spell(ApprovalConfirm, ApprovalHuman),
 	reflect.TypeFor[Audit]():    spell(AuditStrict, AuditBestEffort),

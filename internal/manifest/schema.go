@@ -37,6 +37,8 @@ func schemaOf(t reflect.Type) *jsonschema.Schema {
 	switch t {
 	case reflect.TypeFor[Scalar]():
 		return &jsonschema.Schema{Types: []string{"string", "number", "boolean"}}
+	case reflect.TypeFor[Enum]():
+		return &jsonschema.Schema{Types: []string{"array", "object"}, Items: schemaOf(reflect.TypeFor[Scalar]()), AdditionalProperties: schemaOf(reflect.TypeFor[Scalar]())}
 	case reflect.TypeFor[Names]():
 		return &jsonschema.Schema{Types: []string{"string", "array"}, Items: &jsonschema.Schema{Type: "string"}}
 	case reflect.TypeFor[SoftDelete]():

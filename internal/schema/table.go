@@ -38,7 +38,8 @@ type Table struct {
 	// Unbound is set, by whoever binds the Schema, if one of its rules or values does not bind.
 	Unbound bool
 
-	types []value.Type // by column
+	types  []value.Type // by column
+	misfit bool         // a field's form does not fit its column
 }
 
 func newTable(live *catalog.Table, e *manifest.Entity) *Table {
@@ -53,8 +54,9 @@ func newTable(live *catalog.Table, e *manifest.Entity) *Table {
 	for _, f := range t.Entity.Fields {
 		column := live.Column(f.Name)
 		t.FieldColumns = append(t.FieldColumns, column)
-		if column != nil && f.Declared != "" {
+		if column != nil && f.HasType() {
 			t.types[column.Index] = f.Type
+			t.misfit = t.misfit || f.Type.Form != nil && !f.Type.Form.Fits(column.Type, column.Loose)
 		}
 		if f.PK {
 			key = append(key, column)
@@ -108,6 +110,9 @@ func (t *Table) Check() error {
 	}
 	if t.Unbound {
 		return t.ErrUnbound()
+	}
+	if t.misfit {
+		return refusal.Setup.Errorf("A field of %q has a stored_as or an enum that its column cannot hold. Tell the user to run `postern lint`.", t.Entity.Table)
 	}
 	for _, need := range t.Lacks {
 		if _, err := t.Require(need.Name); need.Closes {

@@ -13,7 +13,10 @@ import (
 	"github.com/postern/postern/internal/lazy"
 )
 
-var errNotUTF8 = errors.New("holds text that is not valid UTF-8")
+var (
+	errNotUTF8 = errors.New("holds text that is not valid UTF-8")
+	errNotUUID = errors.New("must be a UUID")
+)
 
 // ErrTooDeep completes a sentence that starts with the name of an argument.
 var ErrTooDeep = fmt.Errorf("holds JSON that nests deeper than %d levels", jsonsize.MaxDepth)
@@ -88,6 +91,12 @@ func (t Type) Parse(text string) (Value, error) {
 	if t.Unsigned && strings.HasPrefix(text, "-") {
 		return Value{}, errors.New("must not be negative")
 	}
+	if t.Form != nil && t.Kind == Text { // in the one spelling in which it would go out
+		carried, err := t.Form.Pack(String(text))
+		if decoded, ok := t.Form.Unpack(carried); ok || err != nil {
+			return decoded, err
+		}
+	}
 	switch t.Kind {
 	case Integer:
 		return t.parseInteger(text)
@@ -111,7 +120,7 @@ func (t Type) Parse(text string) (Value, error) {
 		return t.parseBlob(text)
 	case UUID:
 		if !uuidForm().MatchString(text) {
-			return Value{}, errors.New("must be a UUID")
+			return Value{}, errNotUUID
 		}
 	case Text:
 		if t.Length > 0 && len(text) > t.Length && utf8.RuneCountInString(text) > t.Length {
@@ -123,9 +132,9 @@ func (t Type) Parse(text string) (Value, error) {
 
 func parseBool(text string) (truth, ok bool) {
 	switch strings.ToLower(text) {
-	case "true", "1":
+	case "true", "1", "t":
 		return true, true
-	case "false", "0":
+	case "false", "0", "f":
 		return false, true
 	}
 	return false, false

@@ -18,6 +18,9 @@ import (
 // Append appends v as JSON for an agent. A value that does not suit the type, as any SQLite column
 // may hold, goes out as what it is. An error completes a sentence that starts with the field's name.
 func (t Type) Append(dst []byte, v Value) ([]byte, error) {
+	if t.Form != nil || t.NullAs != nil {
+		v = t.Unpack(v)
+	}
 	switch v.class {
 	case ClassNull:
 		return append(dst, "null"...), nil

@@ -18,7 +18,10 @@ const (
 
 var (
 	isoTimestamp = lazy.Regexp(`^(\d{4}-\d\d-\d\d)(?:[Tt ](\d\d:\d\d)(:\d\d(?:\.\d{1,9})?)? ?([Zz]|[+-]\d\d(?::?\d\d){0,2})?)?(?:\[([\w/+-]+)\])?$`)
-	dayFirst     = lazy.Regexp(`^\d{1,2}[/.-]\d{1,2}[/.-]\d{2,4}\b`)
+	// goZone is what Go's time.String has after the offset: the zone's abbreviation, and the monotonic clock.
+	goZone   = lazy.Regexp(`( [+-]\d{4}) [\w+-]+(?: m=[+-][\d.]+)?$`)
+	oddTime  = lazy.Regexp(`^(?:-?infinity|\d{4}-(?:00-\d\d|\d\d-00)\b.*|\d{5,7}-\d\d-\d\d\b.*|\d{4}-\d\d-\d\d\b.* BC)$`)
+	dayFirst = lazy.Regexp(`^\d{1,2}[/.-]\d{1,2}[/.-]\d{2,4}\b`)
 )
 
 // timeParts is an ISO 8601 text taken apart.
@@ -31,6 +34,9 @@ type timeParts struct {
 
 func parseTimeParts(text string) (timeParts, error) {
 	parts := isoTimestamp().FindStringSubmatch(text)
+	if parts == nil {
+		parts = isoTimestamp().FindStringSubmatch(goZone().ReplaceAllString(text, "$1"))
+	}
 	if parts == nil {
 		if dayFirst().MatchString(text) {
 			return timeParts{}, errors.New("is ambiguous: either number could be the month; write YYYY-MM-DD")
@@ -149,3 +155,7 @@ func StoredTime(text string) (time.Time, bool) {
 	m, err := parseTimeParts(text)
 	return m.wall.Add(-m.offset), err == nil
 }
+
+// IsOddTime reports whether a text is a time that only some database knows: infinity, a zero date, or one outside the
+// years 1 to 9999.
+func IsOddTime(text string) bool { return oddTime().MatchString(text) }

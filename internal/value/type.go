@@ -61,6 +61,9 @@ type Type struct {
 	Precision, Scale int
 	// Zone is where a time given without an offset is meant. Nil refuses such an Instant.
 	Zone *time.Location
+	// Form, unless nil, is how its values lie in their column. NullAs, unless nil, is what stands there for none.
+	Form   *Form
+	NullAs *Value
 }
 
 var spellings = map[Kind]string{

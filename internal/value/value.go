@@ -52,8 +52,17 @@ func String(s string) Value { return Value{class: ClassText, text: s} }
 // UTC returns a time that a database gives and takes with no offset, and means in UTC.
 func UTC(text string) Value { return Value{class: ClassText, bits: inUTC, text: text} }
 
-// inUTC is the bits of a text made by UTC.
-const inUTC = 1
+// Odd returns a filter's value that is not of its field's type, and that the database can hold there all the same.
+func Odd(text string) Value { return Value{class: ClassText, bits: odd, text: text} }
+
+// IsOdd reports whether Odd made v.
+func (v Value) IsOdd() bool { return v.class == ClassText && v.bits == odd }
+
+// The bits of a text made by UTC, and by Odd.
+const (
+	inUTC = 1 + iota
+	odd
+)
 
 // Bytes returns a blob.
 func Bytes(b []byte) Value { return Value{class: ClassBytes, text: string(b)} }

@@ -76,8 +76,14 @@ type Column struct {
 	Declared string // the type as a manifest should spell it
 	Type     value.Type
 	// Known is false for a type that Postern does not know, and reads as text.
-	Known      bool
-	Enum       []string
+	Known bool
+	Enum  []string // in their order
+	// Ordered is set for a type that is read as text, and has an order of its own.
+	Ordered bool
+	// EqualArrays is set for an array whose elements the database can test for equality.
+	EqualArrays bool
+	// Loose is set if it may hold a value of any type.
+	Loose      bool
 	NotNull    bool
 	HasDefault bool
 	Unique     bool // an index on it alone keeps any two rows from sharing a value
@@ -87,11 +93,18 @@ type Column struct {
 	Generated  bool // computed, so never written
 	Filled     bool // by its text, a trigger fills it in a new row. That is a hint: no guard may rest on it
 	Maintained bool // its definition stamps it with the time of every update
-	// DefaultsToNow is set, on SQLite, if its default is the time of the insert, which SQLite spells its own way.
-	DefaultsToNow bool
+	// Default is the SQL of its default, where it is Loose.
+	Default string
+	// Geometry, unless nil, is the form of the shapes that it holds.
+	Geometry *value.Form
+	// Sample holds the distinct values of some rows, without NULL, where someone has asked for those.
+	Sample []value.Value
 	// Native is the engine's own description of the real type. Without one, the engine goes by Type.
 	Native any
 }
+
+// HasOwnOrder reports whether the column is an enum, or Ordered.
+func (c *Column) HasOwnOrder() bool { return c.Ordered || c.Enum != nil }
 
 // ForeignKey ties Columns of Child to ParentColumns of Parent.
 type ForeignKey struct {

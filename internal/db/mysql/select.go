@@ -1,12 +1,16 @@
 package mysql
 
 import (
+	"encoding/hex"
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/db/catalog"
+	"github.com/postern/postern/internal/expr"
+	"github.com/postern/postern/internal/lazy"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -20,13 +24,67 @@ func (*dialect) Read(x db.Operand) string {
 func (d *dialect) Sortable(x db.Operand) string {
 	switch t := typeOf(x.Column); {
 	case t.name == "enum", t.name == "set", t.name == "json":
-		return "CONCAT(" + x.Expr + ")" // as text, not by a member's place
+		return "CONCAT(" + x.Expr + ")" // as text, which a number would not be compared with
 	case t.name == "year":
 		return "(" + x.Expr + " + 0)" // or 24 would mean 2024
 	case t.name == "bit" && t.class == classBinary:
 		return "CAST(" + x.Expr + " AS BINARY)"
 	}
 	return d.Read(x)
+}
+
+// Rank leaves a table's own ENUM bare, which the server sorts by its members' places, through an index. Anything that is
+// worked out of one is text.
+func (d *dialect) Rank(x db.Operand) string {
+	switch {
+	case x.Column.Enum == nil:
+		return d.Sortable(x)
+	case strings.HasSuffix(x.Expr, "."+x.Column.SQL):
+		return x.Expr
+	}
+	places := "CASE CAST(" + asText(x.Expr) + " AS BINARY)"
+	for i, label := range append(slices.Clip(x.Column.Enum), "") {
+		places += " WHEN X'" + hex.EncodeToString([]byte(label)) + "' THEN " + strconv.Itoa((i+1)%(len(x.Column.Enum)+1))
+	}
+	return "(" + places + " END)"
+}
+
+func (d *dialect) Extreme(x db.Operand, fn expr.Function) string {
+	if x.Column.Enum == nil {
+		return string(fn) + "(" + d.Sortable(x) + ")"
+	}
+	return "SUBSTRING(" + string(fn) + "(CONCAT(LPAD(" + d.Rank(x.Over("("+x.Expr+")")) + ", 5, '0'), " + x.Expr + ")), 6)"
+}
+
+func (*dialect) Unpack(x db.Operand) string {
+	digits := x.Expr
+	switch form := x.Type.Form; {
+	case form.Unit > 0:
+		return "(TIMESTAMP '1970-01-01 00:00:00.000000' + INTERVAL ROUND(CAST(" + x.Expr + " AS DECIMAL(40, 9)) * " + strconv.FormatInt(int64(form.Unit), 10) + " / 1000) MICROSECOND)"
+	case form.Kind != value.UUID:
+		return asText("ST_AsText(" + x.Expr + ")")
+	case form == value.SwappedUUID:
+		digits = "HEX(CONCAT(MID(" + x.Expr + ", 5, 4), MID(" + x.Expr + ", 3, 2), LEFT(" + x.Expr + ", 2), MID(" + x.Expr + ", 9)))"
+	case form == value.BinaryUUID:
+		digits = "HEX(" + x.Expr + ")"
+	}
+	return asText("LOWER(INSERT(INSERT(INSERT(INSERT(" + digits + ", 21, 0, '-'), 17, 0, '-'), 13, 0, '-'), 9, 0, '-'))")
+}
+
+var (
+	zeroDate = lazy.Regexp(`^\d{4}-(00-[0-2]\d|00-3[01]|0\d-00|1[0-2]-00)( ([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,6})?)?$`)
+	longTime = lazy.Regexp(`^-?([0-7]?\d\d|8[0-2]\d|83[0-8]):[0-5]\d:[0-5]\d(\.\d{1,6})?$`)
+)
+
+func (*dialect) IsOdd(x db.Operand, text string) bool {
+	switch typeOf(x.Column).class {
+	case classDateTime:
+		return zeroDate().MatchString(text)
+	case classTime:
+		return longTime().MatchString(text)
+	default:
+		return x.Type.Kind == value.Boolean && value.IsNumeral(text)
+	}
 }
 
 func (*dialect) Sum(x db.Operand) db.Operand {

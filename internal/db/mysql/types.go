@@ -39,6 +39,8 @@ type columnType struct {
 	members            []string // of an ENUM or a SET
 }
 
+var geometries = []string{"geometry", "point", "linestring", "polygon", "multipoint", "multilinestring", "multipolygon", "geometrycollection", "geomcollection"}
+
 // maxIntegerBits is the widest BIT that is a number. A wider one may pass 2^63, and is 8 bytes.
 const maxIntegerBits = 56
 

@@ -107,7 +107,7 @@ func (d *dialect) whereAmong(s *db.SQL, x db.Operand, among bool, decoded []valu
 	// Text is equal byte for byte, or "ann" would own the rows of "Änn ". The test by the column's
 	// collation is there for its index.
 	s.Add("(")
-	if among && t.charset != "" && t.members == nil {
+	if among && t.charset != "" && t.name != "set" {
 		db.Compare(s, x.Expr, op, stored, func(v value.Value) { s.Bind(v) })
 		s.Add(" AND ")
 	}

@@ -3,15 +3,19 @@ package postgres
 import (
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/db/catalog"
+	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/value"
 )
 
 func (d *dialect) Read(x db.Operand) string {
 	if family := familyOf(x); family == familyMoney || family == familyOther {
 		return d.Sortable(x)
+	} else if family == familyOrdered {
+		return asText(x)
 	}
 	return x.Expr
 }
@@ -20,15 +24,57 @@ func (*dialect) Sortable(x db.Operand) string {
 	switch familyOf(x) {
 	case familyMoney:
 		return "(" + x.Expr + ")::numeric"
-	case familyInet, familyEnum, familyArray, familyOther:
+	case familyArray, familyOther:
 		return asText(x)
+	case familyEnum, familyOrdered:
+		if typeOf(x.Column).wrapped {
+			return "COALESCE(" + x.Expr + ", NULL)"
+		}
 	}
 	return x.Expr
 }
 
+func (d *dialect) Rank(x db.Operand) string { return d.Sortable(x) }
+
+func (d *dialect) Extreme(x db.Operand, fn expr.Function) string {
+	sql := d.Sortable(x)
+	if familyOf(x) != familyOrdered || x.Column.Declared == "interval" || x.Column.Declared == "inet" {
+		return string(fn) + "(" + sql + ")"
+	}
+	// The other types have no min and max.
+	return "percentile_disc(" + map[expr.Function]string{expr.Min: "0", expr.Max: "1"}[fn] + ") WITHIN GROUP (ORDER BY " + sql + ")"
+}
+
+func (*dialect) Unpack(x db.Operand) string {
+	switch form := x.Type.Form; {
+	case form.Unit > 0:
+		micros := "round(" + asNumber(x) + " * " + strconv.FormatInt(int64(form.Unit), 10) + " / 1000)"
+		return "(timestamptz 'epoch' + (" + micros + " || ' microseconds')::interval)"
+	case form == value.SwappedUUID:
+		return "encode(substr(" + x.Expr + ", 5, 4) || substr(" + x.Expr + ", 3, 2) || substr(" + x.Expr + ", 1, 2) || substr(" + x.Expr + ", 9), 'hex')::uuid"
+	case form == value.BinaryUUID:
+		return "encode(" + x.Expr + ", 'hex')::uuid"
+	case form == value.HexUUID:
+		return asText(x) + "::uuid"
+	}
+	return "ST_AsEWKT(" + x.Expr + ")"
+}
+
+func (*dialect) IsOdd(x db.Operand, text string) bool {
+	switch familyOf(x) {
+	case familyDate, familyTimestamp, familyTimestamptz:
+		return value.IsOddTime(text) && !strings.Contains(text[:min(len(text), len(time.DateOnly))], "-00")
+	case familyNumeric:
+		return text == "NaN" || strings.TrimPrefix(text, "-") == "Infinity"
+	case familyTime:
+		return text == "24:00:00"
+	}
+	return false
+}
+
 // asText returns x as the text that goes out.
 func asText(x db.Operand) string {
-	if familyOf(x) == familyInet {
+	if familyOf(x) == familyOrdered && x.Column.Declared == "inet" {
 		return "abbrev((" + x.Expr + ")::inet)" // the cast to text would add /32
 	}
 	return "(" + x.Expr + ")::text"

@@ -45,10 +45,7 @@ func (d *dialect) Store(x db.Operand, v value.Value) (value.Value, error) {
 		return storeTime(x, text)
 	case familyUUID:
 		_, err := c.Type.Parse(text)
-		if digits := strings.ToLower(strings.ReplaceAll(text, "-", "")); err == nil {
-			v = value.String(digits[:8] + "-" + digits[8:12] + "-" + digits[12:16] + "-" + digits[16:20] + "-" + digits[20:])
-		}
-		return v, err
+		return value.String(value.CanonicalUUID(v)), err
 	}
 	return c.Type.Parse(text)
 }

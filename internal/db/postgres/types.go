@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -32,7 +33,7 @@ const (
 	familyTimestamptz = "timestamptz"
 	familyBytea       = "bytea"
 	familyText        = "text"
-	familyInet        = "inet"
+	familyOrdered     = "ordered" // read as text, and compared by the server in its own order
 	familyEnum        = "enum"
 	familyArray       = "array"
 	familyOther       = "other" // compared by its text
@@ -46,6 +47,8 @@ type columnType struct {
 	scale  int
 	rounds bool
 	elem   *catalog.Column // of an array
+	// wrapped is set inside a domain, which must be taken off before an enum or a range meets an operator.
+	wrapped bool
 	// foldCase is the COLLATE clause under which lower() knows all of Unicode, if the server has one.
 	foldCase string
 }
@@ -64,6 +67,9 @@ var builtins = map[string]struct {
 	"text": {familyText, "text", 0}, "varchar": {familyText, "varchar", 0}, "bpchar": {familyText, "char", 0},
 	"citext": {familyText, "citext", 0}, "json": {familyOther, "json", 0}, "jsonb": {familyOther, "jsonb", 0},
 }
+
+// orderedTypes are those, besides the ranges, of familyOrdered.
+var orderedTypes = []string{"interval", "inet", "cidr", "macaddr", "macaddr8", "timetz", "bit", "varbit", "pg_lsn"}
 
 // typeRow is a row of pg_type.
 type typeRow struct {
@@ -88,7 +94,7 @@ func (ts *typeCatalog) describe(c *catalog.Column, oid int64, modifier int, wrap
 	if t == nil { // made since the types were read
 		t = &typeRow{name: "unknown"}
 	}
-	native := &columnType{family: familyOther, foldCase: ts.foldCase}
+	native := &columnType{family: familyOther, foldCase: ts.foldCase, wrapped: wrapped}
 	c.Native, c.Declared = native, t.name
 	builtin, known := builtins[t.name]
 	switch {
@@ -102,11 +108,15 @@ func (ts *typeCatalog) describe(c *catalog.Column, oid int64, modifier int, wrap
 		elem := &catalog.Column{}
 		ts.describe(elem, t.elem, modifier, true)
 		native.family, native.elem, c.Declared = familyArray, elem, "text[]"
+		c.EqualArrays = typeOf(elem).family != familyOther && typeOf(elem).family != familyArray && !wrapped
 		if elem.Known && typeOf(elem).family != familyArray {
 			c.Declared = elem.Declared + "[]"
 		}
-	case t.name == familyInet:
-		native.family = familyInet
+	case t.kind == "b" && (t.name == "geometry" || t.name == "geography"):
+		c.Geometry = value.EWKB
+		return
+	case t.kind == "r" || t.kind == "m" || t.kind == "b" && slices.Contains(orderedTypes, t.name):
+		native.family, c.Ordered = familyOrdered, true
 		return
 	case !known || t.kind != "b" || t.name == familyMoney && wrapped: // such money goes by the locale's text
 		return

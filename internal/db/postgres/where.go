@@ -39,7 +39,8 @@ func (p param) bind(s *db.SQL) {
 }
 
 // Where leaves the column bare wherever it can, so that its index serves, and converts the values.
-// No value makes the server raise an error: one that the column could not hold equals nothing.
+// No value makes the server raise an error: one that the column could not hold equals nothing. But the server itself
+// reads an array and a value of familyOrdered, and refuses a bad one before it meets any row.
 func (d *dialect) Where(s *db.SQL, x db.Operand, op expr.Op, decoded []value.Value) {
 	switch {
 	case len(decoded) == 0:
@@ -50,6 +51,8 @@ func (d *dialect) Where(s *db.SQL, x db.Operand, op expr.Op, decoded []value.Val
 			collation = typeOf(x.Column).foldCase
 		}
 		db.Like(s, "lower("+asText(x)+collation+")", op, decoded[0])
+	case x.Type.Kind == value.Array:
+		db.Compare(s, x.Expr, op, decoded, func(v value.Value) { s.Bind(v) })
 	case op == expr.Eq || op == expr.In:
 		d.whereAmong(s, x, expr.In, decoded)
 	case op == expr.Ne || op == expr.NotIn:
@@ -61,9 +64,6 @@ func (d *dialect) Where(s *db.SQL, x db.Operand, op expr.Op, decoded []value.Val
 
 func (d *dialect) whereAmong(s *db.SQL, x db.Operand, op expr.Op, decoded []value.Value) {
 	sql, enum := d.Sortable(x), familyOf(x) == familyEnum
-	if enum {
-		sql = x.Expr
-	}
 	var params []param
 	for _, v := range decoded {
 		if p, ok := convert(x, v, false); ok && !p.inexact && (!enum || slices.Contains(x.Column.Enum, v.String())) {

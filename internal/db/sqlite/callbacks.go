@@ -53,6 +53,20 @@ func (c *connection) addFunctions() error {
 		c.addFunction("postern_plain", 2, func(args []value.Value) (value.Value, error) {
 			return decode(value.Kind(args[0].Int()), args[1]), nil
 		}),
+		c.addFunction("postern_unpack", 2, func(args []value.Value) (value.Value, error) {
+			if at := args[0].Int(); at >= 0 && at < int64(len(value.Forms)) {
+				if decoded, ok := value.Forms[at].Unpack(args[1]); ok {
+					return decode(value.Forms[at].Kind, decoded), nil
+				}
+			}
+			return value.Value{}, nil
+		}),
+		c.addFunction("postern_time", 1, func(args []value.Value) (value.Value, error) {
+			if at, ok := value.StoredTime(args[0].String()); ok && args[0].Class() == value.ClassText {
+				return value.String(at.Format(sortableTime)), nil
+			}
+			return value.Value{}, nil
+		}),
 		c.addFunction("postern_call", -1, func(args []value.Value) (value.Value, error) {
 			if len(args) > 0 { // a view in the file could call it with anything
 				if at := args[0].Int(); at >= 0 && at < int64(len(function.All)) && len(args) == 1+len(function.All[at].Params) {

@@ -82,10 +82,9 @@ func (d *dialect) readColumns(ctx context.Context, c *db.Conn, t *catalog.Table,
 	fault, err := c.Probe(ctx, s, func(row []value.Value) {
 		affinity := parseAffinity(row[1].String())
 		column := &catalog.Column{
-			Name: row[0].String(), Declared: declaredType(row[1].String(), affinity), Native: affinity,
+			Name: row[0].String(), Declared: declaredType(row[1].String(), affinity), Native: affinity, Loose: true, Default: row[3].String(),
 			NotNull: row[2].Int() != 0, HasDefault: !row[3].IsNull(), Generated: row[5].Int() > 1,
 		}
-		column.DefaultsToNow = strings.EqualFold(row[3].String(), "CURRENT_TIMESTAMP")
 		db.AddColumn(d, t, column)
 		if row[4].Int() > 0 {
 			keyPlace[column] = row[4].Int()

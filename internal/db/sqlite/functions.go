@@ -17,12 +17,6 @@ import (
 func init() {
 	sqlite.MustRegisterCollationUtf8("postern_number", compareNumerals)
 	registerTextFunction("postern_lower", func(text string) driver.Value { return strings.ToLower(text) })
-	registerTextFunction("postern_time", func(text string) driver.Value {
-		if at, ok := value.StoredTime(text); ok {
-			return at.Format(sortableTime)
-		}
-		return nil
-	})
 	registerAggregate("postern_sum", func() sqlite.AggregateFunction { return &exactSum{} })
 	registerAggregate("postern_concat", func() sqlite.AggregateFunction { return &concatenation{} })
 	registerAggregate(traits.OneRow, func() sqlite.AggregateFunction { return &onlyValue{} })

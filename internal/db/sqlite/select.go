@@ -1,10 +1,13 @@
 package sqlite
 
 import (
+	"slices"
 	"strconv"
+	"time"
 
 	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/db/catalog"
+	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -15,7 +18,24 @@ func (*dialect) Sortable(x db.Operand) string {
 	if x.Type.Kind.IsNumber() && affinityOf(x.Column) == affinityText || x.Type.Kind == value.Decimal && x.IsComputed() {
 		return x.Expr + " COLLATE postern_number"
 	}
+	if zone := x.Type.Zone; x.Type.Kind == value.Instant && !x.IsComputed() && (zone == nil || zone == time.UTC) { // whose text has any offset
+		return "coalesce(postern_time(" + x.Expr + ") || 'Z', " + x.Expr + ")"
+	}
 	return x.Expr
+}
+
+func (d *dialect) Rank(x db.Operand) string { return d.Sortable(x) }
+
+func (d *dialect) Extreme(x db.Operand, fn expr.Function) string {
+	return string(fn) + "(" + d.Sortable(x) + ")"
+}
+
+func (*dialect) Unpack(x db.Operand) string {
+	return "postern_unpack(" + strconv.Itoa(slices.Index(value.Forms, x.Type.Form)) + ", " + x.Expr + ")"
+}
+
+func (*dialect) IsOdd(x db.Operand, text string) bool {
+	return x.Type.Kind.IsCalendar() && value.IsOddTime(text) || x.Type.Kind == value.Boolean && value.IsNumeral(text)
 }
 
 func (*dialect) Sum(x db.Operand) db.Operand {

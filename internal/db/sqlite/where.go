@@ -26,7 +26,7 @@ func (d *dialect) Where(s *db.SQL, x db.Operand, op expr.Op, decoded []value.Val
 		db.Like(s, sql, op, decoded[0])
 		return
 	case kind.IsCalendar():
-		whereCalendar(s, x, op, decoded)
+		d.whereCalendar(s, x, op, decoded)
 		return
 	case op == expr.Eq || op == expr.In || op == expr.Ne || op == expr.NotIn:
 		if kind == value.Integer && (op == expr.Eq || op == expr.In) {
@@ -34,6 +34,18 @@ func (d *dialect) Where(s *db.SQL, x db.Operand, op expr.Op, decoded []value.Val
 		}
 		whereAmong(s, sql, x, op == expr.Eq || op == expr.In, decoded)
 		return
+	case kind == value.Text && affinityOf(x.Column) == affinityNone && !slices.ContainsFunc(decoded, isNoNumeral):
+		// Such a column, as one that a view computes, may hold numbers, each of which SQLite takes for less than any text.
+		db.Compare(s.Add("CASE WHEN ", x.Expr, " < '' THEN "), sql, op, decoded, func(v value.Value) {
+			number, _ := storedNumber(v.String(), false)
+			s.Bind(number)
+		})
+		s.Add(" ELSE ")
+		defer s.Add(" END")
+	case kind.IsNumber() && !x.IsComputed() && (op == expr.Gt || op == expr.Ge):
+		// A text that is no number sorts after them all, and is not greater for that. 9e999 is infinity.
+		s.Add("(")
+		defer s.Add(" AND (", sql, " <= ", greatest(x), " OR NULL))")
 	}
 	db.Compare(s, sql, op, decoded, func(v value.Value) {
 		if x.Type.Kind == value.Decimal && affinityOf(x.Column) != affinityText {
@@ -41,6 +53,16 @@ func (d *dialect) Where(s *db.SQL, x db.Operand, op expr.Op, decoded []value.Val
 		}
 		s.Bind(v)
 	})
+}
+
+func isNoNumeral(v value.Value) bool { return !value.IsNumeral(v.String()) }
+
+// greatest returns a number that no other in x's column is above.
+func greatest(x db.Operand) string {
+	if affinityOf(x.Column) == affinityText {
+		return "'9e999'"
+	}
+	return "9e999"
 }
 
 // whereAmong tests whether x is one of the values, or none of them.
@@ -68,7 +90,14 @@ func appendSpellings(stored []value.Value, x db.Operand, v value.Value) []value.
 	switch kind := x.Type.Kind; {
 	case kind == value.Boolean:
 		word := strconv.FormatBool(v.Int() == 1)
-		return append(stored, v, value.String(word), value.String(strings.ToUpper(word)), value.String(strings.ToUpper(word[:1])+word[1:]))
+		return append(stored, v, value.String(word), value.String(strings.ToUpper(word)), value.String(strings.ToUpper(word[:1])+word[1:]),
+			value.String(word[:1]), value.String(strings.ToUpper(word[:1])))
+	case kind == value.UUID:
+		for _, text := range []string{value.CanonicalUUID(v), strings.ToUpper(value.CanonicalUUID(v))} {
+			if text != v.String() {
+				stored = append(stored, value.String(text))
+			}
+		}
 	case kind == value.Decimal && affinityOf(x.Column) != affinityText:
 		if number, exact := storedNumber(v.String(), false); exact {
 			stored = append(stored, number)
@@ -86,29 +115,46 @@ func appendSpellings(stored []value.Value, x db.Operand, v value.Value) []value.
 	return append(stored, v)
 }
 
-// whereCalendar compares times by what they mean, since applications store one time in many
-// spellings. A range of whole days, which all of them start with, comes first so that an index serves.
-func whereCalendar(s *db.SQL, x db.Operand, op expr.Op, decoded []value.Value) {
+// whereCalendar compares times by what they mean, since applications store one time in many spellings. A range of
+// whole days comes first so that an index serves: those that all the spellings start with, and those that a form counts.
+func (d *dialect) whereCalendar(s *db.SQL, x db.Operand, op expr.Op, decoded []value.Value) {
 	times := make([]time.Time, len(decoded))
 	keys := make([]value.Value, len(decoded))
 	for i, v := range decoded {
 		times[i], _ = value.StoredTime(v.String())
 		keys[i] = value.String(times[i].Format(sortableTime))
 	}
-	bound := func(sign string, at time.Time) {
-		if at.Year() <= 9999 {
-			s.Add(x.Expr, sign).BindText(at.Format(time.DateOnly)).Add(" AND ")
+	// within appends the range, with each end as bound spells it. One that it cannot is left open.
+	within := func(bound func(time.Time) value.Value) {
+		if from := bound(slices.MinFunc(times, time.Time.Compare).AddDate(0, 0, -1)); op != expr.Lt && op != expr.Le && !from.IsNull() {
+			s.Add(x.Expr, " >= ").Bind(from).Add(" AND ")
 		}
+		if to := bound(slices.MaxFunc(times, time.Time.Compare).AddDate(0, 0, 2)); op != expr.Gt && op != expr.Ge && !to.IsNull() {
+			s.Add(x.Expr, " < ").Bind(to).Add(" AND ")
+		}
+	}
+	sql, form := x.Expr, x.Type.Form
+	if form != nil {
+		sql = d.Unpack(x)
 	}
 	s.Add("(")
-	if op != expr.Ne && op != expr.NotIn {
-		if op != expr.Lt && op != expr.Le {
-			bound(" >= ", slices.MinFunc(times, time.Time.Compare).AddDate(0, 0, -1))
-		}
-		if op != expr.Gt && op != expr.Ge {
-			bound(" < ", slices.MaxFunc(times, time.Time.Compare).AddDate(0, 0, 2))
-		}
+	switch {
+	case op == expr.Ne || op == expr.NotIn:
+	case form == nil || form.Carrier.Kind == value.Text:
+		within(func(at time.Time) value.Value {
+			if at.Year() > 9999 {
+				return value.Value{}
+			}
+			return value.String(at.Format(time.DateOnly))
+		})
+	case affinityOf(x.Column) != affinityText:
+		s.Add("(")
+		within(func(at time.Time) value.Value {
+			count, _ := form.Pack(value.String(at.Format(time.DateOnly)))
+			return count
+		})
+		s.Add(x.Expr, " < '' OR ", x.Expr, " >= '') AND ")
 	}
-	db.Compare(s, "postern_time("+x.Expr+")", op, keys, func(v value.Value) { s.Bind(v) })
+	db.Compare(s, "postern_time("+sql+")", op, keys, func(v value.Value) { s.Bind(v) })
 	s.Add(")")
 }

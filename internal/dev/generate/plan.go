@@ -97,7 +97,7 @@ func (j *Job) scopeIsSwitchedOff() bool {
 func (p *Plan) keepOnlyShape() {
 	r := p.resource
 	for _, f := range r.Fields {
-		f.Desc, f.Enum = "", nil
+		f.Desc, f.Enum = "", manifest.Enum{}
 	}
 	for _, tool := range r.Tools {
 		tool.Description = strings.TrimSpace(strings.TrimSuffix(tool.Description, strings.TrimSpace(r.Table.Comment)))

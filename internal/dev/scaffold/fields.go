@@ -11,7 +11,7 @@ import (
 )
 
 func (r *Resource) chooseFields(context Context) {
-	var hidden, binary, masked, untyped, renamed, guessed []string
+	var hidden, binary, masked, stored, untyped, renamed, guessed []string
 	seen := map[string]bool{}
 	for _, c := range r.Table.Columns {
 		if !isSpellable(c.Name) || seen[strings.ToLower(c.Name)] {
@@ -23,7 +23,7 @@ func (r *Resource) chooseFields(context Context) {
 		switch level := sensitivityOf(r.Table, c); {
 		case level == secret:
 			hidden = append(hidden, c.Name)
-		case looksBinary(c):
+		case looksBinary(c) && f.StoredAs == "":
 			f.Declared, binary = "blob", append(binary, c.Name)
 		case level == personal:
 			f.Expose, f.PII, f.Mask, f.Lookup = true, true, manifest.MaskFull, f.PK
@@ -31,11 +31,13 @@ func (r *Resource) chooseFields(context Context) {
 		default:
 			f.Expose = true
 		}
-		if f.Expose && !c.Known {
+		if f.Expose && f.Declared != c.Declared && (f.Declared != "text" || f.StoredAs != "") || f.NullAs != nil {
+			stored = append(stored, c.Name+" as "+cmp.Or(string(f.StoredAs), f.Declared))
+		} else if f.Expose && !c.Known {
 			untyped = append(untyped, strings.TrimSuffix(c.Name+" ("+c.Declared+")", " ()"))
 		}
 		r.Fields = append(r.Fields, f)
-		f.Required = f.Expose && r.needsValue(c)
+		f.Required = f.Expose && r.needsValue(c) && f.NullAs == nil
 		if f.Guessed {
 			guessed = append(guessed, c.Name+" to "+f.RefTable)
 		}
@@ -49,6 +51,7 @@ func (r *Resource) chooseFields(context Context) {
 	r.noteEach("hidden, as likely secrets", hidden)
 	r.noteEach("hidden, as binary data", binary)
 	r.noteEach("masked, as likely personal", masked)
+	r.noteEach("read by how they are stored", stored)
 	r.noteEach("read as text, for want of a known type", untyped)
 	r.noteEach("renamed for clients", renamed)
 	r.noteEach("relations guessed from names", guessed)
@@ -69,12 +72,10 @@ func (r *Resource) field(c *catalog.Column, context Context) *manifest.Field {
 		Name: c.Name, Declared: c.Declared, Type: c.Type, Desc: c.Comment,
 		PK: slices.Contains(r.Table.Key, c), ReadOnly: c.Generated,
 	}
-	if !c.Known {
-		f.Declared = "text"
-	}
 	for _, choice := range c.Enum {
-		f.Enum = append(f.Enum, manifest.Scalar(choice))
+		f.Enum.Choices = append(f.Enum.Choices, manifest.Scalar(choice))
 	}
+	context.Application.StorageOf(r.Table, c).apply(f)
 	if f.As = foreignAlias(c.Name, "field"); f.As != "" { // the alias says nothing of what the column means
 		f.Desc = strings.TrimSuffix(c.Name+": "+c.Comment, ": ")
 	}

@@ -29,6 +29,8 @@ type Application struct {
 	prefixes []string
 	// parents are the tables that a guessed key may name.
 	parents map[string][]*catalog.Table
+	// times, once it is known, holds the form of the database's times.
+	times *Storage
 }
 
 type mark struct {

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/db/dsn"
@@ -25,6 +26,8 @@ type Options struct {
 	// TeamColumn, unless "", scopes by team each table that has it.
 	TeamColumn string
 	Dev, Force bool
+	// Sample, unless nil, fills in the samples of the tables that are exposed.
+	Sample func(ctx context.Context, dsn string, tables []*catalog.Table) error
 }
 
 // Init writes a manifest from the schema that read returns, and returns an account of its choices that is
@@ -47,6 +50,11 @@ func Init(ctx context.Context, opts Options, read func(ctx context.Context, dsn 
 	live, err := read(ctx, address)
 	if err != nil {
 		return "", fmt.Errorf("reading the database's schema: %w", err)
+	}
+	if chosen, err := selectTables(live, Recognize(live), opts.Tables, opts.Write); err == nil && opts.Sample != nil { // newDraft tells of a fault
+		if err := opts.Sample(ctx, address, slices.DeleteFunc(slices.Clone(live.Tables), func(t *catalog.Table) bool { return !chosen.exposed[t] })); err != nil {
+			return "", fmt.Errorf("sampling rows: %w", err)
+		}
 	}
 	d, err := newDraft(live, path, address, opts)
 	if err != nil {

@@ -23,17 +23,13 @@ func (r *Resource) FieldsValue() string {
 // FieldJSON returns a field as an object on one line.
 func FieldJSON(f *manifest.Field) string {
 	var o object
-	o.text("name", f.Name).text("as", f.As).text("type", f.Declared).flag("pk", f.PK)
+	o.text("name", f.Name).text("as", f.As).text("type", f.Declared).storage(f).flag("pk", f.PK)
 	o.flag("expose", f.Expose)
 	if !f.Expose {
 		o.raw("expose", "false")
 	}
 	o.flag("pii", f.PII).text("mask", string(f.Mask)).flag("lookup", f.Lookup).flag("required", f.Required).flag("read_only", f.ReadOnly)
-	choices := make([]string, len(f.Enum))
-	for i, choice := range f.Enum {
-		choices[i] = string(choice)
-	}
-	o.texts("enum", choices).text("references", f.References).flag("guessed", f.Guessed)
+	o.texts("enum", f.Enum.Texts()).text("references", f.References).flag("guessed", f.Guessed)
 	o.formula("on_create", f.OnCreate).formula("on_update", f.OnUpdate).formula("default", f.Default)
 	return o.text("desc", f.Desc).line()
 }

@@ -50,7 +50,7 @@ func (r *Resource) chooseValue(f *manifest.Field, c *catalog.Column, refers bool
 		return
 	}
 	// Drizzle's own type for a time, on SQLite, is an integer.
-	if c.Type.Kind.IsCalendar() || c.Type.Kind == value.Integer && r.Framework == Drizzle {
+	if f.Type.Kind.IsCalendar() || c.Type.Kind == value.Integer && r.Framework == Drizzle {
 		r.chooseStamp(f, c)
 		return
 	}
@@ -70,9 +70,11 @@ func (r *Resource) chooseValue(f *manifest.Field, c *catalog.Column, refers bool
 func (r *Resource) chooseStamp(f *manifest.Field, c *catalog.Column) {
 	s := stampsOf[r.Framework]
 	// Drizzle leaves a default to the database. The others send their own time, which is UTC whatever the session's zone.
-	sendsFirst := !c.HasDefault || r.Framework != Drizzle
+	sendsFirst := !c.HasDefault || r.Framework != Drizzle || defaultsToNow(c) && f.StoredAs != ""
 	switch {
 	case f.PK:
+	case f.StoredAs != "" && defaultsToNow(c) && !isAmong(s.created+" "+s.updated, c): // which SQLite would spell its own way
+		f.Default = formula(now)
 	case r.Framework == "":
 		if c.NotNull && !c.HasDefault && isAmong(commonStamps.created+" "+commonStamps.updated, c) {
 			f.Default = formula(now)
@@ -85,10 +87,12 @@ func (r *Resource) chooseStamp(f *manifest.Field, c *catalog.Column) {
 		if sendsFirst {
 			f.OnCreate = formula(now)
 		}
-	case isAmong(s.dated, c), r.Framework == Prisma && c.DefaultsToNow:
+	case isAmong(s.dated, c), r.Framework == Prisma && defaultsToNow(c):
 		f.Default = formula(now)
 	}
 }
+
+func defaultsToNow(c *catalog.Column) bool { return strings.EqualFold(c.Default, "CURRENT_TIMESTAMP") }
 
 // newID returns SQL for an id such as the framework would make, or "".
 func (r *Resource) newID(c *catalog.Column) string {

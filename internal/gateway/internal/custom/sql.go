@@ -112,7 +112,7 @@ func (mask *Mask) encodeRow(columns []db.ResultColumn, cells []value.Value, limi
 			continue
 		}
 		cell, err := column.TypeOf(cells[i]).Append(nil, cells[i])
-		if named && r.spec.Declared != "" {
+		if named && r.spec.HasType() {
 			if typed, unfit := r.spec.Type.Append(nil, cells[i]); unfit == nil {
 				cell, err = typed, nil
 			}

@@ -134,6 +134,7 @@ func (p *aggregatePlan) group(entry string) (figure, error) {
 	case !f.Type.Kind.IsCalendar():
 		return figure{}, refusal.Invalid.Errorf("%q holds %s, and only a date or a time has a %s.", path, f.Type.Kind, bucket)
 	default:
+		f.NoteTimed()
 		return newFigure(entry, p.input(expr.Bucket{X: f.X, Length: length}), nil), nil
 	}
 }

@@ -81,7 +81,7 @@ func (cl *clipping) apply(p Projection) Projection {
 
 // clip returns x, whose values are a column's, shortened to bytes; or else x itself, and 0.
 func clip(a *scope.Access, x expr.Expr, column *catalog.Column, bytes int) (expr.Expr, int) {
-	if kind := x.Type().Kind; (kind == value.Text || !kind.IsOrdered()) && a.Dialect.Clips(column, bytes) {
+	if kind := x.Type().Kind; (kind == value.Text || !kind.IsOrdered()) && x.Type().Form == nil && a.Dialect.Clips(column, bytes) {
 		return expr.Clip{X: x, Bytes: bytes}, bytes
 	}
 	return x, 0

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/expr"
@@ -25,7 +24,7 @@ func Filter(f *scope.Field, op expr.Op, raws ...json.RawMessage) (expr.Compare, 
 	if err := allowFilter(f, op); err != nil {
 		return expr.Compare{}, err
 	}
-	return compare(f.X, f.Name, op, raws)
+	return compare(f.View.Access.Dialect, f.X, f.Name, op, raws)
 }
 
 func allowFilter(f *scope.Field, op expr.Op) error {
@@ -42,7 +41,7 @@ func testColumn(d db.Dialect, x expr.Expr, name string, op expr.Op, raws []json.
 	if seeksElement(x.Type(), op) {
 		return hasElement(d, x.(*expr.Column), name, raws)
 	}
-	test, err := compare(x, name, op, raws)
+	test, err := compare(d, x, name, op, raws)
 	return condition{test: test, path: name, op: op, values: test.Values}, err
 }
 
@@ -57,7 +56,7 @@ func checkValueCount(name string, op expr.Op, n int) error {
 }
 
 // compare decodes the values that x is compared with.
-func compare(x expr.Expr, name string, op expr.Op, raws []json.RawMessage) (test expr.Compare, err error) {
+func compare(d db.Dialect, x expr.Expr, name string, op expr.Op, raws []json.RawMessage) (test expr.Compare, err error) {
 	test = expr.Compare{X: x, Op: op}
 	as, invalid := x.Type().Loose(), refusal.Invalid.Errorf
 	switch err := checkValueCount(name, op, len(raws)); {
@@ -66,14 +65,50 @@ func compare(x expr.Expr, name string, op expr.Op, raws []json.RawMessage) (test
 	case op.IsPattern() && as.Kind != value.Text:
 		return test, invalid("%q holds %s, and %s works only on text. Use = or between.", name, as.Kind, op)
 	case op.IsPattern():
-		as.Length = maxPattern
+		as = value.Type{Length: maxPattern}
 	case len(raws) > 0 && as.Kind == value.JSON:
 		return test, invalid("%q holds json, which can only be tested with is_null or not_null.", name)
-	case len(raws) > 0 && as.Kind == value.Array:
+	case len(raws) > 0 && as.Kind == value.Array && !equalsArrays(d, x, op):
 		return test, invalid("%q holds an array, which can only be tested with contains, is_null or not_null.", name)
 	}
-	test.Values, err = decodeValues(as, name, raws)
-	return test, err
+	column, isColumn := x.(*expr.Column)
+	if !isColumn {
+		test.Values, err = decodeValues(as, name, raws)
+		return test, err
+	}
+	for _, raw := range raws {
+		v, err := decodeFor(d, column, as, name, op, raw)
+		if err != nil {
+			return test, err
+		}
+		test.Values = append(test.Values, v)
+	}
+	return test, nil
+}
+
+// equalsArrays reports whether op tests a column of the database's own arrays for equality, which their elements have.
+func equalsArrays(d db.Dialect, x expr.Expr, op expr.Op) bool {
+	column, ok := x.(*expr.Column)
+	return ok && op == expr.Eq && !d.Traits().LooseTypes && column.Column.Type.Kind == value.Array && column.Column.EqualArrays
+}
+
+// decodeFor decodes a value that a column is compared with. Whatever went out of the column is one.
+func decodeFor(d db.Dialect, x *expr.Column, as value.Type, name string, op expr.Op, raw json.RawMessage) (value.Value, error) {
+	operand := db.Operand{Column: x.Column, Type: x.As}
+	values, err := decodeValues(as, name, []json.RawMessage{raw})
+	if text := value.Literal(raw); err != nil && d.IsOdd(operand, text) {
+		return value.Odd(text), nil
+	} else if err != nil {
+		return value.Value{}, err
+	}
+	v, err := values[0], x.CheckPlace(op, values[0])
+	if as.Kind == value.Array {
+		v, err = d.Store(operand, v)
+	}
+	if err != nil {
+		return v, refusal.Invalid.Errorf("%q %v.", name, err)
+	}
+	return v, nil
 }
 
 func decodeValues(as value.Type, name string, raws []json.RawMessage) (values []value.Value, _ error) {
@@ -121,8 +156,7 @@ func spellings(kind value.Kind, v value.Value) []string {
 	case value.Boolean:
 		return []string{strconv.FormatBool(v.Int() == 1)}
 	case value.UUID:
-		hex := strings.ToLower(strings.ReplaceAll(v.String(), "-", ""))
-		return slices.Compact([]string{v.String(), strings.Join([]string{hex[:8], hex[8:12], hex[12:16], hex[16:20], hex[20:]}, "-")})
+		return slices.Compact([]string{v.String(), value.CanonicalUUID(v)})
 	default:
 		return []string{v.String()}
 	}

@@ -196,6 +196,7 @@ func (sel *selection) fieldCondition(v *scope.View, name string, asked Condition
 	c, err := testColumn(v.Access.Dialect, f.X, f.Name, asked.Op, asked.Values)
 	c.field = f
 	if err == nil && len(c.values) > 0 {
+		f.NoteTimed()
 		err = f.Guess(c.values[0])
 	}
 	return c, err
@@ -209,7 +210,7 @@ func (sel *selection) noteNeverNull(f *scope.Field) {
 	}
 	linked := sel.via != nil && slices.Contains(sel.via.OtherFields, f.Spec.Wire)
 	relation, isPath := strings.CutSuffix(f.Name, "."+f.Spec.Wire)
-	switch neverNull := f.Column.NotNull || linked; {
+	switch neverNull := f.Column.NotNull && f.Type.NullAs == nil || linked; {
 	case isPath && (neverNull || f.Spec.PK):
 		f.View.Access.Note("is_null on %q cannot find the rows that have no %s. For those, use not_exists on %[2]q.", f.Name, relation)
 	case neverNull:

@@ -28,7 +28,7 @@ func (p *aggregatePlan) testFigure(asked Condition) (expr.Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	test, err := compare(p.comparand(f), f.Name, asked.Op, asked.Values)
+	test, err := compare(p.root.Access.Dialect, p.comparand(f), f.Name, asked.Op, asked.Values)
 	if err != nil || f.divisor == nil || len(test.Values) == 0 || test.X.Type().Kind == value.Float {
 		return test, err
 	}
@@ -42,11 +42,11 @@ func (p *aggregatePlan) comparand(f figure) expr.Expr {
 	case !isMetric:
 	case metric.Fn == expr.Sum && kind == value.Integer: // as a decimal, since it may pass 64 bits
 		column := *metric.X.(expr.Output).Selected().(*expr.Column)
-		column.As = value.Type{Kind: value.Decimal}
+		column.As = value.Type{Kind: value.Decimal, NullAs: column.As.NullAs}
 		return expr.Aggregate{Fn: expr.Sum, X: p.input(&column)}
 	case metric.Fn == expr.Sum && kind == value.Float:
 		return f.sort
-	case f.Column != nil && p.root.Access.Dialect.Traits().LooseTypes && (kind == value.Text || kind == value.Integer || kind == value.Float):
+	case f.Column != nil && f.Type.Form == nil && p.root.Access.Dialect.Traits().LooseTypes && (kind == value.Text || kind == value.Integer || kind == value.Float):
 		return expr.Plain{X: metric} // a column converts what it is compared with, and its min or max does not
 	}
 	return f.X

@@ -97,6 +97,9 @@ func (s Saved) Plan(v *scope.View) (Plan, error) {
 		if err != nil {
 			return nil, refusal.Setup.Errorf("Filter %d of this saved query does not suit its column. Tell the user to run `postern lint`.", i+1)
 		}
+		if len(c.values) > 0 {
+			v.NoteTimed(v.Shown(column), "A column")
+		}
 		sel.all = append(sel.all, c)
 	}
 	sorts, _ := manifest.ParseOrder(saved.Order) // a tool whose order does not parse is closed
@@ -133,7 +136,7 @@ func (p *listPlan) pages(projection Projection, limit int) (pages []*expr.Select
 	columns := projection.columns()
 	for _, t := range p.order.terms {
 		if p.order.keyed {
-			clipped, _ := clip(p.access, t.X, t.X.(*expr.Column).Column, minClip) // a longer value is in no cursor
+			clipped, _ := clip(p.access, placeOf(t), t.X.(*expr.Column).Column, minClip) // a longer value is in no cursor
 			columns = append(columns, clipped)
 		}
 	}

@@ -26,7 +26,7 @@ func (o *order) add(x expr.Expr, path string, desc, optional bool) {
 		return t.X.(*expr.Column).Range == column.Range && t.X.(*expr.Column).Column == column.Column
 	}
 	if !slices.ContainsFunc(o.terms, repeats) {
-		o.terms, o.paths = append(o.terms, expr.Term{X: x, Desc: desc, Nullable: optional || !column.Column.NotNull || column.ShownIf != nil}), append(o.paths, path)
+		o.terms, o.paths = append(o.terms, expr.Term{X: x, Desc: desc, Nullable: optional || column.MayBeNull()}), append(o.paths, path)
 	}
 }
 
@@ -70,6 +70,14 @@ func (o *order) breakTies(v *scope.View) {
 	}
 }
 
+// placeOf returns what a cursor holds of a term. That is its stored value, unless that is not what is sorted.
+func placeOf(t expr.Term) expr.Expr {
+	if as := t.X.Type(); as.Form != nil || as.NullAs != nil || as.Kind == value.Instant {
+		return expr.SortKey{X: t.X}
+	}
+	return t.X
+}
+
 // keysetRange is a run of rows that one index seek can find, in its order.
 type keysetRange struct {
 	where expr.Expr
@@ -84,11 +92,11 @@ func (o order) ranges(after []value.Value, splitNulls bool) (all []keysetRange) 
 	add := func(i int, op expr.Op) {
 		var tests []expr.Expr
 		for j, t := range o.terms[:i] {
-			tests = append(tests, expr.CompareStored{X: t.X, Op: expr.Eq, Value: after[j]})
+			tests = append(tests, expr.CompareStored{X: placeOf(t), Op: expr.Eq, Value: after[j]})
 		}
 		terms := slices.Clone(o.terms[i:])
 		terms[0].Nullable = false
-		switch x := terms[0].X; op {
+		switch x := placeOf(terms[0]); op {
 		case expr.IsNull:
 			tests, terms = append(tests, expr.CompareStored{X: x, Op: expr.Eq}), terms[1:]
 		case expr.NotNull:

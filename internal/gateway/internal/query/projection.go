@@ -159,6 +159,11 @@ func (p *Projection) appendName(dst []byte, name string) []byte {
 }
 
 func appendCell(dst []byte, f *scope.Field, v value.Value, blobs bool, limit int) ([]byte, error) {
+	as := &f.Type
+	if as.Form != nil || as.NullAs != nil {
+		v, as = as.Unpack(v), new(f.Type)
+		as.Form, as.NullAs = nil, nil
+	}
 	switch {
 	case f.Mask != manifest.MaskNone && !v.IsNull():
 		mask := f.Mask
@@ -169,7 +174,7 @@ func appendCell(dst []byte, f *scope.Field, v value.Value, blobs bool, limit int
 	case v.Class() == value.ClassBytes && (f.Spec.PK || blobs && (limit == 0 || len(v.String())*4/3+40 <= limit)):
 		return value.AppendBlob(dst, v), nil
 	}
-	out, err := f.Type.Append(dst, v)
+	out, err := as.Append(dst, v)
 	if err != nil {
 		return nil, refusal.Setup.Errorf("In one of the rows, %q %v. Leave it out with columns, and tell the user.", f.Name, err)
 	}

@@ -118,7 +118,7 @@ func (sel *selection) key(args []scope.Arg) *Key {
 			literally = append(literally, test)
 			continue
 		}
-		literally = append(literally, expr.CompareStored{X: f.X, Op: expr.Eq, Value: given}, expr.Identical{X: f.X, Value: given})
+		literally = append(literally, expr.Among{Xs: []expr.Expr{f.X}, Rows: [][]value.Value{{given}}}, expr.Identical{X: f.X, Value: given})
 		k.invalid = cmp.Or(k.invalid, invalid)
 	}
 	k.tries = []expr.Expr{expr.All(literally...)}

@@ -63,12 +63,51 @@ func (s SQL) Plan(a *scope.Access) (Plan, error) {
 			f.AuditRead()
 		}
 	}
+	p.noteTimed()
 	p.limit = limit(a, cmp.Or(s.Limit, a.Manifest.Settings.MaxLimit))
 	for _, output := range p.Outputs {
 		p.Select.Columns = append(p.Select.Columns, output.X, output.Months)
 	}
 	scope.Isolate(p.Select, p.views, a.Dialect.Traits())
 	return p, nil
+}
+
+// noteTimed finds the fields that the query computes with, or compares with a value.
+func (p *sqlPlan) noteTimed() {
+	fields := map[expr.Expr]*scope.Field{}
+	for bound, f := range p.fields {
+		if bound.Used && f.Type.Kind.IsCalendar() {
+			fields[f.X] = f
+		}
+	}
+	whole := *p.Select
+	for _, output := range p.Outputs {
+		whole.Columns = append(slices.Clip(whole.Columns), output.X)
+	}
+	note := func(xs ...expr.Expr) {
+		for _, x := range xs {
+			if f := fields[binder.ColumnBehind(x)]; f != nil {
+				f.NoteTimed()
+			}
+		}
+	}
+	expr.Walk(&whole, func(x expr.Expr) bool {
+		switch x := x.(type) {
+		case expr.Compare:
+			if len(x.Values) > 0 {
+				note(x.X)
+			}
+		case expr.Comparison:
+			note(x.Left, x.Right)
+		case expr.Call:
+			note(x.Args...)
+		case expr.Coalesce:
+			note(x...)
+		case expr.Plain:
+			note(x.X)
+		}
+		return len(fields) > 0
+	})
 }
 
 func (p *sqlPlan) database() binder.Database {

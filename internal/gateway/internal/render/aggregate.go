@@ -18,7 +18,7 @@ func (r *renderer) aggregate(a expr.Aggregate) db.Operand {
 	case expr.Count:
 		return db.Computed("count("+x.Expr+")", value.Integer)
 	case expr.CountDistinct:
-		return db.Computed("count(DISTINCT "+r.d.Sortable(x)+")", value.Integer)
+		return db.Computed("count(DISTINCT "+r.d.Sortable(r.keyed(x))+")", value.Integer)
 	case expr.Sum:
 		return r.d.Sum(x)
 	case expr.SumDistinct:
@@ -29,10 +29,10 @@ func (r *renderer) aggregate(a expr.Aggregate) db.Operand {
 		if r.d.Traits().BareColumns {
 			return x
 		}
-		return x.Over("min(" + r.d.Sortable(x) + ")")
+		a.Fn = expr.Min
 	default:
-		return x.Over(string(a.Fn) + "(" + r.d.Sortable(x) + ")")
 	}
+	return r.picked(x, func(key db.Operand) string { return r.d.Extreme(key, a.Fn) })
 }
 
 // windowed takes an X that is Plain.

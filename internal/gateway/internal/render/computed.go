@@ -10,7 +10,7 @@ import (
 	"github.com/postern/postern/internal/value"
 )
 
-func (r *renderer) plain(x expr.Expr) string { return r.d.Plain(r.operand(x)) }
+func (r *renderer) plain(x expr.Expr) string { return r.d.Plain(r.meant(r.operand(x))) }
 
 // computed appends a value that is no column's, in the engine's plain form, as one term.
 func (r *renderer) computed(x expr.Expr) {
@@ -70,7 +70,7 @@ func (r *renderer) comparison(test expr.Comparison) {
 		r.s.Add("NOT ")
 		op = expr.Eq
 	}
-	lefts, rights := r.d.Comparable(r.operand(test.Left), r.operand(test.Right), op == expr.Eq)
+	lefts, rights := r.comparable(r.operand(test.Left), r.operand(test.Right), op == expr.Eq)
 	r.s.Add("(")
 	r.join(len(lefts), " AND ", func(i int) { r.s.Add(lefts[i], " ", string(op), " ", rights[i]) })
 	r.s.Add(")")
@@ -110,7 +110,7 @@ func (r *renderer) inQuery(test expr.InQuery) {
 	r.current = test.Query
 	var lefts, rights []string
 	for i, x := range operands {
-		left, right := r.d.Comparable(x, r.operand(test.Query.Columns[i]), true)
+		left, right := r.comparable(x, r.operand(test.Query.Columns[i]), true)
 		lefts, rights = append(lefts, left...), append(rights, right...)
 	}
 	r.s.Add("(", strings.Join(lefts, ", "), ") IN (SELECT ", strings.Join(rights, ", "))

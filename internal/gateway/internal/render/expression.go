@@ -25,15 +25,15 @@ func (r *renderer) test(test expr.Expr) {
 		r.test(test.X)
 		r.s.Add(")")
 	case expr.Compare:
-		r.d.Where(r.s, r.operand(test.X), test.Op, test.Values)
+		r.compare(r.operand(test.X), test.Op, test.Values)
 	case expr.CompareStored:
-		r.compareStored(r.operand(test.X), test.Op, test.Value)
+		r.compareStored(carrier(r.operand(test.X)), test.Op, test.Value)
 	case expr.Identical:
-		r.s.Add(r.d.Read(r.operand(test.X)), " = ").Bind(test.Value)
+		r.s.Add(r.d.Read(r.stored(test.X)), " = ").Bind(test.Value)
 	case expr.Among:
 		r.among(test)
 	case expr.Equal:
-		r.s.Add(r.operand(test.Left).Expr, " = ", r.operand(test.Right).Expr)
+		r.s.Add(r.stored(test.Left).Expr, " = ", r.stored(test.Right).Expr)
 	case expr.Exists:
 		r.s.Add("EXISTS (")
 		r.query(test.Query, false)
@@ -67,13 +67,20 @@ func (r *renderer) compareStored(x db.Operand, op expr.Op, stored value.Value) {
 		r.s.Add(x.Expr, " IS NULL")
 		return
 	}
+	if x.Column.Enum != nil && op.IsOrder() {
+		r.compare(x, op, []value.Value{stored})
+		return
+	}
 	r.d.Param(r.s.Add(r.d.Sortable(x), " ", string(op), " "), x, stored)
 }
 
 func (r *renderer) among(test expr.Among) {
 	operands := make([]db.Operand, len(test.Xs))
 	for i, x := range test.Xs {
-		operands[i] = r.operand(x)
+		operands[i] = r.stored(x)
+		if operands[i].Type.Kind == value.Instant && r.d.Traits().LooseTypes { // of two spellings of a time, just this one
+			operands[i].Type = value.Type{Kind: value.DateTime}
+		}
 	}
 	oneRow := func(i int) {
 		r.join(len(operands), " AND ", func(j int) { r.compareStored(operands[j], expr.Eq, test.Rows[i][j]) })
@@ -101,11 +108,11 @@ func (r *renderer) operand(x expr.Expr) db.Operand {
 	}
 	switch x := x.(type) {
 	case *expr.Column:
-		return db.Operand{Expr: r.column(x), Column: x.Column, Type: x.As}
+		return r.present(db.Operand{Expr: r.column(x), Column: x.Column, Type: x.As})
 	case expr.Output:
 		name := r.alias(x.Range) + "." + outputName(x.Index)
 		selected := x.Selected()
-		if key, ok := selected.(expr.SortKey); ok {
+		if key, ok := selected.(expr.SortKey); ok && key.Type().Form == nil {
 			selected = key.X
 		}
 		if _, isPlain := selected.(expr.Plain); isPlain || selected == nil {
@@ -115,12 +122,11 @@ func (r *renderer) operand(x expr.Expr) db.Operand {
 		r.layers = nil // only its type is wanted
 		return r.operand(selected).Over(name)
 	case expr.SortKey:
-		inner := r.operand(x.X)
-		return inner.Over(r.d.Sortable(inner))
+		return r.picked(r.operand(x.X), r.d.Sortable)
 	case expr.Bucket:
-		return db.Computed(r.d.Bucket(r.operand(x.X), x.Length), value.Text)
+		return db.Computed(r.d.Bucket(r.meant(r.operand(x.X)), x.Length), value.Text)
 	case expr.Piece:
-		return db.Computed(r.d.Piece(r.operand(x.X), x.Skip, x.Length), value.Text)
+		return db.Computed(r.d.Piece(r.meant(r.operand(x.X)), x.Skip, x.Length), value.Text)
 	case expr.Clip:
 		return r.d.Clip(r.operand(x.X), x.Bytes)
 	case expr.Aggregate:
@@ -145,9 +151,5 @@ func (r *renderer) column(x *expr.Column) string {
 	if x.ShownIf == nil {
 		return name
 	}
-	shown := r.s.Capture(func() { r.test(x.ShownIf) })
-	if r.d.Traits().TypelessCase {
-		return "(SELECT " + name + " WHERE " + shown + ")"
-	}
-	return "CASE WHEN " + shown + " THEN " + name + " END"
+	return r.onlyIf(r.s.Capture(func() { r.test(x.ShownIf) }), name)
 }

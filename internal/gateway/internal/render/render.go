@@ -88,7 +88,7 @@ func (r *renderer) values(v expr.Values) {
 func (r *renderer) where(test expr.Expr) {
 	if test != nil && len(expr.Conjuncts(test)) > 0 {
 		r.s.Add(" WHERE ")
-		r.test(test)
+		r.filter(test)
 	}
 }
 

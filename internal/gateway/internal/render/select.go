@@ -54,7 +54,7 @@ func (r *renderer) columns(columns []expr.Expr, derived bool) {
 		if derived {
 			r.s.Add(r.operand(x).Expr, " AS ", outputName(i))
 		} else {
-			r.s.Add(r.d.Read(r.operand(x)))
+			r.s.Add(r.d.Read(r.stored(x)))
 		}
 	}
 }
@@ -102,7 +102,7 @@ func (r *renderer) joins(first *expr.Range, joins []expr.Join, leftDeep bool) ex
 		r.s.Add(" JOIN ")
 		only := r.from(join.Range, leftDeep)
 		r.s.Add(" ON ")
-		r.test(and(only, join.On))
+		r.filter(and(only, join.On))
 	}
 	return left
 }
@@ -200,7 +200,8 @@ func (r *renderer) term(x db.Operand, t expr.Term) string {
 	if t.Desc {
 		direction = " DESC"
 	}
-	switch key := r.d.Sortable(x) + direction; {
+	x = r.keyed(x)
+	switch key := r.d.Rank(x) + direction; {
 	case !t.Nullable || t.NullsHigh == traits.NullsLast:
 		return key
 	case traits.NoNullsOrder:

@@ -37,6 +37,7 @@ type Access struct {
 
 	Events []state.Event // to audit once the connection is free
 	Notes  []string      // for the agent
+	Timed  []Timed       // to check before the plan runs
 
 	// Room, unless 0, takes the place of max_result_bytes.
 	Room int

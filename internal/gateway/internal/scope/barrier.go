@@ -159,7 +159,7 @@ func (s isolator) canFail(root expr.Expr) (fails bool) {
 			_, ofColumn := x.X.(*expr.Column)
 			return !ofColumn
 		case *expr.Column:
-			fails = fails || !s.LooseTypes && x.As.Kind != value.Text && (x.As.Kind != x.Column.Type.Kind || x.As.Kind == value.JSON) // it is cast
+			fails = fails || !s.LooseTypes && (x.As.Kind != value.Text || x.As.Form != nil) && (x.As.Kind != x.Column.Type.Kind || x.As.Form != nil || x.As.Kind == value.JSON) // it is cast
 			return false
 		}
 		return !fails

@@ -192,7 +192,14 @@ func (f *Field) AuditRead() {
 // Store returns what a column holds for a decoded value, or why it would change it. The error completes a
 // sentence that starts with the field's name.
 func (a *Access) Store(column *catalog.Column, as value.Type, decoded value.Value) (value.Value, error) {
-	return a.Dialect.Store(db.Operand{Column: column, Type: as}, decoded)
+	if as.Form != nil && !decoded.IsNull() {
+		carried, err := as.Form.Pack(decoded)
+		if err != nil {
+			return carried, err
+		}
+		decoded = carried
+	}
+	return a.Dialect.Store(db.Operand{Column: column, Type: as.Carrier()}, decoded)
 }
 
 // MaskUnreadable treats every field but the key as masked if the caller may write a row and not read it, so that the
@@ -205,4 +212,27 @@ func (v *View) MaskUnreadable() bool {
 		}
 	}
 	return unreadable
+}
+
+// Timed is a column whose times a call works with, though it may hold them in any form.
+type Timed struct {
+	View *View
+	X    *expr.Column
+	Name string // as a refusal starts with it
+}
+
+// NoteTimed notes that the call compares a column of the view, or groups by a part of it.
+func (v *View) NoteTimed(x expr.Expr, name string) {
+	column, ok := x.(*expr.Column)
+	isSame := func(t Timed) bool { return t.X.Column == column.Column }
+	if ok && column.Column.Loose && column.As.Kind.IsCalendar() && column.As.Form == nil && !slices.ContainsFunc(v.Access.Timed, isSame) {
+		v.Access.Timed = append(v.Access.Timed, Timed{v, column, name})
+	}
+}
+
+// NoteTimed is the view's. What a mask hides is not looked at.
+func (f *Field) NoteTimed() {
+	if f.Clear {
+		f.View.NoteTimed(f.X, names.Quote(f.Spec.Wire))
+	}
 }

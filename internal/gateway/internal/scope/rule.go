@@ -3,6 +3,7 @@ package scope
 import (
 	"slices"
 
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policy"
@@ -93,6 +94,9 @@ func (v *View) notDeleted() expr.Expr {
 	}
 	x := v.Ref(v.SoftDelete)
 	unset := expr.CompareStored{X: x, Op: expr.Eq}
+	if form := x.Type().Form; form != nil && form.Unit > 0 { // a count that has not begun
+		return expr.Any(unset, v.Among([]*catalog.Column{v.SoftDelete}, []value.Value{value.Int(0)}))
+	}
 	if !x.Type().Kind.IsFlag() {
 		return unset
 	}

@@ -165,9 +165,15 @@ func (v *View) Among(columns []*catalog.Column, rows ...[]value.Value) expr.Amon
 // database compares as it would to enforce the key.
 func On(fk *schema.ForeignKey, parent, child *View) expr.Expr { return on(fk, parent.Ref, child.Ref) }
 
-// OnShown is On for a relation that the caller follows, in which a withheld cell names no row.
+// OnShown is On for a relation that the caller follows, in which a withheld cell names no row, and nor does null_as.
 func OnShown(fk *schema.ForeignKey, parent, child *View) expr.Expr {
-	return on(fk, parent.Shown, child.Shown)
+	test := on(fk, parent.Shown, child.Shown)
+	for _, column := range fk.Columns {
+		if child.TypeOf(column).NullAs != nil {
+			test = expr.All(test, expr.Compare{X: child.Ref(column), Op: expr.NotNull})
+		}
+	}
+	return test
 }
 
 func on(fk *schema.ForeignKey, parent, child func(*catalog.Column) expr.Expr) expr.Expr {

@@ -117,8 +117,11 @@ func (p *newRows) add(number int, args []scope.Arg, others []string) {
 			continue
 		}
 		supplied := f.Column.IsSupplied() || v.ChangesNewRows // and if the trigger leaves it empty, the database says so
-		if f.Spec.Required || d.needsParent(f.Column) || !supplied && (f.Column.NotNull || f.Spec.PK) {
+		switch needed := !supplied && (f.Column.NotNull || f.Spec.PK); {
+		case f.Spec.Required || d.needsParent(f.Column) || needed && f.Type.NullAs == nil:
 			d.addFault("%q is required.", f.Name)
+		case needed:
+			d.Assign(f.Column, f.Type.None())
 		}
 	}
 	for _, column := range v.Key {

@@ -212,14 +212,10 @@ func decode(f *scope.Field, arg scope.Arg) (value.Value, error) {
 
 // choicesOf returns the values that a field is limited to, if any.
 func choicesOf(f *scope.Field) []string {
-	if len(f.Spec.Enum) == 0 {
+	if len(f.Spec.Enum.Choices) == 0 && f.Type.Form == nil {
 		return f.Column.Enum
 	}
-	choices := make([]string, len(f.Spec.Enum))
-	for i, choice := range f.Spec.Enum {
-		choices[i] = string(choice)
-	}
-	return choices
+	return f.Spec.Enum.Texts()
 }
 
 // storeText returns the stored form of a text that Postern itself supplies.

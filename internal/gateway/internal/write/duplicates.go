@@ -268,7 +268,8 @@ fields:
 func (k duplicateKey) meaning(cells []value.Value) string {
 	var text []byte
 	for i, f := range k.Fields {
-		v := cells[i]
+		v, as := f.Type.Unpack(cells[i]), f.Type
+		as.Form, as.NullAs = nil, nil
 		switch {
 		case f.Type.Kind == value.Time:
 			if at, ok := value.StoredTime("2000-01-01 " + v.String()); ok {
@@ -284,7 +285,7 @@ func (k duplicateKey) meaning(cells []value.Value) string {
 				v = value.String(number.Text('f'))
 			}
 		}
-		if shown, err := f.Type.Append(text, v); err == nil && v.Class() != value.ClassBytes {
+		if shown, err := as.Append(text, v); err == nil && v.Class() != value.ClassBytes {
 			text = shown
 		} else {
 			text = v.AppendExact(text)

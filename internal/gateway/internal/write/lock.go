@@ -98,6 +98,9 @@ func (t byCondition) selects() []*expr.Select {
 // table is locked, and every write takes its locks in one order.
 func (t byCondition) lock(tx *Tx) ([]schema.Row, error) {
 	v := t.view
+	if err := tx.CheckTimes(); err != nil {
+		return nil, err
+	}
 	rows, err := t.find(tx)
 	if err == nil && len(rows) > 0 && !tx.Dialect.Traits().OneWriter {
 		rows, err = t.lockMatching(tx, rows)

@@ -91,7 +91,10 @@ func (tx *Tx) checkReferences(d *draft, after schema.Row, faults *refusal.Faults
 			}
 		}
 		target := fk.Target(after)
-		if len(chosen) == 0 || target != nil && tx.visible[referenceTo(fk, target)] {
+		isNone := func(column *catalog.Column) bool {
+			return !fk.Enforced && !after[column.Index].IsNull() && d.view.TypeOf(column).IsNone(after[column.Index])
+		}
+		if len(chosen) == 0 || slices.ContainsFunc(fk.Columns, isNone) || target != nil && tx.visible[referenceTo(fk, target)] {
 			continue
 		}
 		if target == nil {

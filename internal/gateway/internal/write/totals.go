@@ -49,12 +49,17 @@ func totalsOf(c *query.Call, ch *journal.Change) ([]byte, error) {
 		}
 		g.count++
 		for i, cell := range amounts.Cells(row) {
-			if number, ok := value.ParseDecimal(cell.String()); ok {
+			if number, ok := value.ParseDecimal(amounts.Fields[i].Type.Unpack(cell).String()); ok {
 				if _, err := apd.BaseContext.Add(&g.sums[i], &g.sums[i], number); err != nil {
 					return nil, err
 				}
 			}
 		}
+	}
+	for i, f := range amounts.Fields {
+		sum := *f
+		sum.Type.NullAs = nil
+		amounts.Fields[i] = &sum
 	}
 	fields = slices.Concat(fields, amounts.Fields)
 	count := names.Unique("count", 64, func(name string) bool {

@@ -95,12 +95,12 @@ func (d *draft) clear(fields []string) {
 		switch reason, fixed := d.fixed[f.Column]; {
 		case fixed:
 			d.addFault("%q %s. Leave it out of clear.", name, reason)
-		case f.Spec.Required || f.Column.NotNull || d.needsParent(f.Column):
+		case f.Spec.Required || f.Column.NotNull && f.Type.NullAs == nil || d.needsParent(f.Column):
 			d.addFault("%q is required, so it cannot be cleared.", name)
 		case slices.Contains(d.named, f):
 			d.addFault("%q is both given a value and named in clear. Choose one.", name)
 		default:
-			d.Assign(f.Column, value.Value{})
+			d.Assign(f.Column, f.Type.None())
 			d.cleared = append(d.cleared, f)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/db/catalog"
+	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/gateway/internal/scope"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/refusal"
@@ -59,7 +60,7 @@ func (tx *Tx) setValue(v *scope.View, formula *manifest.Formula, column *catalog
 		return 0, err
 	}
 	for i, d := range drafts {
-		stored, err := storeComputed(v, column, x.Type(), results[i][0])
+		stored, err := storeComputed(v, column, x.Type(), resultOf(x, results[i][0]))
 		if err != nil {
 			return 0, refusal.Setup.Errorf("The manifest's %s gives a column of %s a value that it cannot hold. Nothing was written; tell the user.", formula.Key, v.Entity.Slug)
 		}
@@ -75,7 +76,9 @@ func (tx *Tx) setValue(v *scope.View, formula *manifest.Formula, column *catalog
 func storeComputed(v *scope.View, column *catalog.Column, from value.Type, computed value.Value) (stored value.Value, err error) {
 	at, isTime := value.StoredTime(computed.String())
 	switch {
-	case computed.IsNull() || computed.Class() == value.ClassBytes:
+	case computed.IsNull():
+		return v.TypeOf(column).None(), nil
+	case computed.Class() == value.ClassBytes:
 		return computed, nil
 	case !isTime || !from.Kind.IsCalendar() || from.Kind == value.DateTime && from.Zone != nil:
 		return storeText(v, column, computed.String())
@@ -103,4 +106,12 @@ func StoreTime(v *scope.View, column *catalog.Column, at time.Time) (value.Value
 		text = at.Format(time.RFC3339Nano)
 	}
 	return storeText(v, column, text)
+}
+
+// resultOf returns what a formula came to. A column comes as it is stored, and a constant decoded.
+func resultOf(x expr.Expr, cell value.Value) value.Value {
+	if _, isConstant := x.(expr.Const); isConstant {
+		return cell
+	}
+	return x.Type().Unpack(cell)
 }

@@ -1,0 +1,43 @@
+package query
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/postern/postern/internal/expr"
+	"github.com/postern/postern/internal/refusal"
+	"github.com/postern/postern/internal/value"
+)
+
+// maxUnreadable is the most distinct values that CheckTimes looks at in a column.
+const maxUnreadable = 20
+
+// CheckTimes refuses a call that compares or groups times, if one of the caller's rows may have its time in a form that
+// the manifest does not name. A count would leave that row out. Such values lie before or after those that start with a
+// year, so an index finds them.
+func (c *Call) CheckTimes() error {
+	for _, timed := range c.Timed {
+		text := *timed.X
+		text.As = value.Type{Kind: value.DateTime, NullAs: text.As.NullAs}
+		beyond := func(op expr.Op, year string) expr.Expr {
+			bare := text
+			bare.As.NullAs, bare.ShownIf = nil, nil
+			return expr.CompareStored{X: &bare, Op: op, Value: value.String(year)}
+		}
+		readable := expr.IsTrue{X: expr.Compare{X: &text, Op: expr.Ne, Values: []value.Value{value.String("0000-01-01")}}}
+		rows, err := c.Rows(&expr.Select{
+			Distinct: true, Columns: []expr.Expr{expr.SortKey{X: &text}}, From: timed.View.Range, Limit: maxUnreadable,
+			Where: expr.All(expr.Any(beyond(expr.Lt, "1000-"), beyond(expr.Gt, "2200-")), timed.View.Visible(), expr.Not{X: readable}),
+		})
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(rows, func(row []value.Value) bool {
+			return strings.ContainsAny(row[0].String(), "123456789") && !value.IsOddTime(row[0].String())
+		}) {
+			return refusal.Setup.Errorf("%s of %s holds times in a form that the manifest does not name, so the answer would be wrong. Tell the user to run `postern lint`.",
+				timed.Name, timed.View.Entity.Slug)
+		}
+	}
+	return nil
+}
