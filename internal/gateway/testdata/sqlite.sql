@@ -97,9 +97,10 @@ SELECT +postern_sum(t1.postern_0)
     FROM "ticket" t2
     WHERE (t2."customer_id" IS NULL OR EXISTS (SELECT 1
         FROM "customer" t3
-        WHERE (t3."id" = t2."customer_id") AND (t3."region" IN (?, ?) OR t3."rep_id" = ?))) AND (SELECT t2."cost"
-      WHERE t2."author_id" = ?) > ?) t1 LIMIT 51;
-  -- [102,"east","west",102,102,5]
+        WHERE (t3."id" = t2."customer_id") AND (t3."region" IN (?, ?) OR t3."rep_id" = ?))) AND ((SELECT t2."cost"
+        WHERE t2."author_id" = ?) > ? AND ((SELECT t2."cost"
+          WHERE t2."author_id" = ?) <= 9e999 OR NULL))) t1 LIMIT 51;
+  -- [102,"east","west",102,102,5,102]
 
 -- clerk: every operator
 SELECT +count(*)
@@ -141,7 +142,7 @@ SELECT +count(*)
       FROM "invoice" t3
       WHERE EXISTS (SELECT 1
         FROM "customer" t4
-        WHERE t4."id" = t3."customer_id" AND t4."rep_id" = ?) AND t3."deleted_at" IS NULL AND t3."total" > ? AND t2."id" = t3."customer_id")) t1 LIMIT 51;
+        WHERE t4."id" = t3."customer_id" AND t4."rep_id" = ?) AND t3."deleted_at" IS NULL AND (t3."total" > ? AND (t3."total" <= 9e999 OR NULL)) AND t2."id" = t3."customer_id")) t1 LIMIT 51;
   -- [101,101,{"real":"9.5"}]
 
 -- clerk: not_exists sees only the caller's children
@@ -152,7 +153,7 @@ SELECT +count(*)
         FROM "invoice" t3
         WHERE EXISTS (SELECT 1
           FROM "customer" t4
-          WHERE t4."id" = t3."customer_id" AND t4."rep_id" = ?) AND t3."deleted_at" IS NULL AND t3."total" > ? AND t3."due" IS NULL AND t2."id" = t3."customer_id"))) t1 LIMIT 51;
+          WHERE t4."id" = t3."customer_id" AND t4."rep_id" = ?) AND t3."deleted_at" IS NULL AND (t3."total" > ? AND (t3."total" <= 9e999 OR NULL)) AND t3."due" IS NULL AND t2."id" = t3."customer_id"))) t1 LIMIT 51;
   -- [101,101,{"real":"9.5"}]
 
 -- clerk: exists on a parent is no join
@@ -236,7 +237,7 @@ SELECT +t1."id", +t1."total"
   FROM "invoice" t1
   WHERE EXISTS (SELECT 1
     FROM "customer" t2
-    WHERE t2."id" = t1."customer_id" AND t2."rep_id" = ?) AND t1."deleted_at" IS NULL AND (t1."due" >= ? AND t1."due" < ? AND postern_time(t1."due") = ?) AND t1."total" > ?
+    WHERE t2."id" = t1."customer_id" AND t2."rep_id" = ?) AND t1."deleted_at" IS NULL AND (t1."due" >= ? AND t1."due" < ? AND postern_time(t1."due") = ?) AND (t1."total" > ? AND (t1."total" <= 9e999 OR NULL))
   ORDER BY t1."total" DESC, t1."id" DESC LIMIT 51;
   -- [101,"2025-01-30","2025-02-02","2025-01-31 00:00:00.000000000",500]
 SELECT +count(*)
@@ -244,7 +245,7 @@ SELECT +count(*)
     FROM "invoice" t2
     WHERE EXISTS (SELECT 1
       FROM "customer" t3
-      WHERE t3."id" = t2."customer_id" AND t3."rep_id" = ?) AND t2."deleted_at" IS NULL AND (t2."due" >= ? AND t2."due" < ? AND postern_time(t2."due") = ?) AND t2."total" > ? LIMIT 10001) t1;
+      WHERE t3."id" = t2."customer_id" AND t3."rep_id" = ?) AND t2."deleted_at" IS NULL AND (t2."due" >= ? AND t2."due" < ? AND postern_time(t2."due") = ?) AND (t2."total" > ? AND (t2."total" <= 9e999 OR NULL)) LIMIT 10001) t1;
   -- [101,"2025-01-30","2025-02-02","2025-01-31 00:00:00.000000000",500]
 -- audits query of invoice
 
