@@ -18,10 +18,15 @@ func (*dialect) Sortable(x db.Operand) string {
 	if x.Type.Kind.IsNumber() && affinityOf(x.Column) == affinityText || x.Type.Kind == value.Decimal && x.IsComputed() {
 		return x.Expr + " COLLATE postern_number"
 	}
-	if zone := x.Type.Zone; x.Type.Kind == value.Instant && !x.IsComputed() && (zone == nil || zone == time.UTC) { // whose text has any offset
+	if sortsByMeaning(x) {
 		return "coalesce(postern_time(" + x.Expr + ") || 'Z', " + x.Expr + ")"
 	}
 	return x.Expr
+}
+
+// sortsByMeaning reports whether x holds instants, whose texts may have any offset.
+func sortsByMeaning(x db.Operand) bool {
+	return x.Type.Kind == value.Instant && !x.IsComputed() && (x.Type.Zone == nil || x.Type.Zone == time.UTC)
 }
 
 func (d *dialect) Rank(x db.Operand) string { return d.Sortable(x) }

@@ -12,7 +12,14 @@ import (
 	"github.com/postern/postern/internal/value"
 )
 
-func (*dialect) Param(s *db.SQL, _ db.Operand, stored value.Value) { s.Bind(stored) }
+func (*dialect) Param(s *db.SQL, x db.Operand, stored value.Value) {
+	if sortsByMeaning(x) && stored.Class() == value.ClassText {
+		if at, ok := value.StoredTime(stored.String()); ok {
+			stored = value.String(at.Format(sortableTime) + "Z")
+		}
+	}
+	s.Bind(stored)
+}
 
 func (d *dialect) Where(s *db.SQL, x db.Operand, op expr.Op, decoded []value.Value) {
 	sql := d.Sortable(x)

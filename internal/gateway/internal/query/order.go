@@ -72,7 +72,7 @@ func (o *order) breakTies(v *scope.View) {
 
 // placeOf returns what a cursor holds of a term. That is its stored value, unless that is not what is sorted.
 func placeOf(t expr.Term) expr.Expr {
-	if as := t.X.Type(); as.Form != nil || as.NullAs != nil || as.Kind == value.Instant {
+	if as := t.X.Type(); as.Form != nil || as.NullAs != nil {
 		return expr.SortKey{X: t.X}
 	}
 	return t.X
