@@ -28,6 +28,27 @@ func TestInitUnderstandsApplications(t *testing.T) {
 			},
 		},
 		{
+			name: "secrets that only the rows tell of", engines: everyEngine,
+			sql: `create table bot(id integer primary key, extra {json}, legacy text, stats {json});
+				insert into bot values (1, '{"about": "` + strings.Repeat("x", 3000) + `"}', null, null),
+				  (2, '{"about": "` + strings.Repeat("x", 300) + `", "slack": {"botToken": "sample-secret"}}',
+				  'a:1:{s:7:"api_key";s:13:"sample-secret";}', '{"tokens": 5, "sort_key": "shown"}')`,
+			steps: []scenarioStep{
+				{call: "list_bot", present: "shown", absent: "sample-secret"},
+				{cli: "lint --strict"},
+			},
+		},
+		{
+			name: "new ids are like the old", engines: everyEngine,
+			sql: `create table _prisma_migrations(id varchar(36) primary key); create table tag(id varchar(191) primary key, label text);
+				create table pin(id varchar(191) primary key, label text); insert into pin values ('3f2504e0-4f89-41d3-9a0c-0305e82c3301', 'a')`,
+			steps: []scenarioStep{
+				{call: `create_tag {"label": "b"}`},
+				{call: `create_pin {"label": "b"}`},
+				{sql: "select length(tag.id), length(pin.id) from tag join pin on tag.label = pin.label", want: "25|36"},
+			},
+		},
+		{
 			name: "relations with no foreign key", engines: everyEngine,
 			sql: `create table inboxes(id integer primary key, name text); create table conversations(id integer primary key, inbox_id integer not null);
 				insert into inboxes values (1,'help'); insert into conversations values (1,1)`,

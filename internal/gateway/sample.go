@@ -12,11 +12,12 @@ import (
 	"github.com/postern/postern/internal/value"
 )
 
-// The bounds of a sample: the rows from each end of a table, the bytes of a cell, and the time for a table.
+// The bounds of a sample: the rows from each end of a table, the bytes of a cell and of one that may be a document, and the time for a table.
 const (
-	sampleRows  = 250
-	sampleBytes = 80
-	sampleTime  = 2 * time.Second
+	sampleRows    = 250
+	sampleBytes   = 80
+	documentBytes = 2000
+	sampleTime    = 2 * time.Second
 )
 
 // Sample fills in the Sample of the columns of some tables, which ReadCatalog gave. It goes by no scope or mask, so it is
@@ -42,13 +43,17 @@ func Sample(ctx context.Context, address string, tables []*catalog.Table) error 
 func sampleTable(ctx context.Context, c *db.Conn, t *catalog.Table) error {
 	s := &expr.Select{From: &expr.Range{Source: expr.Table{Table: t}}, Limit: sampleRows}
 	columns := slices.DeleteFunc(slices.Clone(t.Columns), func(column *catalog.Column) bool {
-		return !column.Loose && (!column.Known || column.Type.Kind == value.JSON || column.Type.Kind == value.Array)
+		return !column.Loose && (!column.Known || column.Type.Kind == value.Array)
 	})
 	seen := make([]map[value.Value]bool, len(columns))
 	for i, column := range columns {
 		var x expr.Expr = &expr.Column{Range: s.From, Column: column, As: column.Type}
-		if c.Clips(column, sampleBytes) {
-			x = expr.Clip{X: x, Bytes: sampleBytes}
+		most := sampleBytes
+		if column.Type.Kind == value.JSON || column.Type.Kind == value.Text && (column.Type.Length == 0 || column.Type.Length > documentBytes) {
+			most = documentBytes
+		}
+		if c.Clips(column, most) {
+			x = expr.Clip{X: x, Bytes: most}
 		}
 		s.Columns, seen[i] = append(s.Columns, x), map[value.Value]bool{{}: true}
 	}

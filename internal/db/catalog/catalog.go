@@ -93,6 +93,8 @@ type Column struct {
 	Generated  bool // computed, so never written
 	Filled     bool // by its text, a trigger fills it in a new row. That is a hint: no guard may rest on it
 	Maintained bool // its definition stamps it with the time of every update
+	// ChecksJSON is set where it is Loose, and a CHECK lets only JSON in.
+	ChecksJSON bool
 	// Default is the SQL of its default, where it is Loose.
 	Default string
 	// Geometry, unless nil, is the form of the shapes that it holds.

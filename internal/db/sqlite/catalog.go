@@ -21,6 +21,7 @@ func (d *dialect) SchemaVersion(ctx context.Context, c *db.Conn) (string, error)
 
 var (
 	onConflictClause = lazy.Regexp(`(?i)\bON\s+CONFLICT\b`)
+	jsonCheck        = lazy.Regexp(`(?i)\bCHECK[\s(]+json_valid\s*\(\W*(\w+)`)
 	withoutRowID     = lazy.Regexp(`(?i)\bWITHOUT\s+ROWID\b`)
 	afterInsert      = lazy.Regexp(`(?i)\bAFTER\s+INSERT\s+ON\b`)
 )
@@ -49,6 +50,11 @@ func (d *dialect) ReadCatalog(ctx context.Context, c *db.Conn) (*catalog.Catalog
 		hasRowID[t] = !t.View && !withoutRowID().MatchString(definition)
 		if err := d.readColumns(ctx, c, t, hasRowID[t]); err != nil {
 			return nil, err
+		}
+		for _, check := range jsonCheck().FindAllStringSubmatch(definition, -1) {
+			if column := t.Column(check[1]); column != nil && !t.View {
+				column.ChecksJSON = true
+			}
 		}
 		catalog.Add(t)
 	}

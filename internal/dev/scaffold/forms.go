@@ -75,6 +75,8 @@ func (a *Application) StorageOf(t *catalog.Table, c *catalog.Column) Storage {
 	s, found := timeStorage(c, cells)
 	switch kind := c.Type.Kind; {
 	case found:
+	case c.ChecksJSON && kind == value.Text:
+		s = Storage{Declared: "json"}
 	case kind.IsCalendar() && kind != value.Date && c.Loose && len(cells) == 0:
 		s = a.usualTime(t, plain)
 	case kind == value.Boolean:

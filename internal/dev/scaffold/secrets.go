@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/postern/postern/internal/db/catalog"
+	"github.com/postern/postern/internal/lazy"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -33,7 +34,22 @@ func mayHoldSecret(t *catalog.Table, c *catalog.Column, words []string) bool {
 	if c.Type.Kind != value.Text && c.Type.Kind != value.JSON && c.Type.Kind != value.Blob && c.Type.Kind != value.UUID || len(c.Enum) > 0 {
 		return false
 	}
-	return isOpeningKey(words) || isSettings(t, c, words) || isEntryValue(t, c)
+	return isOpeningKey(words) || isSettings(t, c, words) || isEntryValue(t, c) || slices.ContainsFunc(c.Sample, namesSecret)
+}
+
+// textMember finds the name of each member that holds text, in JSON or in what PHP has serialized. The text may be cut short.
+var textMember = lazy.Regexp(`"([\w.-]+)"(?:\s*:\s*"[^"]|;s:[1-9])`)
+
+// namesSecret reports whether a cell is a structure with a secret's name in it.
+func namesSecret(cell value.Value) bool {
+	text := strings.TrimSpace(cell.String())
+	if !strings.HasPrefix(text, "{") && !strings.HasPrefix(text, "[") && !strings.HasPrefix(text, "a:") {
+		return false
+	}
+	return slices.ContainsFunc(textMember().FindAllStringSubmatch(text, -1), func(member []string) bool {
+		words := wordsOf(member[1])
+		return len(words) > 0 && (classify(words, value.Text) == secret || isOpeningKey(words))
+	})
 }
 
 // isOpeningKey takes each *_key for a secret, but for the kinds that are known to be none.
@@ -44,7 +60,7 @@ func isOpeningKey(words []string) bool {
 
 func isSettings(t *catalog.Table, c *catalog.Column, words []string) bool {
 	// MariaDB's JSON is a longtext, and SQLite's is often declared as text.
-	isJSON := c.Type.Kind == value.JSON || slices.Contains(words, "json") || c.Declared == "longtext"
+	isJSON := c.Type.Kind == value.JSON || c.ChecksJSON || slices.Contains(words, "json") || c.Declared == "longtext"
 	if words = slices.DeleteFunc(slices.Clone(words), func(word string) bool { return word == "json" || word == "data" }); len(words) == 0 {
 		words = []string{"data"}
 	}
@@ -54,7 +70,7 @@ func isSettings(t *catalog.Table, c *catalog.Column, words []string) bool {
 		return false
 	case slices.Contains(settingsWords, last) && last != "setting":
 		return isJSON || c.Type.Length == 0 || c.Type.Length >= 255
-	case c.Type.Kind == value.JSON && (slices.Contains(connectorWords, table) || slices.Contains(settingsWords, table)):
+	case (c.Type.Kind == value.JSON || c.ChecksJSON) && (slices.Contains(connectorWords, table) || slices.Contains(settingsWords, table)):
 		return true
 	}
 	return isJSON && slices.Contains(jsonSettingsWords, last)

@@ -61,7 +61,7 @@ func (r *Resource) chooseValue(f *manifest.Field, c *catalog.Column, refers bool
 	case r.Framework == WordPress && isAmong(wordPressBlanks, c):
 		f.Default = formula("''")
 	case name == "id" && isSoleKey(r.Table, c), name == "uuid" && (c.NotNull && c.Unique || isSoleKey(r.Table, c)):
-		if sql := r.newID(c); sql != "" {
+		if sql := r.newID(f, c); sql != "" {
 			f.Default = formula(sql)
 		}
 	}
@@ -94,22 +94,34 @@ func (r *Resource) chooseStamp(f *manifest.Field, c *catalog.Column) {
 
 func defaultsToNow(c *catalog.Column) bool { return strings.EqualFold(c.Default, "CURRENT_TIMESTAMP") }
 
-// newID returns SQL for an id such as the framework would make, or "".
-func (r *Resource) newID(c *catalog.Column) string {
+// idShapes tell what made an id by its text.
+var idShapes = []struct {
+	sql   string
+	match func(value.Value) bool
+}{
+	{"uuid_v7()", matches(`^[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}$`)},
+	{"uuid_v4()", matches(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)},
+	{"cuid()", matches(`^c[0-9a-z]{24}$`)},
+	{"ulid()", matches(`^0[0-9A-HJKMNP-TV-Z]{25}$`)},
+	{"lower(ulid())", matches(`^0[0-9a-hjkmnp-tv-z]{25}$`)},
+}
+
+// newID returns SQL for an id like those that a column has, or else such as the framework would make, or "".
+func (r *Resource) newID(f *manifest.Field, c *catalog.Column) string {
+	for _, shape := range idShapes {
+		if len(c.Sample) > 0 && all(c.Sample, shape.match) {
+			return shape.sql
+		}
+	}
 	length, isKey := c.Type.Length, squash(c.Name) == "id"
 	uuid := "uuid_v4()"
 	if r.Framework == Laravel && isKey {
 		uuid = "uuid_v7()"
 	}
 	switch {
-	case c.Type.Kind == value.UUID:
+	case f.Type.Kind == value.UUID:
 		return uuid
-	case c.Type.Kind != value.Text || r.Framework == "" || r.Framework == WordPress:
-		return ""
-	case r.Framework == Django: // a varchar key is one that people choose
-		if c.Declared == "char(32)" {
-			return "replace(uuid_v4()::text, '-', '')"
-		}
+	case f.Type.Kind != value.Text, r.Framework == "", r.Framework == WordPress, r.Framework == Django: // there, people choose such keys
 		return ""
 	case length == 36:
 		return uuid
