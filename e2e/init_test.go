@@ -229,7 +229,7 @@ func TestInitPicksTheCompactSurface(t *testing.T) {
 	p := initProject(t, initTables(11)+"CREATE TABLE u (n INT); CREATE TABLE v (n INT); CREATE TABLE w (id INTEGER PRIMARY KEY)")
 	for args, typed := range map[string]int{
 		"--tables t*,u": 40, "--tables t*,w": 41,
-		"--tables t?,u --dev": 41, "--tables t[0-8],u,v --dev": 40,
+		"--tables t? --dev": 40, "--tables t[0-8],u,v --dev": 41,
 		"--tables t[0-6],u,v --write t0": 40, "--tables t[0-6],u,w --write t0": 41,
 	} {
 		out := p.MustRun(append([]string{"init", "--db", "app.db", "--force"}, strings.Fields(args)...)...)

@@ -132,6 +132,7 @@ func builtins() []builtin {
 		{name: "generate_resource", deny: denyDev, define: defineGenerateResource, run: runGenerateResource},
 		{name: "list_unexposed_tables", deny: denyManifestTools, define: defineListUnexposed, run: runListUnexposed},
 		{name: "lint_manifest", deny: denyManifestTools, define: defineLintManifest, run: runLintManifest},
+		{name: "sync_manifest", deny: denyManifestTools, define: defineSyncManifest, run: runSyncManifest},
 	}
 }
 

@@ -65,7 +65,7 @@ A token in POSTERN_TOKEN names the caller, and wins over --user.`,
 	flags.StringVar(&s.db, "db", "", "a `DSN` that replaces the default connection: a SQLite path, postgres://… or mysql://… (else POSTERN_DB)")
 	flags.StringVar(&s.user, "user", "", "the caller's `login` (else POSTERN_USER, auth.local_user)")
 	root.AddCommand(
-		newDemo(), newServe(s), newInit(s), newLint(s), newTools(s), newCall(s), newSQL(s), newExplain(s), newTest(s),
+		newDemo(), newServe(s), newInit(s), newLint(s), newSync(s), newTools(s), newCall(s), newSQL(s), newExplain(s), newTest(s),
 		newAudit(s), newUndo(s), newApprove(s), newMigrate(s), newToken(s), newClients(s), newConsole(s), newInstall(s), newDoctor(s), newVersion(),
 	)
 	addCompletion(root, s)

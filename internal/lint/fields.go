@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/postern/postern/internal/db/catalog"
+	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/schema"
@@ -54,6 +55,15 @@ func (l *linter) checkType(path string, f *manifest.Field, c *catalog.Column, lo
 		}
 		l.add(severity, path, fix, "%s is declared %s, which takes more than its column, %s.", names.Quote(f.Name), f.Declared, c.Declared)
 	}
+}
+
+// Fits reports whether lint finds no fault with a field's type, on a column of the database at dsn.
+func Fits(f *manifest.Field, c *catalog.Column, dsn string) bool {
+	l := &linter{m: &manifest.Manifest{}}
+	if c.Known || f.Type.Form != nil {
+		l.checkType("", f, c, gateway.HasLooseTypes(dsn))
+	}
+	return len(l.findings) == 0
 }
 
 // looseKinds holds, for a column's kind, the others that it can carry where types are loose.

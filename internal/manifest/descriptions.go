@@ -24,6 +24,7 @@ var descriptions = map[string]string{
 	"Manifest.dev":         "The developer tools.",
 	"Manifest.skills":      "Where the project's skills are.",
 	"Manifest.glossary":    "Terms for the agent's instructions.",
+	"Manifest.drafted":     "Checksums, by table, of the sizes, enums and required flags that were copied from the schema. sync follows those, and keeps the ones that you have edited.",
 	"Manifest.fewshot":     "Sample questions for the agent's instructions.",
 
 	"System.name":         "The application's name.",

@@ -91,5 +91,8 @@ func (e *Entity) Path() string { return JSONPath("fields", e.Table) }
 // FieldPath returns the JSON path of one of the entity's fields.
 func (e *Entity) FieldPath(f *Field) string { return indexPath(e.Path(), f.index) }
 
+// Index returns the field's place in the file's list.
+func (f *Field) Index() int { return f.index }
+
 // ScopePath returns the JSON path of the entity's scope entry, whether or not the file has one.
 func (e *Entity) ScopePath() string { return JSONPath("scope", cmp.Or(e.scopeKey, e.Table)) }

@@ -35,6 +35,7 @@ type Manifest struct {
 	Skills      Skills                         `json:"skills"`
 	Glossary    []Term                         `json:"glossary"`
 	Fewshot     []Example                      `json:"fewshot"`
+	Drafted     map[string]string              `json:"drafted"` // by table
 
 	// Path is the absolute path of the file, or "" for the empty manifest that stands in for none.
 	Path string `json:"-"`

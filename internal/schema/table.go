@@ -128,17 +128,19 @@ type Need struct {
 	As   string // such as "its owner column"
 	// Closes is false for a scope that the settings switch off.
 	Closes bool
+	IsKey  bool
 }
 
 // findLacks sets Lacks. A deleted_at that the manifest lists is known to have marked deleted rows, which would show without it.
 func (t *Table) findLacks(rowScope bool) {
+	const itsKey = "its key"
 	need := func(name, as string, closes bool) {
 		if name != "" && t.Named(name) == nil {
-			t.Lacks = append(t.Lacks, Need{name, as, closes})
+			t.Lacks = append(t.Lacks, Need{Name: name, As: as, Closes: closes, IsKey: as == itsKey})
 		}
 	}
 	for _, f := range t.Entity.Key {
-		need(f.Wire, "its key", true)
+		need(f.Wire, itsKey, true)
 	}
 	if s := t.Entity.Scope; s != nil {
 		need(s.OwnerColumn, "its owner column", rowScope)

@@ -1,14 +1,10 @@
 package generate
 
 import (
-	"bytes"
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-
-	"github.com/postern/postern/internal/jsonedit"
+	"github.com/postern/postern/internal/dev/patch"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 )
@@ -24,10 +20,10 @@ type Draft struct {
 // Draft applies the plan to the manifest's text.
 func (p *Plan) Draft() (*Draft, error) {
 	j, before := p.job, p.job.Manifest
-	d, err := j.apply(p.steps)
+	d, err := j.apply(slices.Concat(p.steps, p.record))
 	if err == nil && d.Manifest.Settings.RowScopeEnabled && !before.Settings.RowScopeEnabled {
 		steps, note := keepOthersOpen(before, p.resource.Table.Name)
-		d, err = j.apply(append(steps, p.steps...))
+		d, err = j.apply(slices.Concat(steps, p.steps, p.record))
 		if err == nil {
 			d.notes = append(d.notes, note)
 		}
@@ -75,12 +71,12 @@ func isUnscoped(e *manifest.Entity) bool {
 
 // keepOthersOpen is for the first scope entry, which switches row scope on and so would close every
 // other table. Until now, each showed all its rows.
-func keepOthersOpen(m *manifest.Manifest, table string) (steps []step, note string) {
+func keepOthersOpen(m *manifest.Manifest, table string) (steps []patch.Step, note string) {
 	var kept []string
 	for _, e := range m.Entities {
 		reachesRows := slices.ContainsFunc(e.Tools, func(t *manifest.Tool) bool { return t.Kind != manifest.KindCustom })
 		if reachesRows && !strings.EqualFold(e.Table, table) {
-			steps = append(steps, step{path: []string{"scope", e.Table}, value: `{ "exempt": true }`})
+			steps = append(steps, patch.Step{Path: []string{"scope", e.Table}, Value: `{ "exempt": true }`})
 			kept = append(kept, names.Quote(e.Table))
 		}
 	}
@@ -93,17 +89,8 @@ func keepOthersOpen(m *manifest.Manifest, table string) (steps []step, note stri
 }
 
 // apply returns the manifest with the steps taken.
-func (j *Job) apply(steps []step) (*Draft, error) {
-	codec := encodingOf(j.Text)
-	text, err := codec.NewDecoder().Bytes(j.Text)
-	for _, s := range steps {
-		if err == nil {
-			text, err = s.apply(text)
-		}
-	}
-	if err == nil {
-		text, err = codec.NewEncoder().Bytes(text)
-	}
+func (j *Job) apply(steps []patch.Step) (*Draft, error) {
+	text, err := patch.Apply(j.Text, steps)
 	if err != nil {
 		return nil, err
 	}
@@ -111,32 +98,5 @@ func (j *Job) apply(steps []step) (*Draft, error) {
 	return &Draft{Text: text, Manifest: m}, err
 }
 
-func (s step) apply(text []byte) ([]byte, error) {
-	// To a manifest, a block that is null is absent.
-	block, err := jsonedit.Get(text, s.path[:1])
-	if string(block) == "null" {
-		empty := "{}"
-		if len(s.path) == 1 {
-			empty = "[]"
-		}
-		text, err = jsonedit.Set(text, s.path[:1], empty)
-	}
-	switch {
-	case err != nil:
-		return nil, err
-	case s.appends:
-		return jsonedit.Append(text, s.path, s.value)
-	}
-	return jsonedit.Set(text, s.path, s.value)
-}
-
-// encodingOf returns the encoding that a manifest's BOM names. UTF-8 passes through untouched.
-func encodingOf(text []byte) encoding.Encoding {
-	switch {
-	case bytes.HasPrefix(text, []byte{0xFF, 0xFE}):
-		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
-	case bytes.HasPrefix(text, []byte{0xFE, 0xFF}):
-		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM)
-	}
-	return encoding.Nop
-}
+// Notes returns the choices in a draft that a person should check.
+func (p *Plan) Notes(d *Draft) []string { return slices.Concat(p.notes, d.notes) }

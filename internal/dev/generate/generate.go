@@ -51,6 +51,10 @@ type Job struct {
 	Text     []byte                                   // the manifest's file
 	Parse    func([]byte) (*manifest.Manifest, error) // loads another text in its place
 	Catalog  *catalog.Catalog                         // of the default connection
+	// InPerson is set if a person asks, whom dev.generate does not limit.
+	InPerson bool
+	// Scope holds owner, unit and team columns that a new table is to have, whatever else scaffold finds.
+	Scope manifest.Scope
 }
 
 // bind resolves a manifest against the job's catalog.

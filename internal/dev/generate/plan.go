@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/postern/postern/internal/db/catalog"
+	"github.com/postern/postern/internal/dev/patch"
 	"github.com/postern/postern/internal/dev/scaffold"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
@@ -18,17 +19,11 @@ type Plan struct {
 	job      *Job
 	entity   *manifest.Entity // the table's before the change, or nil
 	resource *scaffold.Resource
-	steps    []step
+	steps    []patch.Step
+	record   []patch.Step // for sync, and of no interest to a reader
 	tools    []string
 	summary  string
 	notes    []string
-}
-
-// step sets a member, or appends an element.
-type step struct {
-	path    []string
-	value   string
-	appends bool
 }
 
 // IsEmpty reports whether the manifest has it all already.
@@ -62,7 +57,8 @@ func (j *Job) Plan(t *catalog.Table) (*Plan, error) {
 	if e != nil {
 		context.Scope = e.Scope
 	}
-	p := &Plan{Allowed: scaffold.Matches(m.Dev.Generate, t.Name), job: j, entity: e, resource: scaffold.NewResource(t, context)}
+	context.Columns, context.InTeams = j.Scope, j.InPerson && m.HasTeams()
+	p := &Plan{Allowed: j.InPerson || scaffold.Matches(m.Dev.Generate, t.Name), job: j, entity: e, resource: scaffold.NewResource(t, context)}
 	if !p.Allowed {
 		p.keepOnlyShape()
 	}
@@ -89,7 +85,7 @@ func (j *Job) scopeIsSwitchedOff() bool {
 	if m.Settings.RowScopeEnabled || m.Scope != nil {
 		return !m.Settings.RowScopeEnabled
 	}
-	d, err := j.apply([]step{{path: []string{"scope"}, value: "{}"}})
+	d, err := j.apply([]patch.Step{{Path: []string{"scope"}, Value: "{}"}})
 	return err != nil || !d.Manifest.Settings.RowScopeEnabled
 }
 
@@ -111,7 +107,7 @@ func (p *Plan) addColumns(e *manifest.Entity) {
 	for _, f := range p.resource.Fields {
 		if e.Column(f.Name) == nil {
 			hidden := &manifest.Field{Name: f.Name, As: f.As, Declared: f.Declared, PII: f.PII, Mask: f.Mask, ReadOnly: f.ReadOnly}
-			p.steps = append(p.steps, step{[]string{"fields", e.Table}, scaffold.FieldJSON(hidden), true})
+			p.steps = append(p.steps, patch.Step{Path: []string{"fields", e.Table}, Value: scaffold.FieldJSON(hidden), Appends: true})
 			added = append(added, names.Quote(f.Name))
 		}
 	}
@@ -130,7 +126,10 @@ func (p *Plan) addTable(e *manifest.Entity, request Request, switchedOff bool) {
 	}
 	p.IsNew = true
 	p.summary = "Added " + names.Quote(r.Table.Name) + " to the manifest, which is live now."
-	p.steps = append(p.steps, step{path: []string{"fields", key}, value: r.FieldsValue()})
+	p.steps = append(p.steps, patch.Step{Path: []string{"fields", key}, Value: r.FieldsValue()})
+	if sums := r.Drafted(); sums != "" && p.Allowed {
+		p.record = []patch.Step{{Path: []string{"drafted", key}, Value: `"` + sums + `"`}}
+	}
 	if request.WithPolicy || hasScope {
 		p.notes = slices.Clone(r.Notes)
 	} else {
@@ -139,7 +138,7 @@ func (p *Plan) addTable(e *manifest.Entity, request Request, switchedOff bool) {
 	if hasScope {
 		p.notes = append(p.notes, "its scope is the one that the manifest had")
 	} else if request.WithPolicy {
-		p.steps = append(p.steps, step{path: []string{"scope", key}, value: r.ScopeValue()})
+		p.steps = append(p.steps, patch.Step{Path: []string{"scope", key}, Value: r.ScopeValue()})
 		if request.Shared && !r.Scope.Exempt {
 			p.notes = append(p.notes, `not shared, since its rows have owners: a person can change its scope to { "exempt": true }`)
 		}
@@ -161,7 +160,7 @@ func (p *Plan) addTable(e *manifest.Entity, request Request, switchedOff bool) {
 		}
 		written.Tools, p.tools = append(written.Tools, &copied), append(p.tools, tool.ID)
 	}
-	p.steps = append(p.steps, step{[]string{"namespaces"}, written.NamespaceJSON(), true})
+	p.steps = append(p.steps, patch.Step{Path: []string{"namespaces"}, Value: written.NamespaceJSON(), Appends: true})
 	if slices.ContainsFunc(r.Tools, (*manifest.Tool).Writes) {
 		p.addBatch()
 	}
@@ -178,6 +177,6 @@ func (p *Plan) addBatch() {
 	batch := scaffold.NewBatch(func(id string) bool { return m.Tool(id) != nil }, func(name string) bool {
 		return name == p.resource.Stem || slices.ContainsFunc(m.Namespaces, func(ns *manifest.Namespace) bool { return ns.NS == name })
 	})
-	p.steps = append(p.steps, step{[]string{"namespaces"}, batch.NamespaceJSON(), true})
+	p.steps = append(p.steps, patch.Step{Path: []string{"namespaces"}, Value: batch.NamespaceJSON(), Appends: true})
 	p.notes = append(p.notes, "The new tool "+batch.Note())
 }

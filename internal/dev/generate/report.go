@@ -42,8 +42,8 @@ func (p *Plan) Preview(outcome string, d *Draft, caller *policy.Caller) Result {
 func (p *Plan) additions() (lines []string) {
 	heading := ""
 	for _, s := range p.steps {
-		path, text := s.path, s.value
-		if !s.appends {
+		path, text := s.Path, s.Value
+		if !s.Appends {
 			path, text = path[:1], names.Quote(path[1])+": "+text
 		}
 		if next := "In " + manifest.JSONPath("", path...) + ":"; next != heading {

@@ -107,7 +107,7 @@ func (d *draft) builtins() int {
 		n++ // delete_import
 	}
 	if d.dev {
-		n += 4
+		n += 5
 	}
 	return n
 }
@@ -147,6 +147,9 @@ func (d *draft) json() []byte {
 		raw("scope", block("{", each((*Resource).ScopeJSON), "}")).
 		raw("fields", block("{", each((*Resource).FieldsJSON), "}")).
 		raw("namespaces", block("[", namespaces, "]"))
+	if drafted := d.draftedJSON(); drafted != "" {
+		o.raw("drafted", drafted)
+	}
 	return []byte(block("{", o, "}") + "\n")
 }
 

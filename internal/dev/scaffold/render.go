@@ -40,7 +40,7 @@ func (r *Resource) ScopeJSON() string { return member(r.Table.Name, r.ScopeValue
 // ScopeValue returns ScopeJSON without its key.
 func (r *Resource) ScopeValue() string {
 	var o object
-	o.text("as", r.Scope.As).text("team_column", r.Scope.TeamColumn).text("owner_column", r.Scope.OwnerColumn).text("via", r.Scope.Via)
+	o.text("as", r.Scope.As).text("team_column", r.Scope.TeamColumn).text("unit_column", r.Scope.UnitColumn).text("owner_column", r.Scope.OwnerColumn).text("via", r.Scope.Via)
 	if len(r.Scope.ReadIf) > 0 {
 		o.text("read_if", r.Scope.ReadIf[0].SQL)
 	}

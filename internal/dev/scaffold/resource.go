@@ -3,6 +3,7 @@
 package scaffold
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -44,6 +45,9 @@ type Context struct {
 	Private bool
 	// Scope, unless nil, is taken as it is.
 	Scope *manifest.Scope
+	// Columns holds the owner, unit and team columns that the table is known to have. InTeams is set if the manifest has teams.
+	Columns manifest.Scope
+	InTeams bool
 
 	teams *tenancy // nil unless tables are scoped by team
 }
@@ -91,11 +95,17 @@ func (r *Resource) chooseScope(context Context) {
 		return
 	}
 	r.Scope.As = foreignAlias(r.Table.Name, "table")
-	if c := context.teams.column(r.Table); c != nil {
+	if c := cmp.Or(context.teams.column(r.Table), r.Table.Column(context.Columns.TeamColumn)); c != nil {
 		r.Scope.TeamColumn = c.Name
 		r.note("team column: %s, so a call reaches only the rows of the team that it names", c.Name)
 	}
-	switch owner, kind := ownerOf(r.Table); {
+	if c := r.Table.Column(context.Columns.UnitColumn); c != nil {
+		r.Scope.UnitColumn = c.Name
+		r.note("unit column: %s, as in other tables", c.Name)
+	}
+	owner, kind := ownerOf(r.Table)
+	owner = cmp.Or(owner, r.Table.Column(context.Columns.OwnerColumn))
+	switch {
 	case owner == nil || context.teams.isTenants(r.Table) || owner.Name == r.Scope.TeamColumn:
 	case kind != nil:
 		r.scopeByKind(owner, kind)
@@ -104,7 +114,7 @@ func (r *Resource) chooseScope(context Context) {
 		r.note("owner column: %s, so a user sees the rows that hold their id", r.Scope.OwnerColumn)
 	}
 	// Beside an owner, a parent serves only to place the rows in a team.
-	if context.Via != nil && (!hasOwner(r.Table) || context.teams != nil) {
+	if context.Via != nil && (owner == nil || context.teams != nil || context.InTeams && r.Scope.TeamColumn == "") {
 		r.scopeVia(context.Via)
 	}
 	if !r.Scope.Narrows() && !context.Private {

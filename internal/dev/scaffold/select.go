@@ -21,6 +21,15 @@ type selection struct {
 	skipped map[*catalog.Table]string
 }
 
+// Select returns the tables that init would expose for the globs of --tables.
+func Select(live *catalog.Catalog, app *Application, globs []string) ([]*catalog.Table, error) {
+	chosen, err := selectTables(live, app, globs, nil)
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(slices.Clone(live.Tables), func(t *catalog.Table) bool { return !chosen.exposed[t] }), nil
+}
+
 // selectTables applies the globs. A glob passes over the tables that it cannot have, but fails if that
 // leaves it none, so naming one outright is an error. Only a name outright takes one of the application's housekeeping.
 func selectTables(live *catalog.Catalog, app *Application, tables, write []string) (*selection, error) {
