@@ -137,13 +137,15 @@ func TestInitUnderstandsApplications(t *testing.T) {
 			sql: `create table page(id integer primary key, body text); insert into page values (1,'x');
 				create table page_fts_content(docid integer primary key, c0body); create table page_fts_segments(blockid integer primary key, block blob);
 				create table page_fts_segdir(level integer, idx integer, primary key(level, idx)); create table page_fts_stat(id integer primary key, value blob);
+				create table post(id integer primary key); create trigger indexed_post after insert on post begin insert into page_fts values ('x'); end;
 				pragma writable_schema = on;
 				insert into sqlite_schema values ('table', 'page_fts', 'page_fts', 0, 'CREATE VIRTUAL TABLE page_fts using fts4(body)')`,
 			steps: []scenarioStep{
 				{cli: "tools", absent: "page_fts"},
 				{call: `update_page {"id": 1, "body": "y"}`},
 				{undo: true},
-				{cli: "lint --strict"},
+				{call: "create_post", refused: true, present: "whose module Postern lacks"},
+				{cli: "lint"},
 			},
 		},
 	})

@@ -104,6 +104,9 @@ func trouble(fault *db.Fault) string {
 	case db.Damaged:
 		return "is damaged, or is not a database. Tell the user."
 	case db.SchemaChanged:
+		if fault.Hint != "" {
+			return "needs, for this call, " + fault.Hint + ". Nothing was written; tell the user."
+		}
 		return "no longer has a table or column that this tool needs. Tell the user to run `postern lint`."
 	case db.Uncertain:
 		return "failed or went away while it was committing, so the write may or may not have been kept. Read the row before you try again."

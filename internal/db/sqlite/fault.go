@@ -70,6 +70,9 @@ func (*dialect) Classify(err error) *db.Fault {
 		if strings.Contains(message, computeFailed) || message == "integer overflow" {
 			return &db.Fault{Kind: db.Incomputable}
 		}
+		if strings.Contains(message, "no such module") {
+			return &db.Fault{Kind: db.SchemaChanged, Hint: "a virtual table whose module Postern lacks, perhaps through a trigger"}
+		}
 		if strings.Contains(message, "no such ") || strings.Contains(message, "has no column") ||
 			strings.Contains(message, "foreign key mismatch") {
 			return &db.Fault{Kind: db.SchemaChanged}
