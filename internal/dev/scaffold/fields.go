@@ -76,7 +76,8 @@ func (r *Resource) field(c *catalog.Column, context Context) *manifest.Field {
 		f.Enum.Choices = append(f.Enum.Choices, manifest.Scalar(choice))
 	}
 	context.Application.StorageOf(r.Table, c).apply(f)
-	if f.As = foreignAlias(c.Name, "field"); f.As != "" { // the alias says nothing of what the column means
+	f.As = foreignAlias(c.Name, "field")
+	if f.As != "" { // the alias says nothing of what the column means
 		f.Desc = strings.TrimSuffix(c.Name+": "+c.Comment, ": ")
 	}
 	fk := cmp.Or(foreignKeyOf(r.Table, c), context.Application.guess(r.Table, c))

@@ -126,7 +126,7 @@ func (a *Application) tableOf(from *catalog.Table, noun string) *catalog.Table {
 	slices.Sort(forms)
 	forms = slices.Compact(forms)
 	words := strings.Split(names.Snake(ownName(from)), "_")
-	for n := len(words) - 1; n >= 0; n-- {
+	for n := range slices.Backward(words) {
 		var found []*catalog.Table
 		for _, form := range forms {
 			found = append(found, a.parents[schemaOf(from)+strings.Join(words[:n], "")+form]...)
@@ -146,7 +146,7 @@ func kindColumn(t *catalog.Table, c *catalog.Column) *catalog.Column {
 	if subject == "" || foreignKeyOf(t, c) != nil {
 		return nil
 	}
-	for _, ending := range strings.Fields("type kind class model table contenttypeid ctid") {
+	for ending := range strings.FieldsSeq("type kind class model table contenttypeid ctid") {
 		if kind := columnLike(t, subject+ending); kind != nil {
 			return kind
 		}

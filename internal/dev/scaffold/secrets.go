@@ -61,7 +61,8 @@ func isOpeningKey(words []string) bool {
 func isSettings(t *catalog.Table, c *catalog.Column, words []string) bool {
 	// MariaDB's JSON is a longtext, and SQLite's is often declared as text.
 	isJSON := c.Type.Kind == value.JSON || c.ChecksJSON || slices.Contains(words, "json") || c.Declared == "longtext"
-	if words = slices.DeleteFunc(slices.Clone(words), func(word string) bool { return word == "json" || word == "data" }); len(words) == 0 {
+	words = slices.DeleteFunc(slices.Clone(words), func(word string) bool { return word == "json" || word == "data" })
+	if len(words) == 0 {
 		words = []string{"data"}
 	}
 	last, table := words[len(words)-1], lastWord(ownName(t))
