@@ -61,6 +61,7 @@ linters:
             - "**/internal/schema/**"
             - "**/internal/db/catalog/**"
             - "**/internal/db/dsn/**"
+            - "**/internal/paths/**"
           allow:
             - github.com/postern/postern/internal/refusal$
             - github.com/postern/postern/internal/value$
@@ -75,6 +76,7 @@ linters:
             - github.com/postern/postern/internal/db/dsn$
             - github.com/postern/postern/internal/names$
             - github.com/postern/postern/internal/lazy$
+            - github.com/postern/postern/internal/paths$
             - github.com/postern/postern/internal/jsonsize$
             - net/netip
             - net/url

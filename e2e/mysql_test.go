@@ -313,7 +313,7 @@ func TestMySQLConnecting(t *testing.T) {
 		dsn + "_missing":                                     "may not use that database",
 		dsn + "?tls=true":                                    "TLS",
 		dsn + "?tls=maybe":                                   "skip-verify",
-		dsn + "?multiStatements=true":                        "not supported",
+		dsn + "?allowOldPasswords=true":                      "not supported",
 		dsn + "?allowAllFiles=true&password=" + secret + "x": "not supported",
 	} {
 		out := p.Run("call", "list", "--db", bad)

@@ -108,7 +108,9 @@ func TestPgBouncerSessionStaysTheApplications(t *testing.T) {
 	wantExactly(t, "the session after read-only SQL", app.Query(pgSessionState), before)
 	wantExactly(t, "what the application can write", app.Query(`WITH gone AS (DELETE FROM acct RETURNING 1) SELECT count(*) FROM gone`), "2")
 
-	out := p.Run("call", "reader", "--db", app.DSN+"?search_path=public")
+	p.MustRun("call", "reader", "--db", app.DSN+"?schema=public&pgbouncer=true&connection_limit=1")
+	wantExactly(t, "the session after a schema in the URL", app.Query(pgSessionState), before)
+	out := p.Run("call", "reader", "--db", app.DSN+"?work_mem=8MB")
 	initMentions(t, out.Stdout+out.Stderr, "its pooler refuses a setting in the URL")
 }
 

@@ -371,9 +371,9 @@ func TestPostgresConnectionErrorsKeepThePassword(t *testing.T) {
 		dsn + "_absent":    "no database of that name",
 		stranger.String():  "user",
 		dsn + "?sslmode=x": "URL is not valid",
-		strings.Replace(dsn, password, "12/"+password, 1): "percent-encode",
-		strings.Replace(dsn, password, "x@"+password, 1):  "percent-encode",
-		strings.Replace(dsn, password, "%zz"+password, 1): "percent-encode",
+		strings.Replace(dsn, password, "12/"+password, 1):  "percent-encode",
+		strings.Replace(dsn, password, "x@y/"+password, 1): "percent-encode",
+		strings.Replace(dsn, password, "%zz"+password, 1):  "percent-encode",
 	} {
 		call, lint := p.Run("call", "list", "--db", dsn), p.Run("lint", "--db", dsn)
 		if all := fmt.Sprint(call, lint); !strings.Contains(call.Stdout+call.Stderr, want) || strings.Contains(all, password) {

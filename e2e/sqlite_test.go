@@ -117,7 +117,7 @@ func TestSQLiteOpensOnlyWhatItIsGiven(t *testing.T) {
 	p, _ := newSQLiteProject(t, `CREATE VIEW t AS SELECT cache_size AS id FROM pragma_cache_size`)
 	exposeTable(p, "t", typedFields("id integer"))
 	wantExactly(t, "pragma", listedIDs(testkit.JSON(p.MustRun("call", "list", "--db", "app.db?_pragma=cache_size(4321)"))), "4321")
-	for dsn, want := range map[string]string{"missing.db": "does not exist", "missing.db?mode=rwc": "mode", "app.db?_busy_timeout=1": "_pragma", "app.db?immutable=1": "immutable"} {
+	for dsn, want := range map[string]string{"missing.db": "does not exist", "missing.db?mode=rwc": "does not exist", "app.db?mode=memory": "mode", "app.db?_key=1": "_pragma", "app.db?immutable=1": "immutable"} {
 		if out := p.Run("call", "list", "--db", dsn); out.Code != 1 || !strings.Contains(out.Stdout+out.Stderr, want) {
 			t.Errorf("%s: want a failure that says %q, got %+v", dsn, want, out)
 		}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -28,8 +29,11 @@ not changed.`,
   postern init --db shop.db --tables '*' --dev --force`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if s.db == "" && os.Getenv(scaffold.AppVariable) != "" {
+				s.db = "${" + scaffold.AppVariable + "}"
+			}
 			if s.db == "" {
-				return usageError("init needs --db: a SQLite path or a DSN")
+				return usageError("init needs --db: a SQLite path or a DSN. Without it, init reads " + scaffold.AppVariable + ", which is not set")
 			}
 			if len(opts.Tables) == 0 {
 				return usageError("init needs --tables: the tables to expose, or '*' for all")

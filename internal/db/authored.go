@@ -16,6 +16,7 @@ import (
 // Authored is one statement that the manifest's author wrote, with :named parameters. It is safe for
 // concurrent use.
 type Authored struct {
+	writes bool // as far as its verb tells
 	syntax *Syntax
 	verb   string
 	pieces []string // the text before, between and after the parameters
@@ -24,7 +25,10 @@ type Authored struct {
 
 // authoredVerbs begin the statements that read or change rows. Any other could end the transaction, or
 // change a session that the next caller gets.
-var authoredVerbs = []string{"SELECT", "WITH", "VALUES", "TABLE", "INSERT", "UPDATE", "DELETE", "REPLACE", "MERGE", "CALL"}
+var (
+	writingVerbs  = []string{"INSERT", "UPDATE", "DELETE", "REPLACE", "MERGE", "CALL"}
+	authoredVerbs = append([]string{"SELECT", "WITH", "VALUES", "TABLE"}, writingVerbs...)
+)
 
 var nullTest = lazy.Regexp(`^(?i)[\s)]*IS\s+(?:NOT\s+)?NULL\b`)
 
@@ -74,6 +78,7 @@ func ParseAuthored(engine, text string) (*Authored, error) {
 				cast = syntax.NullTestCast
 			}
 		}
+		a.writes = a.writes || slices.Contains(writingVerbs, token) && (previous == "" || a.verb == "WITH" && previous == ")" && (token == "UPDATE" || token == "DELETE"))
 		to, previous = l.at, token
 	}
 	if a.verb == "" {
@@ -103,6 +108,7 @@ func (a *Authored) MayCommit() bool { return a.syntax.CallMayCommit && a.verb ==
 // Bind returns the statement with a value for each of its Names.
 func (a *Authored) Bind(d Dialect, args map[string]value.Value) (*SQL, error) {
 	s := NewSQL(d, a.pieces[0])
+	s.AsApplication = a.writes
 	for i, name := range a.params {
 		v, ok := args[name]
 		if !ok {

@@ -5,45 +5,94 @@ import (
 	"strings"
 	"time"
 
+	"slices"
+
 	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/value"
 )
 
+// Reach is the part of a schema that some work needs. An engine whose catalog is dear to read may leave out the rest.
+// Postern's own tables are always in reach, and the zero Reach has only those.
+type Reach struct {
+	// Tables are names in lower case, sorted. The tables that their foreign keys name come with them.
+	Tables []string
+	// Referrers is set if the work needs every foreign key that names one of Tables, as a write does.
+	Referrers bool
+	// All is set for the whole schema.
+	All bool
+}
+
+func (r Reach) covers(other Reach) bool {
+	isBeyond := func(name string) bool {
+		_, found := slices.BinarySearch(r.Tables, name)
+		return !found
+	}
+	return r.All || !other.All && (r.Referrers || !other.Referrers) && !slices.ContainsFunc(other.Tables, isBeyond)
+}
+
+// Within returns the same pool, whose catalog has at least that reach.
+func (db *DB) Within(reach Reach) *DB {
+	theirs := *db
+	theirs.reach = reach
+	return &theirs
+}
+
 type checkedCatalog struct {
 	catalog *catalog.Catalog
+	reach   Reach
 	version string
 	at      time.Time
 }
 
-// Catalog returns the schema as it was at most maxAge ago. It reads the schema again only if it changed.
+// Catalog returns the schema as it was at most maxAge ago. It reads the schema again only if it changed, or
+// lacks something that is in reach.
 func (c *Conn) Catalog(ctx context.Context, maxAge time.Duration) (*catalog.Catalog, error) {
 	known := c.catalog.Load()
-	if known != nil && time.Since(known.at) < maxAge {
+	enough := known != nil && known.reach.covers(c.reach)
+	if enough && time.Since(known.at) < maxAge {
 		return known.catalog, nil
 	}
-	next := &checkedCatalog{at: time.Now()}
+	next := &checkedCatalog{at: time.Now(), reach: c.reach}
 	var err error
 	next.version, err = c.driver.SchemaVersion(ctx, c)
 	if err != nil {
 		return nil, err
 	}
-	if known != nil && known.version == next.version {
-		next.catalog = known.catalog
+	if enough && known.version == next.version {
+		next.catalog, next.reach = known.catalog, known.reach
 	} else {
-		next.catalog, err = c.driver.ReadCatalog(ctx, c)
-		if err != nil {
+		if known != nil { // or two kinds of work on one pool would take turns to read
+			next.reach.Tables = slices.Compact(slices.Sorted(slices.Values(slices.Concat(known.reach.Tables, c.reach.Tables))))
+		}
+		if err := c.readCatalog(ctx, next); err != nil {
 			return nil, err
 		}
-		next.catalog.MarkOwnViews()
 	}
 	c.catalog.Store(next)
 	c.nothingDeferrable = next.catalog.NothingDeferrable
 	return next.catalog, nil
 }
 
-// Schema returns the schema as it is now.
-func (db *DB) Schema(ctx context.Context) (schema *catalog.Catalog, err error) {
+func (c *Conn) readCatalog(ctx context.Context, into *checkedCatalog) (err error) {
+	if reader, ok := c.driver.(PartReader); ok && !into.reach.All {
+		into.catalog, err = reader.ReadPart(ctx, c, into.reach)
+	} else {
+		into.reach.All = true
+		into.catalog, err = c.driver.ReadCatalog(ctx, c)
+	}
+	if err == nil {
+		into.catalog.MarkOwnViews()
+	}
+	return err
+}
+
+// Schema returns the whole schema as it is now.
+func (db *DB) Schema(ctx context.Context) (*catalog.Catalog, error) {
+	return db.Within(Reach{All: true}).schemaInReach(ctx)
+}
+
+func (db *DB) schemaInReach(ctx context.Context) (schema *catalog.Catalog, err error) {
 	err = db.With(ctx, func(c *Conn) error {
 		schema, err = c.Catalog(ctx, 0)
 		return err

@@ -17,6 +17,7 @@ type DB struct {
 	Dialect
 	driver  Driver
 	user    User
+	reach   Reach
 	queue   *queue
 	pool    *pool
 	catalog *atomic.Pointer[checkedCatalog]

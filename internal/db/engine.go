@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/postern/postern/internal/db/catalog"
@@ -34,14 +33,13 @@ func driverOf(address string) (Driver, error) {
 	}
 	engine, ok := engines[dsn.EngineOf(address)]
 	if !ok {
-		scheme, _, _ := strings.Cut(address, "://")
-		return nil, fmt.Errorf("there is no driver for %s:// databases", scheme)
+		return nil, fmt.Errorf("there is no driver for the DSN: %w", dsn.ErrUnknown)
 	}
 	return engine.Open(address)
 }
 
 // Driver is an engine set up for one DSN. It is safe for concurrent use. It may also be a [Grantor],
-// a [DefaultGrantor], a [RowSecurer], a [Router] or a [SchemaPoller].
+// a [DefaultGrantor], a [RowSecurer], a [Router], a [PartReader] or a [SchemaPoller].
 type Driver interface {
 	Dialect
 	Connect(ctx context.Context) (DriverConn, error)
@@ -97,6 +95,12 @@ type DefaultGrantor interface {
 type RowSecurer interface {
 	RowPolicy(ctx context.Context, c *Conn, t *catalog.Table) (*RowPolicy, error)
 	RowsWritten(ctx context.Context, c *Conn, t *catalog.Table) (value.Value, error)
+}
+
+// PartReader is a Driver that can read some of the catalog for much less than all of it.
+type PartReader interface {
+	// ReadPart is ReadCatalog for what is in reach. A table whose Referrers may be incomplete has HiddenReferrers.
+	ReadPart(ctx context.Context, c *Conn, reach Reach) (*catalog.Catalog, error)
 }
 
 // SchemaPoller is a Driver whose SchemaVersion may lag behind a change.

@@ -154,7 +154,7 @@ func (db *DB) createApart(ctx context.Context, t *OwnTable) error {
 // DDL when they are all there, so an account that may not create tables can call it. The new tables are
 // private, but for what default privileges give to accounts.
 func (db *DB) Ensure(ctx context.Context, tables []*OwnTable, accounts ...string) (created []string, err error) {
-	catalog, err := db.Schema(ctx)
+	catalog, err := db.schemaInReach(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -166,7 +166,7 @@ func (db *DB) Ensure(ctx context.Context, tables []*OwnTable, accounts ...string
 	if len(created) > 0 {
 		// A server may fail the second of two processes that create a table at once, so the schema decides.
 		failed = db.Write(ctx, func(c *Conn) error { return c.create(ctx, missing, accounts) })
-		catalog, err = db.Schema(ctx)
+		catalog, err = db.schemaInReach(ctx)
 		if err != nil {
 			return nil, err
 		}

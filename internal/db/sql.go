@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/value"
 )
@@ -14,6 +15,9 @@ type SQL struct {
 	text     []byte
 	args     []value.Value
 	numbered bool
+	// AsApplication is set on a statement that writes the application's rows. Their defaults and triggers must
+	// then see the time of day that the application's own session would.
+	AsApplication bool
 
 	capturing int
 	held      []heldValue // the values in the texts that Capture has returned
@@ -97,6 +101,11 @@ func (s *SQL) Bind(values ...value.Value) *SQL {
 		}
 	}
 	return s
+}
+
+// BindTo binds a stored value that is assigned to a column. Only the column tells whether a time is an instant.
+func (s *SQL) BindTo(column *catalog.Column, stored value.Value) *SQL {
+	return s.Bind(stored.AsUTC(column.Type.Kind == value.Instant))
 }
 
 // BindText binds one text.

@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"net/url"
 	"path/filepath"
 	"slices"
 
@@ -107,8 +106,8 @@ func (s *Session) placeOf(tool *manifest.Tool) []byte {
 		resolved, _ := filepath.EvalSymlinks(path) // if that fails, so does the write
 		return []byte(resolved)
 	}
-	if u, err := url.Parse(address); err == nil {
-		return []byte(u.Host + u.Path)
+	if server, err := dsn.Parse(address); err == nil {
+		return []byte(server.Place())
 	}
 	return []byte(address)
 }

@@ -76,6 +76,7 @@ type connectMode uint8
 const (
 	reading      connectMode = iota // with a schema that may be readSchemaAge old
 	readingFresh                    // with the schema as it is now, like the others
+	readingAll                      // with the tables that the manifest does not reach, too
 	snapshot                        // in a transaction in which the database refuses writes
 	writing                         // in a transaction that is kept only if the work returns nil
 )
@@ -101,7 +102,8 @@ func (s *Session) connectFor(ctx context.Context, limit time.Duration, connectio
 	if err != nil {
 		return refusal.Setup.Errorf("The connection %q is set up wrongly: %v.", connection, err)
 	}
-	pool = pool.For(s.poolUser())
+	reach := db.Reach{Tables: s.m.Reached[connection], Referrers: mode != reading && mode != snapshot, All: mode == readingAll}
+	pool = pool.For(s.poolUser()).Within(reach)
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	use, maxAge := pool.With, time.Duration(0)
@@ -112,7 +114,7 @@ func (s *Session) connectFor(ctx context.Context, limit time.Duration, connectio
 		use = pool.ReadOnly
 	case writing:
 		use = pool.Write
-	case readingFresh:
+	case readingFresh, readingAll:
 	}
 	var c *call
 	attempt := func(conn *db.Conn) error {

@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/dsn"
 	"github.com/postern/postern/internal/gateway/internal/journal"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
@@ -50,14 +50,14 @@ func (c *Connections) Migrations(m *manifest.Manifest) []Migration {
 
 // JournalMigration returns the migration of a connection.
 func (c *Connections) JournalMigration(m *manifest.Manifest, connection string) Migration {
-	dsn := m.DSNs[connection]
+	address := m.DSNs[connection]
 	return Migration{
 		Name: connection, Label: "The connection " + names.Quote(connection),
 		// An owner passes --db, and the account that serves is then the one that the manifest has.
-		Accounts: accountsOf(os.ExpandEnv(m.Connections[connection]), dsn),
-		dsn:      dsn, pools: &c.pools, tables: journal.Tables, timeout: m.Settings.QueryTimeout(),
+		Accounts: accountsOf(os.ExpandEnv(m.Connections[connection]), address),
+		dsn:      address, pools: &c.pools, tables: journal.Tables, timeout: m.Settings.QueryTimeout(),
 		create: func(ctx context.Context, accounts ...string) ([]string, error) {
-			db, err := c.pools.Get(dsn)
+			db, err := c.pools.Get(address)
 			if err != nil {
 				return nil, err
 			}
@@ -79,11 +79,9 @@ func (c *Connections) StateMigration(m *manifest.Manifest) Migration {
 
 // accountsOf returns the user names in DSNs.
 func accountsOf(dsns ...string) (accounts []string) {
-	for _, dsn := range dsns {
-		u, err := url.Parse(dsn)
-		// An @ past the host means that a password has spilled, and the user's name may hold part of it.
-		if err == nil && u.User.Username() != "" && !strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
-			accounts = append(accounts, u.User.Username())
+	for _, address := range dsns {
+		if server, err := dsn.Parse(address); err == nil && server.User != "" {
+			accounts = append(accounts, server.User)
 		}
 	}
 	return slices.Compact(accounts)

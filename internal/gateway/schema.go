@@ -88,7 +88,7 @@ func (s *Session) onSchema(ctx context.Context, mode connectMode, work func(*cal
 
 // Catalog returns the schema of the default connection as it is now, to an admin.
 func (s *Session) Catalog(ctx context.Context) (live *catalog.Catalog, err error) {
-	err = s.onSchema(ctx, readingFresh, func(c *call) error {
+	err = s.onSchema(ctx, readingAll, func(c *call) error {
 		live = c.Schema.Catalog
 		return nil
 	})

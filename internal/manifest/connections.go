@@ -2,53 +2,23 @@ package manifest
 
 import (
 	"maps"
-	"net/url"
-	"path/filepath"
 	"slices"
 	"strings"
 
+	"fmt"
+
+	"github.com/postern/postern/internal/db/dsn"
 	"github.com/postern/postern/internal/lazy"
 )
 
-var (
-	variable = lazy.Regexp(`\$\{[A-Za-z_][A-Za-z0-9_]*\}`)
-	// serverLike matches what names a server in any notation. Taken for a SQLite path, it would be
-	// printed, password and all, as a file that is missing.
-	serverLike = lazy.Regexp(`(?i)://|@(tcp|unix)\(|:.*@/|(^|[ ;:])(host|password|pwd)=`)
-)
+var variable = lazy.Regexp(`\$\{[A-Za-z_][A-Za-z0-9_]*\}`)
 
-const badDSN = "Expected a SQLite path, postgres://… or mysql://…."
-
-func isServerDSN(dsn string) bool {
-	scheme, _, ok := strings.Cut(dsn, "://")
-	return ok && slices.Contains([]string{"postgres", "postgresql", "mysql"}, fold(scheme))
-}
-
-func isDSN(dsn string) bool {
-	return isServerDSN(dsn) || strings.HasPrefix(dsn, "file:") || dsn != "" && !serverLike().MatchString(dsn)
-}
-
-// resolveDSN makes a SQLite path absolute, starting from dir, and returns any other DSN untouched.
-// A file: URI becomes a plain path. Options after a ? are kept.
-func resolveDSN(dsn, dir string) string {
-	if isServerDSN(dsn) || !isDSN(dsn) {
-		return dsn
+// VariableIn returns the name of the variable that a DSN is, as in ${DATABASE_URL}, or "".
+func VariableIn(text string) string {
+	if text == "" || variable().FindString(text) != text {
+		return ""
 	}
-	path, options, _ := strings.Cut(dsn, "?")
-	if rest, ok := strings.CutPrefix(path, "file:"); ok {
-		path = strings.TrimPrefix(strings.Replace(rest, "//localhost/", "/", 1), "//")
-		if plain, err := url.PathUnescape(path); err == nil {
-			path = plain
-		}
-		if drive := strings.TrimPrefix(path, "/"); filepath.VolumeName(drive) != "" {
-			path = drive
-		}
-	}
-	path = ResolvePath(dir, path)
-	if options != "" {
-		path += "?" + options
-	}
-	return path
+	return text[len("${") : len(text)-len("}")]
 }
 
 // connections settles the default connection, and resolves every DSN and the state database.
@@ -83,33 +53,48 @@ func (l *loader) connections() {
 
 // checkConnectionName refuses a DSN written where a name belongs, since names appear in messages.
 func (l *loader) checkConnectionName(path, name string) {
-	if serverLike().MatchString(name) {
+	if dsn.LooksLikeServer(name) {
 		l.fail(path, `Expected a connection's name. The DSN belongs in "connections".`)
 	}
 }
 
-func (l *loader) outsideDSN(name, dsn, dir string) string {
-	if !isDSN(dsn) {
-		l.failOutside(name, badDSN)
+// outsideDSN resolves the value of a flag or a variable, which may name another variable that holds the DSN.
+func (l *loader) outsideDSN(name, text, dir string) string {
+	address, fault := l.resolveDSN(text, dir, VariableIn(text) != "")
+	if fault != "" {
+		l.failOutside(name, fault)
 	}
-	return resolveDSN(dsn, dir)
+	return address
 }
 
-func (l *loader) fileDSN(path, dsn string) string {
-	var unset []string
-	dsn = variable().ReplaceAllStringFunc(dsn, func(match string) string {
-		name := match[len("${") : len(match)-len("}")]
-		value, ok := l.opts.Getenv(name)
-		if !ok {
-			unset = append(unset, name)
-		}
-		l.m.variables = append(l.m.variables, name)
-		return value
-	})
-	if len(unset) > 0 {
-		l.fail(path, "Not set in the environment: %s.", strings.Join(unset, ", "))
-	} else if !isDSN(dsn) {
-		l.fail(path, badDSN)
+func (l *loader) fileDSN(path, text string) string {
+	address, fault := l.resolveDSN(text, l.m.Dir, true)
+	if fault != "" {
+		l.fail(path, "%s", fault)
 	}
-	return resolveDSN(dsn, l.m.Dir)
+	return address
+}
+
+// resolveDSN returns a DSN in normal form, or a sentence on why it has none.
+func (l *loader) resolveDSN(text, dir string, expand bool) (address, fault string) {
+	var unset []string
+	if expand {
+		text = variable().ReplaceAllStringFunc(text, func(match string) string {
+			name := VariableIn(match)
+			value, ok := l.opts.Getenv(name)
+			if !ok {
+				unset = append(unset, name)
+			}
+			l.m.variables = append(l.m.variables, name)
+			return value
+		})
+	}
+	if len(unset) > 0 {
+		return "", fmt.Sprintf("Not set in the environment: %s.", strings.Join(unset, ", "))
+	}
+	address, err := dsn.Resolve(text, dir)
+	if err != nil {
+		return "", fmt.Sprintf("Expected a SQLite path, postgres://… or mysql://…, but %v.", err)
+	}
+	return address, ""
 }

@@ -141,7 +141,7 @@ func TestPasswordsStayOutOfMessages(t *testing.T) {
 		`{"connections": "` + dsn + `"}`:                    env(),
 		`{"connections": {"a": "` + dsn + `${UNSET}"}}`:     env(),
 		`{"connections": {"a": "mssql://u:${P}@db"}}`:       env("P=hunter2"),
-		`{"connections": {"a": "u:hunter2@tcp(db)/x"}}`:     env(),
+		`{"connections": {"a": "u:hunter2@db/x"}}`:          env(),
 		`{"connections": {"a": "user=u password=hunter2"}}`: env(),
 		`{"database": "` + dsn + `"}`:                       env(),
 		inTool(`"database": "` + dsn + `"`):                 env(),

@@ -138,6 +138,7 @@ func load(m *Manifest, tree *tree, opts Options) (*Manifest, error) {
 	}
 	l.checkAccess()
 	l.checkRules()
+	m.reach()
 	if len(l.faults) > 0 {
 		sortByLine(l.faults)
 		return nil, &Error{Findings: l.faults}

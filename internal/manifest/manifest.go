@@ -41,8 +41,10 @@ type Manifest struct {
 	Path string `json:"-"`
 	// Dir is what relative paths start from: Path's folder, else the working directory.
 	Dir string `json:"-"`
-	// DSNs holds each connection with variables expanded, --db applied and a SQLite path made absolute.
+	// DSNs holds each connection with variables expanded, --db applied, and in the normal form of package dsn.
 	DSNs map[string]string `json:"-"`
+	// Reached holds the tables that each connection's entities, references and rules name: in lower case, and sorted.
+	Reached map[string][]string `json:"-"`
 	// DeclaredState is settings.state as the file has it, whatever the environment says.
 	DeclaredState string `json:"-"`
 	// Entities and Tools are in the file's order. Closed tools are among them.

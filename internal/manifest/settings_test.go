@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"path/filepath"
 	"testing"
 )
 
@@ -45,25 +44,8 @@ func TestRowScopeAndUsers(t *testing.T) {
 func TestConnections(t *testing.T) {
 	m := mustParse(t, `{"database": "a", "connections": {"a": "${UNSET}", "b": "mysql://u:${P}@${H}/$H${H}", "c": "c.db"}}`,
 		withDB(env("P=${H}", "H=db"), "flag.db"))
-	equal(t, "DSNs", m.DSNs, map[string]string{"a": abs(t, "flag.db"), "b": "mysql://u:${H}@db/$Hdb", "c": abs(t, "app/c.db")})
+	equal(t, "DSNs", m.DSNs, map[string]string{"a": abs(t, "flag.db"), "b": "mysql://u:%24%7BH%7D@db/%24Hdb", "c": abs(t, "app/c.db")})
 	equal(t, "variables", m.Variables(), []string{"H", "P"})
 	equal(t, "the only connection", mustParse(t, `{"connections": {"a": "a.db"}}`, env()).Database, "a")
 	equal(t, "one of two", mustParse(t, `{"connections": {"a": "a.db", "b": "b.db"}}`, env()).Database, "default")
-}
-
-func TestResolveDSN(t *testing.T) {
-	dir := t.TempDir()
-	file := filepath.Join(dir, "a b.db")
-	for dsn, want := range map[string]string{
-		"postgres://u@db/x?a=b":            "postgres://u@db/x?a=b",
-		"postgresql://db":                  "postgresql://db",
-		"mysql://db/x":                     "mysql://db/x",
-		"sub/../a b.db":                    file,
-		file:                               file,
-		"a b.db?_pragma=f(../x)":           file + "?_pragma=f(../x)",
-		"file:a%20b.db?mode=ro":            file + "?mode=ro",
-		"file://" + filepath.ToSlash(file): file,
-	} {
-		equal(t, dsn, resolveDSN(dsn, dir), want)
-	}
 }

@@ -34,6 +34,16 @@ type Expr struct {
 	Readable, Attributes []string
 }
 
+// Tables returns what stands after each FROM and JOIN by name, which may also be a query of a WITH.
+func (x *Expr) Tables() (tables []string) {
+	Walk(x.Root, func(n *ast.Node) {
+		if table := n.GetRangeVar(); table != nil {
+			tables = append(tables, strings.TrimPrefix(table.Schemaname+"."+table.Relname, "."))
+		}
+	})
+	return tables
+}
+
 // Error is a fault at one place in an expression.
 type Error struct {
 	Message string // whole sentences

@@ -5,10 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync/atomic"
 
 	"github.com/postern/postern/internal/db"
@@ -66,11 +64,11 @@ func (s *Store) Name() string {
 	if path := dsn.SQLitePath(s.dsn); path != "" {
 		return path
 	}
-	u, err := url.Parse(s.dsn)
-	if err != nil || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") { // a password that was not escaped
+	server, err := dsn.Parse(s.dsn)
+	if err != nil {
 		return "that settings.state names"
 	}
-	return u.Scheme + "://" + u.Host + u.Path
+	return server.Engine + "://" + server.Place()
 }
 
 func (s *Store) isMissing() bool {

@@ -52,6 +52,20 @@ func String(s string) Value { return Value{class: ClassText, text: s} }
 // UTC returns a time that a database gives and takes with no offset, and means in UTC.
 func UTC(text string) Value { return Value{class: ClassText, bits: inUTC, text: text} }
 
+// IsUTC reports whether v is a text made by UTC.
+func (v Value) IsUTC() bool { return v.class == ClassText && v.bits == inUTC }
+
+// AsUTC returns a text as UTC makes it, or else as String does. Any other value stays as it is.
+func (v Value) AsUTC(utc bool) Value {
+	switch {
+	case v.class != ClassText:
+		return v
+	case utc:
+		return UTC(v.text)
+	}
+	return String(v.text)
+}
+
 // Odd returns a filter's value that is not of its field's type, and that the database can hold there all the same.
 func Odd(text string) Value { return Value{class: ClassText, bits: odd, text: text} }
 

@@ -59,10 +59,16 @@ func (d *dialect) SchemaVersion(ctx context.Context, c *db.Conn) (string, error)
 	return d.watch.version(counts.String(), time.Now()), err
 }
 
-// ReadCatalog joins nothing large on the server: MariaDB would scan every database to do so.
 func (d *dialect) ReadCatalog(ctx context.Context, c *db.Conn) (*catalog.Catalog, error) {
-	r := &catalogReader{d: d, c: c, catalog: &catalog.Catalog{}}
-	for _, read := range []func(context.Context) error{r.tables, r.columns, r.checks, r.keys, r.viewsAndTriggers, r.foreignKeys, r.hiddenReferrers} {
+	return d.ReadPart(ctx, c, db.Reach{All: true, Referrers: true})
+}
+
+// ReadPart joins nothing large on the server: MariaDB would scan every database to do so.
+func (d *dialect) ReadPart(ctx context.Context, c *db.Conn, reach db.Reach) (*catalog.Catalog, error) {
+	r := &catalogReader{d: d, c: c, reach: reach, catalog: &catalog.Catalog{}}
+	for _, read := range []func(context.Context) error{
+		r.choose, r.tables, r.columns, r.labels, r.checks, r.keys, r.viewsAndTriggers, r.foreignKeys, r.hiddenReferrers, r.unreadReferrers,
+	} {
 		if err := read(ctx); err != nil {
 			return nil, err
 		}
@@ -73,15 +79,18 @@ func (d *dialect) ReadCatalog(ctx context.Context, c *db.Conn) (*catalog.Catalog
 
 // catalogReader is a catalog being read.
 type catalogReader struct {
-	d           *dialect
-	c           *db.Conn
-	catalog     *catalog.Catalog
-	constraints constraintColumns
+	d     *dialect
+	c     *db.Conn
+	reach db.Reach
+	// Unless all is in reach, named are the tables that are, and chosen those and what they need, as the server spells them.
+	named, chosen []string
+	catalog       *catalog.Catalog
+	constraints   constraintColumns
 }
 
 // each runs a query whose first column names a table, and skips the rows of unknown ones.
-func (r *catalogReader) each(ctx context.Context, query string, f func(*catalog.Table, []value.Value)) error {
-	return r.c.Query(ctx, db.NewSQL(r.d, query), func(row []value.Value) error {
+func (r *catalogReader) each(ctx context.Context, s *db.SQL, f func(*catalog.Table, []value.Value)) error {
+	return r.c.Query(ctx, s, func(row []value.Value) error {
 		if t := r.catalog.Exact(row[0].String()); t != nil {
 			f(t, row[1:])
 		}
@@ -90,7 +99,7 @@ func (r *catalogReader) each(ctx context.Context, query string, f func(*catalog.
 }
 
 func (r *catalogReader) tables(ctx context.Context) error {
-	rows, err := r.c.Rows(ctx, db.NewSQL(r.d, `SELECT TABLE_NAME, TABLE_TYPE, TABLE_COMMENT, ENGINE,
+	rows, err := r.c.Rows(ctx, r.ofChosen("TABLE_NAME", `SELECT TABLE_NAME, TABLE_TYPE, TABLE_COMMENT, ENGINE,
 		ENGINE IN (SELECT e.ENGINE FROM information_schema.ENGINES e WHERE e.TRANSACTIONS = 'YES')
 		FROM information_schema.TABLES WHERE TABLE_SCHEMA = DATABASE() AND TABLE_TYPE NOT IN ('SEQUENCE', 'TEMPORARY')`))
 	slices.SortFunc(rows, func(a, b []value.Value) int { return cmp.Compare(a[0].String(), b[0].String()) })
@@ -115,9 +124,10 @@ func (r *catalogReader) tables(ctx context.Context) error {
 const brokenView = "its definition needs a table, column or function that is missing, or that the account may not use"
 
 func (r *catalogReader) columns(ctx context.Context) error {
-	err := r.each(ctx, `SELECT TABLE_NAME, COLUMN_NAME, DATA_TYPE, COLUMN_TYPE, IS_NULLABLE, COLUMN_DEFAULT, EXTRA, COLUMN_COMMENT,
+	err := r.each(ctx, r.ofChosen("TABLE_NAME", `SELECT TABLE_NAME, COLUMN_NAME, DATA_TYPE, COLUMN_TYPE, IS_NULLABLE, COLUMN_DEFAULT, EXTRA, COLUMN_COMMENT,
 		NUMERIC_PRECISION, COALESCE(NUMERIC_SCALE, DATETIME_PRECISION, -1), CHARACTER_MAXIMUM_LENGTH, CHARACTER_OCTET_LENGTH,
-		CHARACTER_SET_NAME, COLLATION_NAME FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = DATABASE() ORDER BY ORDINAL_POSITION`, func(t *catalog.Table, row []value.Value) {
+		CHARACTER_SET_NAME, COLLATION_NAME FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = DATABASE()`).
+		Add(" ORDER BY ORDINAL_POSITION"), func(t *catalog.Table, row []value.Value) {
 		extra := strings.ToLower(row[5].String())
 		column := &catalog.Column{
 			Name: row[0].String(), Comment: row[6].String(), NotNull: row[3].String() == "NO",
@@ -151,12 +161,12 @@ var quotedName = lazy.Regexp("`([^`]+)`|\"([^\"]+)\"")
 
 // checks notes the columns of each check, and finds MariaDB's JSON, which is LONGTEXT with a check.
 func (r *catalogReader) checks(ctx context.Context) error {
-	table := "''"
+	const rest = ", CONSTRAINT_NAME, CHECK_CLAUSE FROM information_schema.CHECK_CONSTRAINTS WHERE CONSTRAINT_SCHEMA = DATABASE()"
+	s := db.NewSQL(r.d, "SELECT ''", rest)
 	if r.d.mariaDB.Load() {
-		table = "TABLE_NAME"
+		s = r.ofChosen("TABLE_NAME", "SELECT TABLE_NAME"+rest)
 	}
 	r.constraints.checks = map[[2]string][]string{}
-	s := db.NewSQL(r.d, "SELECT ", table, ", CONSTRAINT_NAME, CHECK_CLAUSE FROM information_schema.CHECK_CONSTRAINTS WHERE CONSTRAINT_SCHEMA = DATABASE()")
 	// MySQL has no checks, and no such table, before 8.0.16.
 	_, err := r.c.Probe(ctx, s, func(row []value.Value) {
 		name, clause, t := [2]string{row[0].String(), row[1].String()}, row[2].String(), r.catalog.Exact(row[0].String())
@@ -176,8 +186,8 @@ func (r *catalogReader) checks(ctx context.Context) error {
 func (r *catalogReader) keys(ctx context.Context) error {
 	unique := map[[2]string][]string{}
 	var parts []db.IndexPart
-	err := r.each(ctx, `SELECT TABLE_NAME, INDEX_NAME, COLUMN_NAME, NON_UNIQUE FROM information_schema.STATISTICS
-		WHERE TABLE_SCHEMA = DATABASE() ORDER BY HEX(TABLE_NAME), HEX(INDEX_NAME), SEQ_IN_INDEX`, func(t *catalog.Table, row []value.Value) {
+	err := r.each(ctx, r.ofChosen("TABLE_NAME", `SELECT TABLE_NAME, INDEX_NAME, COLUMN_NAME, NON_UNIQUE FROM information_schema.STATISTICS
+		WHERE TABLE_SCHEMA = DATABASE()`).Add(" ORDER BY HEX(TABLE_NAME), HEX(INDEX_NAME), SEQ_IN_INDEX"), func(t *catalog.Table, row []value.Value) {
 		part := db.IndexPart{Table: t, Index: row[0].String(), Column: t.Column(row[1].String()), Unique: row[2].Int() == 0}
 		if part.Column == nil && strings.EqualFold(row[1].String(), "row_end") { // the end of a system-versioned row's life
 			return
@@ -200,7 +210,7 @@ func (r *catalogReader) viewsAndTriggers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = r.each(ctx, "SELECT TABLE_NAME, VIEW_DEFINITION FROM information_schema.VIEWS WHERE TABLE_SCHEMA = DATABASE()",
+	err = r.each(ctx, r.ofChosen("TABLE_NAME", viewsQuery),
 		func(t *catalog.Table, row []value.Value) {
 			// The server puts the database before every table, and its name may start as Postern's tables do.
 			t.Definition = strings.ToLower(strings.NewReplacer(
@@ -209,8 +219,8 @@ func (r *catalogReader) viewsAndTriggers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return r.each(ctx, `SELECT EVENT_OBJECT_TABLE, TRIGGER_NAME, ACTION_TIMING = 'BEFORE' AND EVENT_MANIPULATION = 'INSERT', ACTION_STATEMENT
-		FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = DATABASE() ORDER BY 2`, func(t *catalog.Table, row []value.Value) {
+	return r.each(ctx, r.ofChosen("EVENT_OBJECT_TABLE", `SELECT EVENT_OBJECT_TABLE, TRIGGER_NAME, ACTION_TIMING = 'BEFORE' AND EVENT_MANIPULATION = 'INSERT', ACTION_STATEMENT
+		FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = DATABASE()`).Add(" ORDER BY 2"), func(t *catalog.Table, row []value.Value) {
 		t.Triggers = append(t.Triggers, row[0].String())
 		if row[1].Int() == 1 {
 			t.NoteBeforeInsert(row[2].String())

@@ -23,6 +23,7 @@ type connection struct {
 	statements map[string]driverStmt
 	sessionInfo
 	sessionTimeouts
+	clock sessionClock
 }
 
 type driverConn interface {
@@ -40,7 +41,7 @@ type driverStmt interface {
 }
 
 func (c *connection) Query(ctx context.Context, s *db.SQL, each func([]value.Value) bool) error {
-	return c.open(ctx, s, func(rows driver.Rows) error { return readRows(rows, each) })
+	return c.open(ctx, s, func(rows driver.Rows) error { return c.readRows(rows, each) })
 }
 
 // open runs a query, and hands its rows to read, which must close them.
@@ -96,6 +97,9 @@ func (c *connection) prepare(ctx context.Context, s *db.SQL) (driverStmt, []driv
 	}
 	args := make([]driver.NamedValue, len(s.Args()))
 	for i, v := range s.Args() {
+		if s.AsApplication && v.IsUTC() {
+			v = shift(v, c.clock.applied)
+		}
 		args[i] = driver.NamedValue{Ordinal: i + 1, Value: v.Driver()}
 	}
 	return stmt, args, nil
@@ -120,6 +124,9 @@ func (c *connection) run(ctx context.Context, s *db.SQL, work func() error) erro
 		return err
 	}
 	err := c.applyTimeouts(ctx, s)
+	if err == nil {
+		err = c.applyZone(ctx, s)
+	}
 	if err == nil {
 		err = work()
 	}
@@ -147,7 +154,7 @@ func (c *connection) kill(ctx context.Context) {
 }
 
 // readRows reads to the end even once each has had enough: Close would too, but with no time limit.
-func readRows(rows driver.Rows, each func([]value.Value) bool) (err error) {
+func (c *connection) readRows(rows driver.Rows, each func([]value.Value) bool) (err error) {
 	defer func() {
 		if closeErr := rows.Close(); err == nil {
 			err = closeErr
@@ -169,6 +176,9 @@ func readRows(rows driver.Rows, each func([]value.Value) bool) (err error) {
 			switch cell := cell.(type) {
 			case []byte:
 				row[i] = readers[i](cell)
+				if c.clock.applied != 0 && row[i].IsUTC() {
+					row[i] = shift(row[i], -c.clock.applied)
+				}
 			case float32:
 				row[i] = value.Real(widen(cell))
 			default:
@@ -192,7 +202,7 @@ func (c *connection) QueryAuthored(ctx context.Context, s *db.SQL, out *db.Outco
 			}
 			out.Columns = append(out.Columns, db.NewResultColumn(name, declared))
 		}
-		return readRows(rows, each)
+		return c.readRows(rows, each)
 	})
 	if err != nil || len(out.Columns) > 0 {
 		return err
@@ -201,7 +211,7 @@ func (c *connection) QueryAuthored(ctx context.Context, s *db.SQL, out *db.Outco
 	if err != nil {
 		return err
 	}
-	return readRows(rows, func(row []value.Value) bool {
+	return c.readRows(rows, func(row []value.Value) bool {
 		out.Affected = max(row[0].Int(), 0)
 		return true
 	})

@@ -35,7 +35,7 @@ var faults = func() map[uint16]db.FaultKind {
 		db.Damaged:       {1034, 1194, 1195, 1712, 1877},
 		db.SchemaChanged: {1049, 1054, 1109, 1146, 1356, 1932},
 		db.Timeout:       {1969, 3024},
-		db.Unavailable:   {1047, 1053, 1152, 1153, 1158, 1159, 1160, 1161, 1317, 1665, 1820, 1927, 4031},
+		db.Unavailable:   {1047, 1053, 1152, 1153, 1158, 1159, 1160, 1161, 1298, 1317, 1665, 1820, 1927, 4031},
 	} {
 		for _, number := range numbers {
 			kinds[number] = kind
@@ -54,6 +54,7 @@ var hints = map[uint16]string{
 	1153: "the statement is larger than the server's max_allowed_packet",
 	1203: "the account has too many connections",
 	1226: "the account has reached one of its limits",
+	1298: unknownZone,
 	1317: "someone stopped the statement on the server",
 	1665: "the server has binlog_format=STATEMENT, and writes need MIXED or ROW",
 	1698: "the server refused the user name or password",

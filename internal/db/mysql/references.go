@@ -11,19 +11,16 @@ import (
 	"github.com/postern/postern/internal/value"
 )
 
-// foreignKeys reads the keys that name a table of this database. A child in another database is in
+// foreignKeys reads the keys that name a table of the catalog. A child in another database, or out of reach, is in
 // its parent's Referrers, so that a cascade to it is guarded, but not in the catalog.
 func (r *catalogReader) foreignKeys(ctx context.Context) error {
-	keyFilter, ruleFilter := "", ""
-	if !r.mayHaveOutsideChildren(ctx) {
-		keyFilter, ruleFilter = " AND TABLE_SCHEMA = DATABASE()", " AND CONSTRAINT_SCHEMA = DATABASE()"
-	}
+	search := r.keySearch(ctx)
 	type keyName [3]string // database, table, constraint
 	nameOf := func(row []value.Value) keyName { return keyName{row[0].String(), row[1].String(), row[2].String()} }
 	rules := map[keyName][2]catalog.Action{}
 	unread := map[keyName]*catalog.Table{} // the parents of the keys whose columns are yet to be seen
-	err := r.c.Query(ctx, db.NewSQL(r.d, `SELECT CONSTRAINT_SCHEMA, TABLE_NAME, CONSTRAINT_NAME, DELETE_RULE, UPDATE_RULE, REFERENCED_TABLE_NAME
-		FROM information_schema.REFERENTIAL_CONSTRAINTS WHERE UNIQUE_CONSTRAINT_SCHEMA = DATABASE()`, ruleFilter), func(row []value.Value) error {
+	err := r.c.Query(ctx, search.narrow("CONSTRAINT_SCHEMA", db.NewSQL(r.d, `SELECT CONSTRAINT_SCHEMA, TABLE_NAME, CONSTRAINT_NAME, DELETE_RULE, UPDATE_RULE, REFERENCED_TABLE_NAME
+		FROM information_schema.REFERENTIAL_CONSTRAINTS WHERE UNIQUE_CONSTRAINT_SCHEMA = DATABASE()`)), func(row []value.Value) error {
 		rules[nameOf(row)] = [2]catalog.Action{catalog.ParseAction(row[3].String()), catalog.ParseAction(row[4].String())}
 		unread[nameOf(row)] = r.catalog.Table(row[5].String())
 		return nil
@@ -31,13 +28,14 @@ func (r *catalogReader) foreignKeys(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	rows, err := r.c.Rows(ctx, db.NewSQL(r.d, `SELECT TABLE_SCHEMA, TABLE_NAME, CONSTRAINT_NAME, COLUMN_NAME,
+	rows, err := r.c.Rows(ctx, search.narrow("TABLE_SCHEMA", db.NewSQL(r.d, `SELECT TABLE_SCHEMA, TABLE_NAME, CONSTRAINT_NAME, COLUMN_NAME,
 		REFERENCED_TABLE_NAME, REFERENCED_COLUMN_NAME, REFERENCED_TABLE_SCHEMA
-		FROM information_schema.KEY_COLUMN_USAGE WHERE REFERENCED_TABLE_SCHEMA = DATABASE()`, keyFilter, " ORDER BY 1, 2, 3, ORDINAL_POSITION"))
+		FROM information_schema.KEY_COLUMN_USAGE WHERE REFERENCED_TABLE_SCHEMA = DATABASE()`)).Add(" ORDER BY 1, 2, 3, ORDINAL_POSITION"))
 	var keys []keyName
 	byName := map[keyName]*catalog.ForeignKey{}
 	for _, row := range rows {
-		name, outside := nameOf(row), row[0].String() != row[6].String()
+		name, elsewhere := nameOf(row), row[0].String() != row[6].String()
+		outside := elsewhere || !r.reach.All && r.catalog.Table(name[1]) == nil
 		fk := byName[name]
 		if fk == nil {
 			fk = &catalog.ForeignKey{
@@ -45,7 +43,10 @@ func (r *catalogReader) foreignKeys(ctx context.Context) error {
 				OnDelete: cmp.Or(rules[name][0], catalog.HiddenAction), OnUpdate: cmp.Or(rules[name][1], catalog.HiddenAction),
 			}
 			if outside {
-				fk.Child = &catalog.Table{Name: name[0] + "." + name[1], SQL: r.d.Quote(name[0]) + "." + r.d.Quote(name[1])}
+				fk.Child = &catalog.Table{Name: name[1], SQL: r.d.Quote(name[0]) + "." + r.d.Quote(name[1])}
+			}
+			if elsewhere {
+				fk.Child.Name = name[0] + "." + name[1]
 			}
 			if fk.Child == nil || fk.Parent == nil {
 				continue
@@ -91,16 +92,4 @@ func (r *catalogReader) hiddenReferrers(ctx context.Context) error {
 		}
 	}
 	return err
-}
-
-// mayHaveOutsideChildren spares MariaDB from opening every table on the server, where InnoDB's own
-// list shows that there is no need. That list takes the PROCESS privilege, and has names as files do.
-func (r *catalogReader) mayHaveOutsideChildren(ctx context.Context) bool {
-	if !r.d.mariaDB.Load() {
-		return true
-	}
-	found, err := r.c.Value(ctx, db.NewSQL(r.d, `SELECT count(*)
-		FROM (SELECT BINARY SUBSTRING_INDEX(FOR_NAME, '/', 1) child, SUBSTRING_INDEX(REF_NAME, '/', 1) parent FROM information_schema.INNODB_SYS_FOREIGN) k
-		WHERE child <> parent AND (parent = DATABASE() OR parent LIKE '%@%')`))
-	return err != nil || found.Int() > 0
 }

@@ -16,8 +16,8 @@ import (
 
 // sessionInfo is what a server says of a new connection.
 type sessionInfo struct {
-	id                     int64
-	server, version, modes string
+	id                           int64
+	server, version, modes, zone string
 }
 
 func (s sessionInfo) isMariaDB() bool { return strings.Contains(s.version, "MariaDB") }
@@ -65,12 +65,12 @@ func (c *connection) start(ctx context.Context) error {
 func (d *dialect) identify(ctx context.Context, conn driver.Conn) (*connection, error) {
 	c := &connection{d: d, conn: conn.(driverConn), statements: map[string]driverStmt{}}
 	rows, err := c.conn.QueryContext(ctx,
-		"SELECT CAST(CONNECTION_ID() AS CHAR), CONCAT_WS(':', @@hostname, @@port, @@server_id), VERSION(), @@sql_mode LIMIT 1", nil)
+		"SELECT CAST(CONNECTION_ID() AS CHAR), CONCAT_WS(':', @@hostname, @@port, @@server_id), VERSION(), @@sql_mode, @@time_zone LIMIT 1", nil)
 	if err != nil {
 		return nil, err
 	}
-	return c, readRows(rows, func(row []value.Value) bool {
-		c.sessionInfo = sessionInfo{id: row[0].Int(), server: row[1].String(), version: row[2].String(), modes: row[3].String()}
+	return c, c.readRows(rows, func(row []value.Value) bool {
+		c.sessionInfo = sessionInfo{id: row[0].Int(), server: row[1].String(), version: row[2].String(), modes: row[3].String(), zone: row[4].String()}
 		return true
 	})
 }
@@ -95,7 +95,7 @@ func (c *connection) readTimeouts(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return readRows(rows, func(row []value.Value) bool {
+	return c.readRows(rows, func(row []value.Value) bool {
 		limit := func(i int) time.Duration {
 			milliseconds, _ := strconv.ParseFloat(row[i].String(), 64)
 			return time.Duration(milliseconds * float64(time.Millisecond))
@@ -105,9 +105,14 @@ func (c *connection) readTimeouts(ctx context.Context) error {
 	})
 }
 
+// endsTransaction reports whether a statement is one whose context is not the call's, and which needs no setting.
+func endsTransaction(s *db.SQL) bool {
+	return string(s.Bytes()) == "COMMIT" || string(s.Bytes()) == "ROLLBACK"
+}
+
 // applyTimeouts gives the session limits that last as long as the context. Longer ones stay, to save a round trip.
 func (c *connection) applyTimeouts(ctx context.Context, s *db.SQL) error {
-	if string(s.Bytes()) == "COMMIT" || string(s.Bytes()) == "ROLLBACK" { // whose context is not the call's
+	if endsTransaction(s) {
 		return nil
 	}
 	want := db.TimeoutsOf(ctx)

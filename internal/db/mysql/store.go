@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -73,12 +72,12 @@ func (t *columnType) checkText(text string) error {
 	case t.name == "json":
 		return checkJSONNumbers(text)
 	case t.name == "enum": // the server would take another letter case, or a member's number
-		if !slices.Contains(t.members, text) {
+		if !t.hasMember(text) {
 			return errors.New("is not one of its column's choices")
 		}
 	case t.name == "set":
 		for member := range strings.SplitSeq(text, ",") {
-			if text != "" && !slices.Contains(t.members, member) {
+			if text != "" && !t.hasMember(member) {
 				return fmt.Errorf("takes any of %q, with commas between them", t.members)
 			}
 		}

@@ -37,6 +37,8 @@ type columnType struct {
 	chars, bytes       int // the most that it holds, or 0
 	charset, collation string
 	members            []string // of an ENUM or a SET
+	// unspelled is set if a question mark in members may stand for another character.
+	unspelled bool
 }
 
 var geometries = []string{"geometry", "point", "linestring", "polygon", "multipoint", "multilinestring", "multipolygon", "geometrycollection", "geomcollection"}

@@ -37,6 +37,8 @@ func (*dialect) Param(s *db.SQL, x db.Operand, stored value.Value) {
 		s.Add("CAST(").BindText(stored.String()).Add(" AS DECIMAL(65, ", strconv.Itoa(scale), "))")
 	case t.name == "float" && stored.Class() == value.ClassReal && widen(float32(stored.Real())) == stored.Real():
 		s.Bind(value.Real(float64(float32(stored.Real()))))
+	case t.class == classDateTime:
+		s.BindTo(x.Column, stored)
 	case t.class == classTime:
 		s.Add("CAST(").BindText(stored.String()).Add(" AS TIME(", strconv.Itoa(t.scale), "))")
 	case t.class == classText, t.class == classBinary && stored.Class() != value.ClassBytes:

@@ -6,7 +6,6 @@ import (
 	"context"
 	"database/sql/driver"
 	"errors"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/postern/postern/internal/db"
+	"github.com/postern/postern/internal/db/dsn"
 	"github.com/postern/postern/internal/expr"
 )
 
@@ -37,6 +37,8 @@ var (
 
 type dialect struct {
 	connector driver.Connector
+	// searchPath is the DSN's, or "" for the account's own.
+	searchPath string
 	// schemaVersion is the latest schema version. A connection drops the statements that it prepared under another.
 	schemaVersion atomic.Value
 	// lostAt is when a connection last broke, in Unix nanoseconds.
@@ -72,21 +74,23 @@ const (
 )
 
 // errURL stands for the driver's error, which quotes the URL.
-var errURL = errors.New("the PostgreSQL URL is not valid; write postgres://user:password@host:port/database, " +
-	"percent-encode any of @ / ? # % in the password, and check its options and the files that they name")
+var errURL = errors.New("the PostgreSQL URL is not valid; check its hosts and ports, its options, and the files that they name")
 
-func open(dsn string) (db.Driver, error) {
-	_, rest, _ := strings.Cut(dsn, "://")
-	config, err := pgx.ParseConfig("postgres://" + rest)
-	if err != nil || hasUnescapedPassword(rest) {
+func open(address string) (db.Driver, error) {
+	server, err := dsn.Parse(address)
+	if err != nil {
+		return nil, err
+	}
+	config, err := pgx.ParseConfig(server.String())
+	if err != nil {
 		return nil, errURL
 	}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
 	config.RuntimeParams["client_encoding"] = "UTF8"
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "postern")
-	delete(config.RuntimeParams, "pgbouncer") // a flag for other clients, in the URLs that hosts hand out
+	delete(config.RuntimeParams, "search_path") // which a pooler would refuse at login
 	config.BuildContextWatcherHandler = func(conn *pgconn.PgConn) ctxwatch.Handler { return canceler{conn} }
-	d := &dialect{}
+	d := &dialect{searchPath: server.Options["search_path"]}
 	d.connector = stdlib.GetConnector(*config, stdlib.OptionShouldPing(d.shouldPing))
 	return d, nil
 }
@@ -105,15 +109,6 @@ func (c canceler) HandleCancel(ctx context.Context) {
 }
 
 func (c canceler) HandleUnwatchAfterCancel() { _ = c.conn.Conn().SetDeadline(time.Time{}) }
-
-// hasUnescapedPassword reports whether an unescaped character has put part of the password into the host
-// or the database's name, which errors repeat. url is what follows the scheme.
-func hasUnescapedPassword(url string) bool {
-	end := strings.IndexAny(url+"/", "/?#")
-	path, options, _ := strings.Cut(url[end:], "?")
-	firstOption, _, _ := strings.Cut(options, "=")
-	return strings.Count(url[:end], "@") > 1 || strings.Contains(path+firstOption, "@")
-}
 
 // shouldPing distrusts a connection that has been idle, and every one just after another broke.
 func (d *dialect) shouldPing(_ context.Context, p stdlib.ShouldPingParams) bool {

@@ -17,7 +17,8 @@ const setSettings = `SELECT FROM (SELECT set_config('DateStyle', 'ISO', $5), set
 	set_config('extra_float_digits', '3', $5), set_config('bytea_output', 'hex', $5), set_config('array_nulls', 'on', $5),
 	set_config('standard_conforming_strings', 'on', $5), set_config('xmloption', 'content', $5),
 	set_config('statement_timeout', $1, $5), set_config('lock_timeout', $2, $5),
-	set_config('idle_in_transaction_session_timeout', $3, $5), set_config('tcp_user_timeout', $4, $5)) settings`
+	set_config('idle_in_transaction_session_timeout', $3, $5), set_config('tcp_user_timeout', $4, $5),
+	CASE WHEN $6 <> '' THEN set_config('search_path', $6, $5) END) settings`
 
 // limits are the first parameters of setSettings. Postern always limits an idle transaction, so the zero limits
 // can stand for settings that are not known.
@@ -43,11 +44,11 @@ func (c *connection) queueSettings(ctx context.Context, p *pgconn.Pipeline) bool
 	if c.direct && c.current == c.committed {
 		return false
 	}
-	params := make([][]byte, 0, len(c.current)+1)
+	params := make([][]byte, 0, len(c.current)+2)
 	for _, limit := range c.current {
 		params = append(params, strconv.AppendInt(nil, limit.Milliseconds(), 10))
 	}
-	c.settings.send(p, append(params, strconv.AppendBool(nil, !c.direct)), nil)
+	c.settings.send(p, append(params, strconv.AppendBool(nil, !c.direct), append([]byte{}, c.d.searchPath...)), nil)
 	return true
 }
 

@@ -13,7 +13,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/postern/postern/internal/db/dsn"
-	"github.com/postern/postern/internal/dev/scaffold"
 	"github.com/postern/postern/internal/lazy"
 	"github.com/postern/postern/internal/manifest"
 )
@@ -141,7 +140,7 @@ func (c *command) addProject(o Options, old *entry) error {
 	for _, name := range m.Variables() {
 		c.variables[name], _ = lookup(name)
 	}
-	switch secret := db != "" && scaffold.MayHoldSecret(m.DSNs[m.Database]); {
+	switch secret := db != "" && dsn.MayHoldSecret(m.DSNs[m.Database]); {
 	case secret && o.DB != "":
 		return errors.New("--db may hold a password, which install never writes. Set " + dbVariable + " to the DSN and leave out --db, " +
 			"or write the password as ${VAR} in the manifest's connection; then give the client that variable")

@@ -9,6 +9,7 @@ import (
 	"github.com/postern/postern/internal/lazy"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
+	"github.com/postern/postern/internal/paths"
 )
 
 // ForClient is Of for a client that works in the folders given. If those are in another checkout of the
@@ -104,7 +105,7 @@ func gitFile(name string) string {
 }
 
 func resolve(dir, name string) string {
-	name = manifest.ResolvePath(dir, name)
+	name = paths.Resolve(dir, name)
 	if resolved, err := filepath.EvalSymlinks(name); err == nil {
 		return resolved
 	}

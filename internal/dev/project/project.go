@@ -18,6 +18,7 @@ import (
 
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
+	"github.com/postern/postern/internal/paths"
 )
 
 // Project is a folder that no path may leave.
@@ -27,7 +28,7 @@ type Project struct {
 
 // Of returns a manifest's project. Its errors, like all of this package's, are sentences for the agent.
 func Of(m *manifest.Manifest) (*Project, error) {
-	return at(manifest.ResolvePath(m.Dir, m.Dev.Root))
+	return at(paths.Resolve(m.Dir, m.Dev.Root))
 }
 
 func at(dir string) (*Project, error) {

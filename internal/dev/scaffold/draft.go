@@ -35,7 +35,7 @@ type draft struct {
 
 // newDraft takes the absolute path of the manifest, and a resolved DSN.
 func newDraft(live *catalog.Catalog, path, dsn string, opts Options) (*draft, error) {
-	d := &draft{connection: newConnection(dsn, filepath.Dir(path)), dev: opts.Dev, app: Recognize(live)}
+	d := &draft{connection: newConnection(opts.DB, dsn, filepath.Dir(path)), dev: opts.Dev, app: Recognize(live)}
 	chosen, err := selectTables(live, d.app, opts.Tables, opts.Write)
 	if err != nil {
 		return nil, err

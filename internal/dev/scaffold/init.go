@@ -87,8 +87,10 @@ func isSameFile(a, b string) bool {
 func verify(path string, content []byte, dsn string) error {
 	variables := map[string]string{passwordVariable: "", dsnVariable: dsn}
 	m, err := manifest.Parse(path, content, manifest.Options{Getenv: func(name string) (string, bool) {
-		text, ok := variables[name]
-		return text, ok
+		if text, ok := variables[name]; ok {
+			return text, true
+		}
+		return os.LookupEnv(name)
 	}})
 	if err == nil && len(m.Findings) > 0 {
 		return &manifest.Error{Findings: m.Findings}

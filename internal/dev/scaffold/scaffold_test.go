@@ -51,16 +51,17 @@ func TestConnectionKeepsPasswordsOut(t *testing.T) {
 		filepath.Join(dir, "data", "shop.db") + "?mode=ro": "data/shop.db?mode=ro",
 		filepath.Join(filepath.Dir(dir), "shop.db"):        "../shop.db",
 
-		"postgres://app@db/shop?sslmode=require":         "postgres://app@db/shop?sslmode=require",
-		"postgres://app:hunter2@db/shop?sslmode=require": "postgres://app:${POSTERN_DB_PASSWORD}@db/shop?sslmode=require",
-		"mysql://a%40b:hun@ter2@db:3306/shop":            "mysql://a%40b:${POSTERN_DB_PASSWORD}@db:3306/shop",
-		"postgres://app@db/shop?password=hunter2":        "${POSTERN_DB}",
-		"postgres://app@db/shop?%70assword=hunter2":      "${POSTERN_DB}",
-		"postgres://app:12/hunter2@db/shop":              "${POSTERN_DB}",
-		"postgres://app:12#hunter2@db/shop":              "${POSTERN_DB}",
-		"mysql://app:hunter2@tcp(db:3306)/shop":          "${POSTERN_DB}",
+		"postgres://app@db/shop?sslmode=require":           "postgres://app@db/shop?sslmode=require",
+		"postgres://app:hunter2@db/shop?sslmode=require":   "postgres://app:${POSTERN_DB_PASSWORD}@db/shop?sslmode=require",
+		"mysql://a%40b:hun@ter2@db:3306/shop":              "mysql://a%40b:${POSTERN_DB_PASSWORD}@db:3306/shop",
+		"postgres://app@db/shop?password=hunter2":          "postgres://app:${POSTERN_DB_PASSWORD}@db/shop",
+		"postgres://app@db/shop?ssl%70assword=hunter2":     "${POSTERN_DB}",
+		"postgres://app:12/hunter2@db/shop":                "${POSTERN_DB}",
+		"postgres://app:12#hunter2@db/shop":                "${POSTERN_DB}",
+		"mysql://app:hunter2@tcp(db:3306)/shop":            "mysql://app:${POSTERN_DB_PASSWORD}@db:3306/shop",
+		"host=db user=app password='hun ter2' dbname=shop": "postgres://app:${POSTERN_DB_PASSWORD}@db/shop",
 	} {
-		got := newConnection(dsn, dir)
+		got := newConnection(dsn, dsn, dir)
 		if got.dsn != want || strings.Contains(got.name+got.note, "ter2") || (got.note != "") != strings.Contains(want, "${") {
 			t.Errorf("%s became %+v, want %s", dsn, got, want)
 		}

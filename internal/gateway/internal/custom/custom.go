@@ -91,7 +91,7 @@ func (c *Call) Check(mask *Mask) error {
 func (c *Call) Values() map[string]value.Value {
 	values := map[string]value.Value{}
 	for _, a := range c.args {
-		values[a.Name] = a.value
+		values[a.Name] = a.value.AsUTC(a.kind.Kind == value.Instant)
 	}
 	return values
 }

@@ -44,6 +44,7 @@ func Statement(d db.Dialect, statement expr.Statement) *db.SQL {
 		r.s.Add("DELETE FROM ", tableOf(r.target).SQL)
 		r.where(statement.Where)
 	}
+	r.s.AsApplication = r.target != nil
 	return r.s
 }
 
@@ -100,14 +101,14 @@ func (r *renderer) update(u *expr.Update) {
 		r.s.Join(i, ", ").Add(column.SQL, " = ")
 		first := u.Sets[0].Values[i]
 		if !slices.ContainsFunc(u.Sets, func(set expr.Assignments) bool { return set.Values[i] != first }) {
-			r.s.Bind(first)
+			r.s.BindTo(column, first)
 			continue
 		}
 		r.s.Add("CASE")
 		for row, set := range u.Sets {
 			r.s.Add(" WHEN ")
 			r.among(expr.Among{Xs: u.Keys.Xs, Rows: u.Keys.Rows[row : row+1]})
-			r.s.Add(" THEN ").Bind(set.Values[i])
+			r.s.Add(" THEN ").BindTo(column, set.Values[i])
 		}
 		if r.d.Traits().InfersParams { // no row takes this branch
 			r.s.Add(" ELSE ", column.SQL)
@@ -157,7 +158,7 @@ func (r *renderer) insertRows(columns []*catalog.Column, rows []expr.Assignments
 			r.s.Join(j, ", ")
 			switch at := slices.Index(row.Columns, column); {
 			case at >= 0:
-				r.s.Bind(row.Values[at])
+				r.s.BindTo(column, row.Values[at])
 			case r.d.Traits().NoDefault: // such rows share a statement only if the column has none
 				r.s.Bind(value.Value{})
 			default:

@@ -1,13 +1,14 @@
-package manifest
+// Package paths resolves the paths that a manifest or a connection string gives.
+package paths
 
 import (
 	"os"
 	"path/filepath"
 )
 
-// ResolvePath returns the absolute path that path names when read from dir. On Windows, `\data` is
+// Resolve returns the absolute path that path names when read from dir. On Windows, `\data` is
 // at the top of dir's drive and `D:data` is on drive D, though neither counts as absolute.
-func ResolvePath(dir, path string) string {
+func Resolve(dir, path string) string {
 	switch {
 	case filepath.IsAbs(path) || filepath.VolumeName(path) != "":
 	case path != "" && os.IsPathSeparator(path[0]):
