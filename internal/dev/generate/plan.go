@@ -139,7 +139,7 @@ func (p *Plan) addTable(e *manifest.Entity, request Request, switchedOff bool) {
 		p.notes = append(p.notes, "its scope is the one that the manifest had")
 	} else if request.WithPolicy {
 		p.steps = append(p.steps, patch.Step{Path: []string{"scope", key}, Value: r.ScopeValue()})
-		if request.Shared && !r.Scope.Exempt {
+		if request.Shared && !r.Scope.Exempt && !p.job.InPerson {
 			p.notes = append(p.notes, `not shared, since its rows have owners: a person can change its scope to { "exempt": true }`)
 		}
 	}
