@@ -9,6 +9,7 @@ import (
 	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/dev/drift"
 	"github.com/postern/postern/internal/dev/scaffold"
+	"github.com/postern/postern/internal/lint"
 	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/value"
 )
@@ -37,7 +38,7 @@ func runSyncManifest(ctx context.Context, s *Set, a *arguments) (encoded []byte,
 		}
 		m, passedOver := edit.Session.Manifest(), false
 		job := drift.Job{
-			Manifest: m, Text: edit.Text, Parse: edit.Parse,
+			Manifest: m, Text: edit.Text, Parse: edit.Parse, Fits: lint.Fits,
 			Read: func(string) (*catalog.Catalog, error) { return live, nil },
 			Covers: func(table string) bool {
 				covered := scaffold.Matches(m.Dev.Generate, table)

@@ -12,6 +12,7 @@ import (
 	"github.com/postern/postern/internal/dev/drift"
 	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/jsonedit"
+	"github.com/postern/postern/internal/lint"
 	"github.com/postern/postern/internal/manifest"
 )
 
@@ -70,7 +71,7 @@ func (s *globalFlags) syncJob(ctx context.Context) (*drift.Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	job := &drift.Job{Parse: func(text []byte) (*manifest.Manifest, error) {
+	job := &drift.Job{Fits: lint.Fits, Parse: func(text []byte) (*manifest.Manifest, error) {
 		return manifest.Parse(path, text, manifest.Options{DB: s.db})
 	}}
 	job.Text, err = manifest.Read(path)

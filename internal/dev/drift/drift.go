@@ -26,6 +26,8 @@ type Job struct {
 	Read func(connection string) (*catalog.Catalog, error)
 	// Sample, unless nil, fills in the samples of some of those tables, from which a new field gets its stored form.
 	Sample func(connection string, tables []*catalog.Table) error
+	// Fits is lint's judgment of a field's type.
+	Fits func(f *manifest.Field, c *catalog.Column, dsn string) bool
 	// Tables name more tables to add, as they do for init.
 	Tables []string
 	// Covers, unless nil, reports whether a table of the manifest is part of the job.
@@ -126,7 +128,7 @@ func (j *Job) planShared(first *manifest.Entity) (shared *tablePlan, _ error) {
 		if err != nil {
 			return nil, err
 		}
-		switch p := planTable(j.Manifest, db, e); {
+		switch p := j.planTable(db, e); {
 		case shared == nil:
 			shared = p
 		case !reflect.DeepEqual(p.steps, shared.steps) || !slices.Equal(p.undecided, shared.undecided):

@@ -6,7 +6,6 @@ import (
 
 	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/dev/scaffold"
-	"github.com/postern/postern/internal/lint"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 )
@@ -23,7 +22,7 @@ func (p *tablePlan) follow(f, draft *manifest.Field, column *catalog.Column) {
 }
 
 func (p *tablePlan) isDrafted(f *manifest.Field, key string) bool {
-	return scaffold.IsDrafted(p.m, p.entity, f, key)
+	return scaffold.IsDrafted(p.job.Manifest, p.entity, f, key)
 }
 
 // copyKey gives a field what the draft has under a key, and reports whether that is news.
@@ -38,7 +37,7 @@ func (p *tablePlan) copyKey(f, draft *manifest.Field, key string) bool {
 
 // followType keeps a type that still fits, but for a size that was only ever the column's.
 func (p *tablePlan) followType(f, draft *manifest.Field, column *catalog.Column) {
-	fits := lint.Fits(f, column, p.m.DSNs[p.entity.Connection])
+	fits := p.job.Fits(f, column, p.job.Manifest.DSNs[p.entity.Connection])
 	switch hasForm := f.StoredAs != "" || f.NullAs != nil || isLabeled(f); {
 	case fits && (hasForm || f.Type.Kind != column.Type.Kind || draft.Type.Kind != column.Type.Kind || !p.isDrafted(f, "type")):
 	case !fits && (hasForm || f.Timezone != ""):

@@ -16,7 +16,7 @@ import (
 
 // tablePlan is what to do to the fields of one table.
 type tablePlan struct {
-	m      *manifest.Manifest
+	job    *Job
 	db     *database
 	entity *manifest.Entity
 	table  *schema.Table
@@ -27,8 +27,8 @@ type tablePlan struct {
 	changes, undecided, notes []string
 }
 
-func planTable(m *manifest.Manifest, db *database, e *manifest.Entity) *tablePlan {
-	p := &tablePlan{m: m, db: db, entity: e, table: db.Table(e.Table)}
+func (j *Job) planTable(db *database, e *manifest.Entity) *tablePlan {
+	p := &tablePlan{job: j, db: db, entity: e, table: db.Table(e.Table)}
 	switch t := p.table; {
 	case t == nil:
 		p.leave("the database has no such table. Give it its new name, or remove it from fields, scope and tools.")
