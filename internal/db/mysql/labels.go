@@ -127,7 +127,7 @@ func (d *dialect) copyLabels(ctx context.Context, table *catalog.Table, column *
 	for i := range t.members {
 		insert.Join(i, ", ").Add("(", strconv.Itoa(i), ", ", t.memberNumber(strconv.Itoa(i)), ")")
 	}
-	create := db.NewSQL(d, "CREATE TEMPORARY TABLE postern_labels (n INTEGER PRIMARY KEY) SELECT ", column.SQL, " AS label FROM ", table.SQL, " LIMIT 0")
+	create := db.NewSQL(d, "CREATE TEMPORARY TABLE postern_labels (PRIMARY KEY (n)) SELECT CAST(0 AS SIGNED) AS n, ", column.SQL, " AS label FROM ", table.SQL, " LIMIT 0")
 	for _, s := range []*db.SQL{create, insert} {
 		if _, err := conn.Exec(ctx, s); err != nil {
 			return nil, err
