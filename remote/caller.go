@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"net/http"
 	"strconv"
@@ -17,7 +16,6 @@ import (
 	"github.com/postern/postern/internal/auth"
 	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/limit"
-	"github.com/postern/postern/internal/protocol"
 	"github.com/postern/postern/internal/refusal"
 )
 
@@ -84,7 +82,7 @@ func (s *server) authenticate(x *exchange) *caller {
 	scheme, bearer, _ := strings.Cut(strings.Join(headers, ","), " ")
 	bearer = strings.TrimSpace(bearer)
 	if !strings.EqualFold(scheme, "Bearer") || bearer == "" {
-		s.refuseAnonymous(x)
+		refuseAnonymous(x)
 		return nil
 	}
 	c := &caller{bearer: sha256.Sum256([]byte(bearer)), present: ctx}
@@ -101,7 +99,7 @@ func (s *server) authenticate(x *exchange) *caller {
 		return c
 	case errors.Is(err, auth.ErrBadCredential):
 		x.reason = err.Error()
-		s.refuseCredential(x)
+		s.refuseCredential(x, err)
 	case ctx.Err() == nil:
 		// A 401 would make the client throw away a token that may be good.
 		s.app.Log.Error("cannot check a credential", "error", err)
@@ -111,31 +109,26 @@ func (s *server) authenticate(x *exchange) *caller {
 	return nil
 }
 
-// refuseAnonymous answers a request with no credential, which is how a client finds out where to get one.
-func (s *server) refuseAnonymous(x *exchange) {
-	limits := s.app.Limits()
-	wait, err := limits.Call(x.request.Context(), limit.Address(x.site.address))
-	if err != nil { // the client has left
-		return
-	}
-	if wait <= 0 {
-		x.challenge("")
-		x.sendProblem(http.StatusUnauthorized, "unauthorized", "Send a token in the Authorization header, as Bearer TOKEN.")
-		return
-	}
-	body, _ := io.ReadAll(io.LimitReader(x.request.Body, smallBody)) // for the id
-	m, _ := parseMessage(body)
-	status := http.StatusOK // clients show the agent only a reply that comes with it
-	if m.ID == nil {
-		status = http.StatusTooManyRequests
-	}
-	x.retryAfter(wait)
-	x.sendReply(status, errorReply(m.ID, protocol.RateLimited(limits.CallsPerMinute(), wait)))
+// refuseAnonymous answers a request with no credential, which is how a client finds out where to get one. It costs
+// nothing, so it is never limited.
+func refuseAnonymous(x *exchange) {
+	x.challenge("")
+	x.sendProblem(http.StatusUnauthorized, "unauthorized", "Send a token in the Authorization header, as Bearer TOKEN.")
 }
 
-func (s *server) refuseCredential(x *exchange) {
+// isLockedOut counts a guess, and reports whether too many came before it. A token that has expired or been revoked is
+// no guess: its client must get the 401 at which it refreshes, or asks its user to sign in.
+func (s *server) isLockedOut(x *exchange, cause error) bool {
+	if errors.Is(cause, auth.ErrEnded) {
+		return false
+	}
 	// A client must not escape the count by hanging up, and the only error is that of a context.
-	if blocked, _ := s.app.Limits().Failure(context.WithoutCancel(x.request.Context()), x.site.address); blocked {
+	blocked, _ := s.app.Limits().Failure(context.WithoutCancel(x.request.Context()), x.site.address)
+	return blocked
+}
+
+func (s *server) refuseCredential(x *exchange, cause error) {
+	if s.isLockedOut(x, cause) {
 		x.retryAfter(limit.FailureWindow)
 		x.sendProblem(http.StatusTooManyRequests, "too_many_requests", "Too many bad tokens came from this address. A valid one still works.")
 		return

@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/postern/postern/internal/login"
 )
 
 const (
@@ -34,6 +36,11 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(x, "This server does not answer to that Host. It must be the host of settings.public_base_url, or a loopback name.", http.StatusForbidden)
 	case route == routeMetadata:
 		s.serveMetadata(x, resource)
+	case login.IsRoute(route):
+		s.login.Serve(x, r, route, login.Site{
+			Base: x.site.base, Resources: []string{x.site.url(routeMCP), x.site.url(routeSSE)}, Address: x.site.address,
+			SameOrigin: r.Header.Get("Origin") != "" && x.site.knowsOrigin(r.Header.Values("Origin")),
+		})
 	case !x.site.knowsOrigin(r.Header.Values("Origin")):
 		http.Error(x, "Pages of another origin may not call this server.", http.StatusForbidden)
 	default:
@@ -72,6 +79,11 @@ func routeOf(path, prefix string) (route, resource string) {
 			return routeMetadata, routeMCP
 		case routeMetadata + routeSSE, routeMetadata + prefix + routeSSE:
 			return routeMetadata, routeSSE
+		case login.RouteMetadata + prefix:
+			return login.RouteMetadata, ""
+		}
+		if login.IsRoute(path) {
+			return path, ""
 		}
 	}
 	return "", ""
@@ -90,8 +102,11 @@ func (s *server) serveMetadata(x *exchange, route string) {
 		Issuers  []string `json:"authorization_servers,omitempty"`
 		Methods  []string `json:"bearer_methods_supported"`
 	}{Resource: x.site.url(route), Name: m.System.Name, Methods: []string{"header"}}
+	if m.Auth.Login != nil { // first, since clients take the first
+		metadata.Issuers = []string{x.site.url("")}
+	}
 	if oauth := m.Auth.OAuth; oauth != nil && oauth.Issuer != "" {
-		metadata.Issuers = []string{oauth.Issuer}
+		metadata.Issuers = append(metadata.Issuers, oauth.Issuer)
 	}
 	x.sendJSON(http.StatusOK, encode(metadata))
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/postern/postern/internal/app"
+	"github.com/postern/postern/internal/login"
 	"github.com/postern/postern/internal/protocol"
 )
 
@@ -35,6 +36,7 @@ const (
 type server struct {
 	app     *app.App
 	handler *protocol.Handler
+	login   *login.Server
 	port    string
 	// plain answers with one JSON body; streaming can send notifications first.
 	plain, streaming http.Handler
@@ -68,7 +70,7 @@ func Serve(ctx context.Context, a *app.App, addr string) error {
 
 func newServer(stopping context.Context, a *app.App, port int) *server {
 	s := &server{
-		app: a, port: strconv.Itoa(port), stopping: stopping,
+		app: a, login: login.New(a), port: strconv.Itoa(port), stopping: stopping,
 		connections: connections{quota: quota{inAll: maxConnections, each: maxConnectionsEach}},
 		streams:     quota{inAll: maxStreams, each: maxStreamsEach},
 		largeBodies: quota{inAll: maxLargeBodies, each: maxLargeBodiesEach},

@@ -166,7 +166,8 @@ func (a *auditFlags) runList(cmd *cobra.Command, session *gateway.Session) (fail
 // misspeltKind explains a kind that found nothing, if it is close to one that might.
 func misspeltKind(kind string) error {
 	known := []string{string(state.Denied), string(state.SavedQuery), string(state.SQLQuery), string(state.ScopeBypass), string(state.ClearRead),
-		string(state.Pruned), string(state.TokenIssued), string(state.TokenRevoked), string(state.ClientRevoked), string(state.ClientAllowed)}
+		string(state.Pruned), string(state.TokenIssued), string(state.TokenRevoked), string(state.ClientRevoked), string(state.ClientAllowed),
+		string(state.ClientGranted), string(state.TokenReused)}
 	for _, op := range gateway.Ops {
 		known = append(known, string(op))
 	}

@@ -35,15 +35,15 @@ func newClientsList(s *globalFlags) *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return s.withApp(func(a *app.App) error {
-				clients, err := a.Credentials().Clients(cmd.Context(), s.subject(cmd))
+				clients, err := a.Clients(cmd.Context(), s.subject(cmd))
 				if err != nil {
 					return err
 				} else if asJSON {
 					return printJSON(cmd, clients)
 				}
-				rows := [][]string{{"USER", "CLIENT", "STATUS", "LAST USED", "REVOKED", "PROVIDER CONFIRMED"}}
+				rows := [][]string{{"USER", "CLIENT", "STATUS", "LAST USED", "REVOKED", "PROVIDER CONFIRMED", "NAME", "ACCESS"}}
 				for _, c := range clients {
-					rows = append(rows, []string{c.User, c.ID, c.Status, formatTime(c.LastUsed), formatTime(c.RevokedAt), formatTime(c.ConfirmedAt)})
+					rows = append(rows, []string{c.User, c.ID, string(c.Status), formatTime(c.LastUsed), formatTime(c.RevokedAt), formatTime(c.ConfirmedAt), c.Name, accessOf(c.ReadOnly)})
 				}
 				return printTable(cmd, rows)
 			})
@@ -86,6 +86,8 @@ func revokeClient(ctx context.Context, r auth.Registry, user, client string) (st
 		return done, fmt.Errorf("%w\nThe block holds here. Revoke again to retry", err)
 	case err != nil:
 		return "", err
+	case confirmed && r.Manifest.Auth.Login != nil:
+		return done + "It works again once the user connects it anew.", nil
 	case confirmed:
 		return done + "The provider confirmed, so the client works again once the user authorizes it anew.", nil
 	}

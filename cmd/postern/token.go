@@ -78,6 +78,7 @@ func newTokenIssue(s *globalFlags) *cobra.Command {
 	}
 	cmd.Flags().StringVar(&req.App, "app", "", "the `slug` that names the assistant in the audit: up to 64 letters, digits, dots, hyphens and underscores")
 	cmd.Flags().StringVar(&req.Prefix, "prefix", "", "the `text` that the token starts with, spelled like a slug (else auth.token_prefix, mcp_)")
+	cmd.Flags().BoolVar(&req.ReadOnly, "read-only", false, "leave the token only the tools that write nothing")
 	cmd.Flags().StringVar(&ttl, "ttl", "", "the token's `lifetime`, such as 90m, 12h or 30d (else settings.token_ttl_days, 365 days)")
 	return cmd
 }
@@ -106,15 +107,15 @@ func newTokenList(s *globalFlags) *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return s.withApp(func(a *app.App) error {
-				tokens, err := a.Credentials().Tokens(cmd.Context(), s.subject(cmd))
+				tokens, err := a.Tokens(cmd.Context(), s.subject(cmd))
 				if err != nil {
 					return err
 				} else if asJSON {
 					return printJSON(cmd, tokens)
 				}
-				rows := [][]string{{"ID", "USER", "APP", "STATUS", "ISSUED", "EXPIRES", "LAST USED"}}
+				rows := [][]string{{"ID", "USER", "APP", "STATUS", "ISSUED", "EXPIRES", "LAST USED", "ACCESS"}}
 				for _, t := range tokens {
-					rows = append(rows, []string{t.ID, t.User, t.App, t.Status, formatTime(t.IssuedAt), formatTime(t.ExpiresAt), formatTime(t.LastUsed)})
+					rows = append(rows, []string{t.ID, t.User, t.App, string(t.Status), formatTime(t.IssuedAt), formatTime(t.ExpiresAt), formatTime(t.LastUsed), accessOf(t.ReadOnly)})
 				}
 				return printTable(cmd, rows)
 			})
@@ -122,6 +123,13 @@ func newTokenList(s *globalFlags) *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
+}
+
+func accessOf(readOnly bool) string {
+	if readOnly {
+		return "read-only"
+	}
+	return "full"
 }
 
 func formatTime(t time.Time) string {
@@ -133,16 +141,21 @@ func formatTime(t time.Time) string {
 
 func newTokenRevoke(s *globalFlags) *cobra.Command {
 	var slug string
+	var all bool
 	cmd := &cobra.Command{
 		Use:   "revoke [ID]",
-		Short: "End a token, or all of a user's tokens for an app",
+		Short: "End a token, a user's tokens for an app, or all of a user's access",
 		Example: `  postern token revoke 01jm4x2v9k3c7d8e5fgh
-  postern token revoke --user ana --app claude-desktop`,
+  postern token revoke --user ana --app claude-desktop
+  postern token revoke --user ana --all`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			user, byID := s.subject(cmd), len(args) == 1
-			if byID && (user != "" || slug != "") || !byID && (user == "" || slug == "") {
-				return usageError("revoke takes either a token's ID, or --user and --app")
+			if byID && (user != "" || slug != "" || all) || !byID && (user == "" || (slug != "") == all) {
+				return usageError("revoke takes either a token's ID, or --user and --app, or --user and --all")
+			}
+			if all {
+				return s.withApp(func(a *app.App) error { return revokeUser(cmd, a.Credentials(), user) })
 			}
 			return s.withApp(func(a *app.App) (err error) {
 				var ended []auth.Token
@@ -160,5 +173,14 @@ func newTokenRevoke(s *globalFlags) *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&slug, "app", "", "with --user, the `slug` whose tokens end")
+	cmd.Flags().BoolVar(&all, "all", false, "with --user, end all their tokens and OAuth clients")
 	return cmd
+}
+
+func revokeUser(cmd *cobra.Command, registry auth.Registry, user string) error {
+	ended, err := registry.RevokeUser(cmd.Context(), user)
+	if ended != (auth.Ended{}) {
+		printLines(cmd.OutOrStdout(), fmt.Sprintf("Revoked of %q, in the state database %s: tokens %d, clients %d.", user, registry.Store.Name(), ended.Tokens, ended.Clients))
+	}
+	return err
 }

@@ -63,6 +63,7 @@ type loaded struct {
 	directory *identity.Directory // nil unless callers come from a database
 	limits    limit.Limits
 	verifier  *oauth.Verifier // nil without auth.oauth
+	signIn    *oauth.SignIn   // nil without auth.login
 	// lastCaller serves only to notice a change, never to answer a request.
 	lastCaller atomic.Pointer[policy.Caller]
 }
@@ -87,7 +88,7 @@ func (a *App) apply(m *manifest.Manifest) {
 		a.hadUsers.Store(true)
 	}
 	g := a.connections.Open(m, a.Log, a.opts.Funcs)
-	a.current.Store(&loaded{Gateway: g, directory: a.connections.Directory(m), limits: a.limitsOf(m, g.State()), verifier: a.verifierFor(m)})
+	a.current.Store(&loaded{Gateway: g, directory: a.connections.Directory(m), limits: a.limitsOf(m, g.State()), verifier: a.verifierFor(m), signIn: a.signInFor(m)})
 	a.connections.CloseExcept(g)
 }
 

@@ -38,7 +38,7 @@ func (a *App) IssueToken(ctx context.Context, req auth.TokenRequest) (string, au
 	if s.Caller().Login == "" {
 		return "", auth.Token{}, noSuchUser(now.Manifest(), req.User)
 	}
-	req.User = s.Caller().Login
+	req.User, req.UserID = s.Caller().Login, s.Caller().ID
 	return a.Credentials().Issue(ctx, req)
 }
 
@@ -50,12 +50,17 @@ func (a *App) Authenticate(ctx context.Context, bearer, resource string) (*auth.
 	if auth.IsToken(bearer) {
 		return a.Credentials().CheckToken(ctx, bearer)
 	}
+	if auth.IsAccessToken(bearer) && a.current.Load().signIn != nil {
+		return a.Credentials().CheckAccessToken(ctx, bearer, resource)
+	}
 	verifier := a.current.Load().verifier
 	if verifier == nil || resource == "" {
 		return nil, auth.BadCredential("the token is unknown")
 	}
 	claims, err := verifier.Verify(ctx, bearer, resource)
-	if errors.Is(err, oauth.ErrInvalid) {
+	if errors.Is(err, oauth.ErrExpired) {
+		return nil, fmt.Errorf("%w: %w", auth.ErrEnded, err)
+	} else if errors.Is(err, oauth.ErrInvalid) {
 		return nil, fmt.Errorf("%w: %w", auth.ErrBadCredential, err)
 	} else if err != nil {
 		return nil, err
@@ -83,7 +88,7 @@ func (a *App) verifierFor(m *manifest.Manifest) *oauth.Verifier {
 
 // Recheck returns nil if a credential has neither expired nor been revoked.
 func (a *App) Recheck(ctx context.Context, c *auth.Credential) error {
-	if c.TokenID == "" && a.current.Load().verifier == nil {
+	if now := a.current.Load(); c.OAuthClient != "" && now.verifier == nil || c.GrantID != "" && now.signIn == nil {
 		return auth.BadCredential("the server no longer takes OAuth tokens")
 	}
 	ctx, cancel := a.withQueryTimeout(ctx)
@@ -95,13 +100,16 @@ func (a *App) Recheck(ctx context.Context, c *auth.Credential) error {
 // It is never the local caller's.
 func (a *App) SessionFor(ctx context.Context, c *auth.Credential) (*gateway.Session, error) {
 	s, err := a.sessionOf(ctx, a.current.Load(), claim{
-		login: c.Login, client: c.Client, checked: c.Checked, credential: func(ctx context.Context) error { return a.Recheck(ctx, c) },
+		login: c.Login, person: c.UserID, readOnly: c.ReadOnly, client: c.Client, checked: c.Checked, credential: func(ctx context.Context) error { return a.Recheck(ctx, c) },
 	})
 	if err != nil {
 		return nil, err
 	}
 	if s.Caller().Login == "" {
-		return nil, auth.BadCredential(fmt.Sprintf("the user %s is unknown or inactive", names.Quote(c.Login)))
+		return nil, auth.BadCredential(fmt.Sprintf("the user %s is unknown or inactive, or is another person now", names.Quote(c.Login)))
+	}
+	if err := a.Credentials().Bind(ctx, c, s.Caller().ID); err != nil {
+		a.Log.Warn("the state database did not take whose a token is", "token", c.TokenID, "error", err)
 	}
 	return s.WithCredential(c.Origin()), nil
 }

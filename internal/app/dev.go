@@ -14,6 +14,8 @@ func (a *App) DenyDev(s *gateway.Session) *policy.Denial {
 		return &policy.Denial{Reason: policy.Closed, Detail: "developer tools exist only on stdio"}
 	case !m.Dev.Enabled:
 		return &policy.Denial{Reason: policy.Closed, Detail: "dev.enabled is false"}
+	case s.Caller().ReadOnly:
+		return policy.DenyWrite()
 	case !s.Caller().IsAdmin(m):
 		return &policy.Denial{Reason: policy.Admin, Detail: fmt.Sprintf("developer tools need the program %q", m.Settings.AdminProgram)}
 	}

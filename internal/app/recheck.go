@@ -15,6 +15,9 @@ import (
 // A claim is what a session rests on.
 type claim struct {
 	login, client string
+	// person, unless "", is the auth.Person that the user must still be.
+	person   string
+	readOnly bool
 	// mayBeLocal makes it the local caller's, where the manifest has never had users.
 	mayBeLocal bool
 	// credential, unless nil, fails with auth.ErrBadCredential once what was presented no longer holds.
@@ -38,11 +41,25 @@ func (a *App) sessionOf(ctx context.Context, now *loaded, c claim) (*gateway.Ses
 }
 
 func (a *App) lookUp(ctx context.Context, now *loaded, c claim) (*gateway.Session, error) {
+	caller, err := a.callerOf(ctx, now, c)
+	switch {
+	case err != nil:
+		return nil, err
+	case !auth.IsOf(c.person, caller.ID):
+		caller = &policy.Caller{}
+	case c.readOnly:
+		narrowed := *caller
+		narrowed.ReadOnly, caller = true, &narrowed
+	}
+	return now.As(caller, c.client), nil
+}
+
+func (a *App) callerOf(ctx context.Context, now *loaded, c claim) (*policy.Caller, error) {
 	switch {
 	case c.mayBeLocal && !a.hadUsers.Load():
-		return now.As(policy.Local(now.Manifest()), c.client), nil
+		return policy.Local(now.Manifest()), nil
 	case now.directory == nil:
-		return now.As(policy.Static(now.Manifest(), c.login), c.client), nil
+		return policy.Static(now.Manifest(), c.login), nil
 	}
 	caller, err := now.directory.Caller(ctx, c.login)
 	if errors.Is(ctx.Err(), context.Canceled) {
@@ -51,7 +68,7 @@ func (a *App) lookUp(ctx context.Context, now *loaded, c claim) (*gateway.Sessio
 		a.Log.Error("cannot look the caller up", "login", c.login, "error", err)
 		return nil, errNoCaller
 	}
-	return now.As(caller, c.client), nil
+	return caller, nil
 }
 
 var errCredentialUnchecked = &refusal.Error{Code: refusal.Unavailable, Message: "Your token could not be checked in the state database, so nothing was done. " +

@@ -2,6 +2,7 @@ package auth
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -17,14 +18,18 @@ type Client struct {
 	state.Client
 	// Name is what the audit calls it.
 	Name string `json:"name"`
-	// Status is revoked until a token gets in after the revocation, or someone allows the client; else active.
-	Status string `json:"status"`
+	// Status, for a provider's client, is revoked until a token gets in after the revocation, or someone allows it.
+	Status Status `json:"status"`
+	// Granted is set if its tokens are Postern's own, by its user's consent. Only such a one has the rest.
+	Granted  bool   `json:"granted,omitempty"`
+	ReadOnly bool   `json:"read_only,omitempty"`
+	UserID   string `json:"-"`
 }
 
 func clientOf(c state.Client) Client {
-	listed := Client{Client: c, Name: ClientName(c.ID), Status: "active"}
+	listed := Client{Client: c, Name: ClientName(c.ID), Status: Active}
 	if !c.RevokedAt.IsZero() && c.AllowedAt.IsZero() && !c.NewestToken.After(c.RevokedAt) {
-		listed.Status = "revoked"
+		listed.Status = Revoked
 	}
 	return listed
 }
@@ -39,15 +44,15 @@ func checkClient(client *state.Client, c *Credential) error {
 	case client == nil || client.RevokedAt.IsZero():
 		return nil
 	case c.IssuedAt.IsZero():
-		return BadCredential("the client has been revoked, and the token has no iat to show that it is newer")
+		return EndedCredential("the client has been revoked, and the token has no iat to show that it is newer")
 	case !isLater(c.IssuedAt, client.RevokedAt):
-		return BadCredential("the token was issued before its client was revoked")
+		return EndedCredential("the token was issued before its client was revoked")
 	case !client.AllowedAt.IsZero(), isLater(c.AuthTime, client.RevokedAt):
 		return nil
 	case !client.ConfirmedAt.IsZero() && isLater(c.IssuedAt, client.ConfirmedAt): // until then, a refresh still worked
 		return nil
 	}
-	return BadCredential("the client has been revoked, and the user has not signed in since")
+	return EndedCredential("the client has been revoked, and the user has not signed in since")
 }
 
 // CheckClient decides on the credential of an OAuth token whose signature and claims are good, and notes
@@ -55,7 +60,7 @@ func checkClient(client *state.Client, c *Credential) error {
 func (r Registry) CheckClient(ctx context.Context, c *Credential) error {
 	key, now := state.KeyOf(c.Login, c.OAuthClient), time.Now()
 	if !now.Before(c.Expires) {
-		return BadCredential("the token has expired")
+		return errExpired
 	}
 	client, err := r.Store.Client(ctx, key)
 	if err == nil && client == nil {
@@ -86,12 +91,29 @@ func (r Registry) Clients(ctx context.Context, user string) ([]Client, error) {
 			listed = append(listed, clientOf(client))
 		}
 	}
-	return listed, r.fault(err)
+	if err != nil {
+		return nil, r.fault(err)
+	}
+	grants, err := r.Store.Grants(ctx, user)
+	return append(listed, grantedClients(grants, time.Now())...), r.fault(err)
 }
 
-// RevokeClient blocks a user's client, and then tells the provider if the manifest has a command for
-// that. It reports whether the provider confirmed. After ErrProvider the block holds all the same.
-func (r Registry) RevokeClient(ctx context.Context, user, id string) (confirmed bool, err error) {
+// RevokeClient ends a user's grants to a client, by its id or its name. If it has none, it blocks the provider's client
+// with that id, and tells the provider if the manifest has a command for that. It reports whether no token of the client
+// is left to refresh. After ErrProvider the block holds all the same.
+func (r Registry) RevokeClient(ctx context.Context, user, id string) (final bool, err error) {
+	granted, _, err := r.revokeGrants(ctx, user, func(g *state.Grant) bool { return g.Client == id || g.Name == id })
+	if err != nil {
+		return false, err
+	}
+	final, err = r.blockClient(ctx, user, id)
+	if granted > 0 && errors.Is(err, ErrNoMatch) {
+		return true, nil
+	}
+	return final, err
+}
+
+func (r Registry) blockClient(ctx context.Context, user, id string) (confirmed bool, err error) {
 	key := state.KeyOf(user, id)
 	var line time.Time
 	for moved := false; !moved; { // again, if another revocation came between

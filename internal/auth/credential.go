@@ -3,6 +3,7 @@
 package auth
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,8 +21,11 @@ import (
 type Credential struct {
 	// Client is the assistant's name in the audit trails.
 	Login, Client string
-	TokenID       string // "" for OAuth
-	OAuthClient   string // the whole client id; "" for a Postern token
+	// One of these is set: for a token that Postern issued to a user, for one that it granted to a client, or for a provider's.
+	TokenID, GrantID, OAuthClient string
+	// UserID, unless "", is the Person whose it is.
+	UserID   string
+	ReadOnly bool
 	// IssuedAt and AuthTime are zero where an OAuth token does not give them.
 	IssuedAt, AuthTime, Expires time.Time
 	// Checked is a time at which it had not been revoked.
@@ -32,12 +36,22 @@ var (
 	// ErrBadCredential is wrapped with a cause that is safe to log. Any other error means that the
 	// credential could not be checked: the request is refused, and the credential is not to blame.
 	ErrBadCredential = errors.New("bad credential")
+	// ErrEnded is an ErrBadCredential that was good once, and so is no guess.
+	ErrEnded = fmt.Errorf("%w", ErrBadCredential)
 	// ErrNoMatch means that there was nothing to revoke or to allow.
 	ErrNoMatch = errors.New("nothing matched")
 )
 
 // BadCredential returns ErrBadCredential with a cause.
 func BadCredential(cause string) error { return fmt.Errorf("%w: %s", ErrBadCredential, cause) }
+
+// EndedCredential returns ErrEnded with a cause.
+func EndedCredential(cause string) error { return fmt.Errorf("%w: %s", ErrEnded, cause) }
+
+var (
+	errUnknown = BadCredential("the token is unknown")
+	errExpired = EndedCredential("the token has expired")
+)
 
 // useInterval is the least time between two writes of a credential's last use.
 const useInterval = time.Minute
@@ -59,7 +73,11 @@ func (r Registry) Recheck(ctx context.Context, c *Credential) error {
 		return checkToken(token, time.Now())
 	}
 	if !time.Now().Before(c.Expires) {
-		return BadCredential("the token has expired")
+		return errExpired
+	}
+	if c.GrantID != "" {
+		g, err := r.Store.Grant(ctx, c.GrantID)
+		return cmp.Or(r.fault(err), checkGrant(g, time.Now()))
 	}
 	client, err := r.Store.Client(ctx, state.KeyOf(c.Login, c.OAuthClient))
 	if err != nil {
@@ -73,6 +91,9 @@ func (c *Credential) Origin() string {
 	if c.TokenID != "" {
 		return c.TokenID
 	}
+	if c.GrantID != "" {
+		return grantOrigin + c.GrantID
+	}
 	return fmt.Sprintf("%s@%d", state.KeyOf(c.Login, c.OAuthClient), c.IssuedAt.Unix())
 }
 
@@ -81,6 +102,10 @@ func (c *Credential) Origin() string {
 func (r Registry) IsRevoked(ctx context.Context, origin string) (bool, error) {
 	if origin == "" {
 		return false, nil
+	}
+	if id, ok := strings.CutPrefix(origin, grantOrigin); ok {
+		g, err := r.Store.Grant(ctx, id)
+		return g == nil || !g.RevokedAt.IsZero(), r.fault(err)
 	}
 	key, issued, isOAuth := strings.Cut(origin, "@")
 	if !isOAuth {

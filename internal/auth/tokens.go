@@ -35,27 +35,41 @@ var (
 type TokenRequest struct {
 	User, App, Prefix string
 	TTL               time.Duration
+	ReadOnly          bool
+	// UserID is the user's own, or "".
+	UserID string
 }
 
-// Token is an entry of a listing. Its Status is active, expired or revoked.
+// Token is an entry of a listing.
 type Token struct {
 	state.Token
-	Status string `json:"status"`
+	Status Status `json:"status"`
 }
 
-func statusOf(t *state.Token, now time.Time) string {
+// Status says whether a token or a client works.
+type Status string
+
+// The statuses. One is Orphaned while its user is removed or inactive, or another person has the login.
+const (
+	Active   Status = "active"
+	Expired  Status = "expired"
+	Revoked  Status = "revoked"
+	Orphaned Status = "orphaned"
+)
+
+func statusOf(revoked, expires, now time.Time) Status {
 	switch {
-	case !t.RevokedAt.IsZero():
-		return "revoked"
-	case !now.Before(t.ExpiresAt):
-		return "expired"
+	case !revoked.IsZero():
+		return Revoked
+	case !now.Before(expires):
+		return Expired
 	}
-	return "active"
+	return Active
 }
 
-// hashOf needs no salt or stretching, since a token is 256 random bits.
-func hashOf(token string) string {
-	sum := sha256.Sum256([]byte(token))
+// Hash is what is kept of a secret. It needs no salt or stretching, since each is at least 128 random bits.
+func Hash(secret string) string {
+	sum := sha256.Sum256([]byte(secret))
 	return hex.EncodeToString(sum[:])
 }
 
@@ -74,15 +88,15 @@ func (r Registry) Issue(ctx context.Context, req TokenRequest) (string, Token, e
 	secret := make([]byte, secretBytes)
 	_, _ = rand.Read(secret) // it never fails
 	text, now := prefix+hex.EncodeToString(secret), time.Now().UTC()
-	token := state.Token{ID: serial.New(), User: req.User, App: req.App, IssuedAt: now, ExpiresAt: now.Add(ttl)}
-	err := r.Store.AddToken(ctx, hashOf(text), token)
+	token := state.Token{ID: serial.New(), User: req.User, App: req.App, IssuedAt: now, ExpiresAt: now.Add(ttl), ReadOnly: req.ReadOnly, UserID: Person(req.UserID)}
+	err := r.Store.AddToken(ctx, Hash(text), token)
 	if err == nil { // a token that the audit does not know of is never shown
 		err = r.Store.Record(ctx, tokenEvent(state.TokenIssued, token))
 	}
 	if err != nil {
 		return "", Token{}, r.fault(err)
 	}
-	return text, Token{token, statusOf(&token, now)}, nil
+	return text, Token{token, Active}, nil
 }
 
 func tokenEvent(kind state.EventKind, t state.Token) state.Event {
@@ -102,7 +116,7 @@ func IsToken(bearer string) bool {
 // CheckToken returns the credential of a Postern token, and notes its use.
 func (r Registry) CheckToken(ctx context.Context, bearer string) (*Credential, error) {
 	now := time.Now()
-	token, err := r.Store.TokenByHash(ctx, hashOf(bearer))
+	token, err := r.Store.TokenByHash(ctx, Hash(bearer))
 	if err != nil {
 		return nil, r.fault(err)
 	}
@@ -110,23 +124,38 @@ func (r Registry) CheckToken(ctx context.Context, bearer string) (*Credential, e
 		return nil, err
 	}
 	if now.Sub(token.LastUsed) >= useInterval {
-		ctx, cancel := context.WithTimeout(ctx, touchPatience)
-		defer cancel()
-		if err := r.Store.TouchToken(ctx, token.ID, now); err != nil {
-			r.Log.Warn("the state database did not take a token's last use", "token", token.ID, "error", err)
-		}
+		r.touch(ctx, token.ID, now, r.Store.TouchToken)
 	}
-	return &Credential{Login: token.User, Client: token.App, TokenID: token.ID, IssuedAt: token.IssuedAt, Expires: token.ExpiresAt, Checked: now}, nil
+	return &Credential{
+		Login: token.User, UserID: token.UserID, Client: token.App, TokenID: token.ID, ReadOnly: token.ReadOnly, IssuedAt: token.IssuedAt, Expires: token.ExpiresAt, Checked: now,
+	}, nil
+}
+
+// touch notes a use, which no request fails for.
+func (r Registry) touch(ctx context.Context, id string, now time.Time, note func(context.Context, string, time.Time) error) {
+	ctx, cancel := context.WithTimeout(ctx, touchPatience)
+	defer cancel()
+	if err := note(ctx, id, now); err != nil {
+		r.Log.Warn("the state database did not take a token's last use", "token", id, "error", err)
+	}
+}
+
+// Bind makes a token that is no Person's yet that of the user with an id.
+func (r Registry) Bind(ctx context.Context, c *Credential, id string) error {
+	if c.TokenID == "" || c.UserID != "" || id == "" {
+		return nil
+	}
+	return r.fault(r.Store.BindToken(ctx, state.Token{ID: c.TokenID, App: c.Client, UserID: Person(id)}))
 }
 
 func checkToken(t *state.Token, now time.Time) error {
 	switch {
 	case t == nil:
-		return BadCredential("the token is unknown")
+		return errUnknown
 	case !t.RevokedAt.IsZero():
-		return BadCredential("the token has been revoked")
+		return EndedCredential("the token has been revoked")
 	case !now.Before(t.ExpiresAt):
-		return BadCredential("the token has expired")
+		return errExpired
 	}
 	return nil
 }
@@ -137,7 +166,7 @@ func (r Registry) Tokens(ctx context.Context, user string) ([]Token, error) {
 	listed, now := []Token{}, time.Now()
 	for _, token := range all {
 		if user == "" || token.User == user {
-			listed = append(listed, Token{token, statusOf(&token, now)})
+			listed = append(listed, Token{token, statusOf(token.RevokedAt, token.ExpiresAt, now)})
 		}
 	}
 	return listed, r.fault(err)
@@ -171,7 +200,7 @@ func (r Registry) revokeTokens(ctx context.Context, which string, matches func(T
 			return ended, r.fault(err)
 		} else if done {
 			r.audit(ctx, tokenEvent(state.TokenRevoked, token.Token))
-			token.RevokedAt, token.Status = now, "revoked"
+			token.RevokedAt, token.Status = now, Revoked
 			ended = append(ended, token)
 		}
 	}

@@ -40,6 +40,8 @@ var kinds = []kind{
 	{string(state.TokenRevoked), "Token revoked", "plain"},
 	{string(state.ClientRevoked), "Client revoked", "plain"},
 	{string(state.ClientAllowed), "Client allowed", "plain"},
+	{string(state.ClientGranted), "Assistant connected", "plain"},
+	{string(state.TokenReused), "Token used twice", "bad"},
 	{string(state.Pruned), "Pruned", "plain"},
 	{string(state.SavedQuery), "Read by saved query", "plain"},
 	{string(state.SQLQuery), "Read by SQL", "plain"},

@@ -52,13 +52,13 @@ func showableError(err error) error {
 }
 
 func showConnections(v *request) (page, error) {
-	m, registry := v.session.Manifest(), v.app.Credentials()
+	m := v.session.Manifest()
 	p := &connectionsPage{Search: v.formValue("search"), HasUsers: m.HasUsers(), HasOAuth: m.Auth.OAuth != nil, Days: m.Settings.TokenTTLDays}
-	tokens, err := registry.Tokens(v.ctx, v.owner())
+	tokens, err := v.app.Tokens(v.ctx, v.owner())
 	if err != nil {
 		return p, showableError(err)
 	}
-	clients, err := registry.Clients(v.ctx, v.owner())
+	clients, err := v.app.Clients(v.ctx, v.owner())
 	if err != nil {
 		return p, showableError(err)
 	}

@@ -144,7 +144,7 @@ func (db *DB) createApart(ctx context.Context, t *OwnTable) error {
 	}
 	c := &Conn{DB: db, conn: conn}
 	// Someone may have made it since the catalog was read, for an account that may not.
-	if _, err := c.Value(ctx, NewSQL(c, "SELECT 1 FROM ", t.Name, " LIMIT 0")); err == nil {
+	if there, _ := c.HasOwnTable(ctx, t); there {
 		return nil
 	}
 	return c.Run(ctx, t.DDL(c)[0])
@@ -192,4 +192,11 @@ func (t *OwnTable) check(live *catalog.Table) error {
 		}
 	}
 	return nil
+}
+
+// HasOwnTable reports whether the account can read one of Postern's tables now, whoever has just created it. MySQL does
+// not tell a missing table from a forbidden one.
+func (c *Conn) HasOwnTable(ctx context.Context, t *OwnTable) (bool, error) {
+	fault, err := c.Probe(ctx, NewSQL(c, "SELECT 1 FROM ", t.Name, " LIMIT 0"), func([]value.Value) {}, SchemaChanged, Forbidden)
+	return fault == nil && err == nil, err
 }

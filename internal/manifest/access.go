@@ -18,6 +18,7 @@ func (l *loader) checkAccess() {
 	l.checkTeams()
 	l.checkIdentity()
 	l.checkOAuth()
+	l.checkLogin()
 	groups, tools := spellingsOf(m.Groups), sync.OnceValue(func() spellings { return spellingsOf(m.tools) })
 	for _, login := range slices.Sorted(maps.Keys(m.Users)) {
 		for i, group := range m.Users[login].Groups {

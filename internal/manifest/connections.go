@@ -47,8 +47,6 @@ func (l *loader) connections() {
 	} else {
 		m.Settings.State = l.fileDSN("settings.state", m.Settings.State)
 	}
-	slices.Sort(m.variables)
-	m.variables = slices.Compact(m.variables)
 }
 
 // checkConnectionName refuses a DSN written where a name belongs, since names appear in messages.
@@ -77,24 +75,44 @@ func (l *loader) fileDSN(path, text string) string {
 
 // resolveDSN returns a DSN in normal form, or a sentence on why it has none.
 func (l *loader) resolveDSN(text, dir string, expand bool) (address, fault string) {
-	var unset []string
 	if expand {
-		text = variable().ReplaceAllStringFunc(text, func(match string) string {
-			name := VariableIn(match)
-			value, ok := l.opts.Getenv(name)
-			if !ok {
-				unset = append(unset, name)
-			}
-			l.m.variables = append(l.m.variables, name)
-			return value
-		})
+		text, fault = l.expand(text)
 	}
-	if len(unset) > 0 {
-		return "", fmt.Sprintf("Not set in the environment: %s.", strings.Join(unset, ", "))
+	if fault != "" {
+		return "", fault
 	}
 	address, err := dsn.Resolve(text, dir)
 	if err != nil {
 		return "", fmt.Sprintf("Expected a SQLite path, postgres://… or mysql://…, but %v.", err)
 	}
 	return address, ""
+}
+
+// expand fills in a text's variables. fault, unless "", names those that are not set.
+func (l *loader) expand(text string) (_, fault string) {
+	var unset []string
+	text = variable().ReplaceAllStringFunc(text, func(match string) string {
+		name := VariableIn(match)
+		value, ok := l.opts.Getenv(name)
+		if !ok {
+			unset = append(unset, name)
+		}
+		if at, known := slices.BinarySearch(l.m.variables, name); !known {
+			l.m.variables = slices.Insert(l.m.variables, at, name)
+		}
+		return value
+	})
+	if len(unset) > 0 {
+		fault = fmt.Sprintf("Not set in the environment: %s.", strings.Join(unset, ", "))
+	}
+	return text, fault
+}
+
+// fillIn expands the text at a path.
+func (l *loader) fillIn(path string, text *string) {
+	expanded, fault := l.expand(*text)
+	if fault != "" {
+		l.fail(path, "%s", fault)
+	}
+	*text = expanded
 }

@@ -39,6 +39,16 @@ var descriptions = map[string]string{
 	"Auth.local_user":   "The caller on stdio when --user names none.",
 	"Auth.oauth":        "The provider whose access tokens the HTTP server accepts.",
 
+	"Auth.login":                 "The OpenID Connect provider at which people sign in, so that Postern itself issues their assistants' tokens.",
+	"Login.issuer":               "The provider's URL, exactly as its ID tokens spell it in iss.",
+	"Login.client_id":            "The id of the web client that is registered there, with Postern's /oauth/callback as its redirect URI.",
+	"Login.client_secret":        "That client's secret, best as ${VARIABLE}.",
+	"Login.user_claim":           "The claim that holds the user's login. By default, sub.",
+	"Login.scopes":               "What to ask the provider for. By default, openid and what the claim needs.",
+	"Login.redirect_schemes":     "Schemes of applications' own, such as cursor, at which a client may take its code.",
+	"Login.access_token_seconds": "How long an access token lasts: 1 to 3600, and 900 by default.",
+	"Login.grant_days":           "How long until a user must sign in again: 1 to 365, and 30 by default.",
+
 	"OAuth.issuer":         "The provider's URL, exactly as its tokens spell it in iss.",
 	"OAuth.jwks_url":       "Where its keys are. By default, read from the issuer's metadata.",
 	"OAuth.user_claim":     "The claim that holds the user's login. By default, sub.",

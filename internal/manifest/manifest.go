@@ -89,6 +89,7 @@ type Auth struct {
 	TokenPrefix string `json:"token_prefix"`
 	LocalUser   string `json:"local_user"`
 	OAuth       *OAuth `json:"oauth"` // nil without a provider
+	Login       *Login `json:"login"` // nil without a sign-in of Postern's own
 }
 
 // User is a caller declared in the manifest.

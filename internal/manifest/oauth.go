@@ -41,18 +41,22 @@ func (l *loader) checkOAuth() {
 	if o.UserClaim == "" {
 		o.UserClaim = "sub"
 	}
-	switch err := CheckProviderURL(o.Issuer); {
-	case o.Issuer == "":
-		l.fail("auth.oauth", `OAuth needs "issuer", the provider's URL exactly as its tokens spell it in "iss".`)
-	case err != nil:
-		l.fail("auth.oauth.issuer", "The issuer %v.", err)
-	case strings.ContainsAny(o.Issuer, "?#"):
-		l.fail("auth.oauth.issuer", "The issuer must have no query or fragment.")
-	}
+	l.checkIssuer("auth.oauth", o.Issuer)
 	if err := CheckProviderURL(o.JWKSURL); err != nil && o.JWKSURL != "" {
 		l.fail("auth.oauth.jwks_url", "The address of the keys %v.", err)
 	}
 	if len(o.RevokeCommand) > 0 && o.RevokeCommand[0] == "" {
 		l.fail("auth.oauth.revoke_command", "The command must start with a program.")
+	}
+}
+
+func (l *loader) checkIssuer(path, issuer string) {
+	switch err := CheckProviderURL(issuer); {
+	case issuer == "":
+		l.fail(path, `OAuth needs "issuer", the provider's URL exactly as its tokens spell it in "iss".`)
+	case err != nil:
+		l.fail(path+".issuer", "The issuer %v.", err)
+	case strings.ContainsAny(issuer, "?#"):
+		l.fail(path+".issuer", "The issuer must have no query or fragment.")
 	}
 }

@@ -21,10 +21,8 @@ type Claims struct {
 
 // read checks the payload of a token whose signature is good.
 func (v *Verifier) read(payload jwt.MapClaims, audience string, now time.Time) (Claims, error) {
-	c := Claims{
-		Login:    text(payload[v.userClaim]),
-		ClientID: cmp.Or(text(payload["client_id"]), text(payload["azp"]), text(payload["cid"])),
-	}
+	login, noUser := userOf(payload, v.userClaim)
+	c := Claims{Login: login, ClientID: cmp.Or(text(payload["client_id"]), text(payload["azp"]), text(payload["cid"]))}
 	var notBefore time.Time
 	for name, into := range map[string]*time.Time{"exp": &c.Expires, "nbf": &notBefore, "iat": &c.IssuedAt, "auth_time": &c.AuthTime} {
 		var ok bool
@@ -44,16 +42,14 @@ func (v *Verifier) read(payload jwt.MapClaims, audience string, now time.Time) (
 	case c.Expires.IsZero():
 		reason = "it has no expiry"
 	case !now.Before(c.Expires):
-		reason = "it has expired"
+		return Claims{}, ErrExpired
 	// A date in the future would also outlive a revocation.
 	case notBefore.After(latest) || c.IssuedAt.After(latest) || c.AuthTime.After(latest):
 		reason = "it is not valid yet"
 	case text(payload["sub"]) == "":
 		reason = "it has no subject"
-	case c.Login == "":
-		reason = fmt.Sprintf("it has no %s claim to name the user", v.userClaim)
-	case v.userClaim == "email" && payload["email_verified"] != true && payload["email_verified"] != "true":
-		reason = "its email_verified is not true"
+	case noUser != nil:
+		return Claims{}, noUser
 	case c.ClientID == "":
 		reason = "it names no client in client_id, azp or cid, so it could not be revoked"
 	case payload["cnf"] != nil:
@@ -62,6 +58,18 @@ func (v *Verifier) read(payload jwt.MapClaims, audience string, now time.Time) (
 		return c, nil
 	}
 	return Claims{}, invalid(reason)
+}
+
+// userOf returns the login in a claim.
+func userOf(payload jwt.MapClaims, claim string) (string, error) {
+	switch login := text(payload[claim]); {
+	case login == "":
+		return "", invalid(fmt.Sprintf("it has no %s claim to name the user", claim))
+	case claim == "email" && payload["email_verified"] != true && payload["email_verified"] != "true":
+		return "", invalid("its email_verified is not true")
+	default:
+		return login, nil
+	}
 }
 
 // text returns a string, or a number's own digits, and "" for anything else.

@@ -20,6 +20,9 @@ import (
 // could not be fetched, and says nothing about the token.
 var ErrInvalid = errors.New("invalid access token")
 
+// ErrExpired is the ErrInvalid after which a client refreshes.
+var ErrExpired = invalid("it has expired")
+
 const (
 	maxTokenBytes = 16 << 10
 	// clockSkew is how far the provider's clock may run ahead. Expiry gets no such grace.
@@ -47,8 +50,17 @@ func New(config manifest.OAuth) *Verifier {
 // Verify checks that bearer is a current token that the provider issued for audience.
 // Its errors repeat nothing from the token, so they may be logged and sent.
 func (v *Verifier) Verify(ctx context.Context, bearer, audience string) (Claims, error) {
+	payload, err := v.parse(ctx, bearer)
+	if err != nil {
+		return Claims{}, err
+	}
+	return v.read(payload, audience, time.Now())
+}
+
+// parse returns the payload of a JWT that the provider has signed.
+func (v *Verifier) parse(ctx context.Context, bearer string) (jwt.MapClaims, error) {
 	if len(bearer) > maxTokenBytes {
-		return Claims{}, invalid("it is over 16 KiB")
+		return nil, invalid("it is over 16 KiB")
 	}
 	var keyErr error
 	payload := jwt.MapClaims{}
@@ -57,15 +69,18 @@ func (v *Verifier) Verify(ctx context.Context, bearer, audience string) (Claims,
 		set.Keys, keyErr = v.keysFor(ctx, token)
 		return set, keyErr
 	}, jwt.WithJSONNumber(), jwt.WithStrictDecoding(), jwt.WithoutClaimsValidation())
+	expires, _ := instant(payload["exp"])
 	switch {
+	case !expires.IsZero() && !time.Now().Before(expires): // whose key may have been withdrawn since
+		return nil, ErrExpired
 	case keyErr != nil:
-		return Claims{}, keyErr
+		return nil, keyErr
 	case errors.Is(err, jwt.ErrTokenSignatureInvalid):
-		return Claims{}, invalid("its signature is wrong")
+		return nil, invalid("its signature is wrong")
 	case err != nil:
-		return Claims{}, invalid("it is not a signed JWT")
+		return nil, invalid("it is not a signed JWT")
 	}
-	return v.read(payload, audience, time.Now())
+	return payload, nil
 }
 
 // keysFor returns the provider's keys that may have signed token. The header only chooses among them:

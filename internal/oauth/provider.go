@@ -1,6 +1,7 @@
 package oauth
 
 import (
+	"bytes"
 	"context"
 	"crypto"
 	"crypto/ecdsa"
@@ -65,11 +66,11 @@ func checkLink(from, to string) error {
 func (p *provider) fetchKeys(ctx context.Context) ([]key, error) {
 	address := p.jwksURL
 	if address == "" {
-		var err error
-		address, err = p.discover(ctx)
+		about, err := p.discover(ctx, "jwks_uri")
 		if err != nil {
 			return nil, err
 		}
+		address = about.Keys
 	}
 	set, err := get[struct {
 		Keys []json.RawMessage `json:"keys"`
@@ -110,11 +111,34 @@ func signingKey(raw json.RawMessage) (k key, ok bool) {
 	return key{about.KID, string(about.ALG), jwk.Key()}, ok
 }
 
-// discover returns the address of the keys, from the first metadata document that names this issuer.
-func (p *provider) discover(ctx context.Context) (string, error) {
+// metadata is what a provider publishes of itself.
+type metadata struct {
+	Issuer        string   `json:"issuer"`
+	Keys          string   `json:"jwks_uri"`
+	Authorization string   `json:"authorization_endpoint"`
+	Token         string   `json:"token_endpoint"`
+	UserInfo      string   `json:"userinfo_endpoint"`
+	AuthMethods   []string `json:"token_endpoint_auth_methods_supported"`
+	SendsIssuer   bool     `json:"authorization_response_iss_parameter_supported"`
+}
+
+// check refuses metadata that lacks one of some links, or has one that is less safe than its own address.
+func (m metadata) check(address string, needed []string) error {
+	for name, link := range map[string]string{"jwks_uri": m.Keys, "authorization_endpoint": m.Authorization, "token_endpoint": m.Token, "userinfo_endpoint": m.UserInfo} {
+		if link == "" && slices.Contains(needed, name) {
+			return fmt.Errorf("%s has no %s", address, name)
+		} else if err := checkLink(address, link); err != nil && link != "" {
+			return fmt.Errorf("%s: %w", address, err)
+		}
+	}
+	return nil
+}
+
+// discover returns the first metadata document that names this issuer, and has some links.
+func (p *provider) discover(ctx context.Context, needed ...string) (metadata, error) {
 	issuer, err := url.Parse(p.issuer)
 	if err != nil {
-		return "", err
+		return metadata{}, err
 	}
 	origin, path := issuer.Scheme+"://"+issuer.Host, strings.TrimSuffix(issuer.EscapedPath(), "/")
 	var faults []string
@@ -123,26 +147,18 @@ func (p *provider) discover(ctx context.Context) (string, error) {
 		origin + "/.well-known/openid-configuration" + path,
 		origin + path + "/.well-known/openid-configuration",
 	}) {
-		metadata, err := get[struct {
-			Issuer  string `json:"issuer"`
-			JWKSURI string `json:"jwks_uri"`
-		}](ctx, p.client, address)
-		switch {
-		case err != nil:
-		case metadata.Issuer != p.issuer:
-			err = fmt.Errorf("%s names the issuer %.200q, and auth.oauth.issuer is %q", address, metadata.Issuer, p.issuer)
-		case metadata.JWKSURI == "":
-			err = fmt.Errorf("%s has no jwks_uri: set auth.oauth.jwks_url", address)
-		default:
-			err = checkLink(address, metadata.JWKSURI)
-			if err == nil {
-				return metadata.JWKSURI, nil
-			}
-			err = fmt.Errorf("%s: %w", address, err)
+		about, err := get[metadata](ctx, p.client, address)
+		if err == nil && about.Issuer != p.issuer {
+			err = fmt.Errorf("%s names the issuer %.200q, and the manifest's is %q", address, about.Issuer, p.issuer)
+		} else if err == nil {
+			err = about.check(address, needed)
+		}
+		if err == nil {
+			return about, nil
 		}
 		faults = append(faults, err.Error())
 	}
-	return "", errors.New(strings.Join(faults, "; "))
+	return metadata{}, errors.New(strings.Join(faults, "; "))
 }
 
 func get[T any](ctx context.Context, client *http.Client, address string) (document T, err error) {
@@ -164,7 +180,9 @@ func get[T any](ctx context.Context, client *http.Client, address string) (docum
 		return document, fmt.Errorf("%s is over 1 MiB", address)
 	}
 	if err == nil {
-		err = json.Unmarshal(body, &document)
+		decoder := json.NewDecoder(bytes.NewReader(body))
+		decoder.UseNumber()
+		err = decoder.Decode(&document)
 	}
 	if err != nil {
 		return document, fmt.Errorf("reading %s: %w", address, err)

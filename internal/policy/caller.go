@@ -24,6 +24,8 @@ type Caller struct {
 	Attributes map[string]string
 	// Local marks whoever launched a manifest that declares no users.
 	Local bool
+	// ReadOnly is set if they came with a credential that may write nothing.
+	ReadOnly bool
 }
 
 // Local returns the caller of a manifest that declares no users.

@@ -14,6 +14,7 @@ type Reason string
 const (
 	Unauthenticated Reason = "unauthenticated"
 	Floor           Reason = "floor"
+	ReadOnly        Reason = "read-only" // the credential may write nothing
 	Matrix          Reason = "matrix"
 	Allowlist       Reason = "allowlist" // a custom tool whose handler is not listed
 	Admin           Reason = "admin"
@@ -27,6 +28,9 @@ type Denial struct {
 	Detail string
 }
 
+// DenyWrite returns the denial of a tool that writes to a caller who is ReadOnly.
+func DenyWrite() *Denial { return &Denial{ReadOnly, "the token is read-only"} }
+
 // Permit returns nil if the caller may use the tool.
 func Permit(m *manifest.Manifest, c *Caller, tool *manifest.Tool) *Denial {
 	switch {
@@ -36,6 +40,8 @@ func Permit(m *manifest.Manifest, c *Caller, tool *manifest.Tool) *Denial {
 		return &Denial{Floor, "the tool has no program"}
 	case !c.Holds(tool.Program):
 		return &Denial{Floor, fmt.Sprintf("the caller lacks the program %q", tool.Program)}
+	case c.ReadOnly && tool.Writes():
+		return DenyWrite()
 	}
 	for _, group := range c.Groups {
 		if m.Permissions[group][tool.ID] == manifest.Deny {

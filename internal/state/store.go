@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 
 	"github.com/postern/postern/internal/db"
@@ -25,15 +26,13 @@ var formatTable = &db.OwnTable{
 	Key:     "format", AppendOnly: true,
 }
 
-// Tables is every table of the state database.
-var Tables = []*db.OwnTable{formatTable, eventTable, secretTable, approvalTable, tokenTable, clientTable, counterTable}
-
 // Store is the state database. It is created by the first write, and until then reads as empty.
 type Store struct {
 	dsn   string
 	path  string // "" unless it is a SQLite file of Postern's alone
 	pools *db.Pools
 	ready atomic.Bool
+	seen  sync.Map // the later tables that are known to be there
 }
 
 // New returns a manifest's store. It opens nothing.
@@ -107,7 +106,7 @@ func (s *Store) write(ctx context.Context, work func(*db.Conn) error) error {
 func (s *Store) created(ctx context.Context, lend func(*db.DB, context.Context, func(*db.Conn) error) error, work func(*db.Conn) error) error {
 	pool, err := s.pools.Get(s.dsn)
 	if err == nil && (!s.ready.Load() || s.isMissing()) {
-		_, err = s.Create(ctx)
+		_, err = s.create(ctx, firstTables, nil)
 	}
 	if err == nil {
 		err = lend(pool, ctx, work)
@@ -121,6 +120,10 @@ func (s *Store) created(ctx context.Context, lend func(*db.DB, context.Context, 
 
 // Create makes whichever of the Tables are missing, as [db.DB.Ensure] does, and returns their names.
 func (s *Store) Create(ctx context.Context, accounts ...string) (created []string, err error) {
+	return s.create(ctx, Tables, accounts)
+}
+
+func (s *Store) create(ctx context.Context, tables []*db.OwnTable, accounts []string) (created []string, err error) {
 	pool, err := s.pools.Get(s.dsn)
 	if err == nil && s.path != "" {
 		err = createPrivate(s.path)
@@ -136,7 +139,7 @@ func (s *Store) Create(ctx context.Context, accounts ...string) (created []strin
 	if err := pool.With(ctx, check); err != nil {
 		return nil, err
 	}
-	created, err = pool.Ensure(ctx, Tables, accounts...)
+	created, err = pool.Ensure(ctx, tables, accounts...)
 	if err != nil || versioned {
 		return created, err
 	}

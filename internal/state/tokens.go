@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/postern/postern/internal/db"
@@ -27,7 +28,15 @@ type Token struct {
 	ExpiresAt time.Time `json:"expires_at"`
 	LastUsed  time.Time `json:"last_used_at,omitzero"`
 	RevokedAt time.Time `json:"revoked_at,omitzero"`
+	ReadOnly  bool      `json:"read_only,omitempty"`
+	// UserID, unless "", stands for the id that its user had. It is stored behind the app, after a space.
+	UserID string `json:"-"`
 }
+
+// readOnlyMark ends the hash of a read-only token, which a release that would let it write therefore does not find.
+const readOnlyMark = " read-only"
+
+func (t Token) appColumn() string { return strings.TrimSpace(t.App + " " + t.UserID) }
 
 var tokenTable = &db.OwnTable{
 	Name: "postern_tokens",
@@ -41,9 +50,12 @@ var tokenTable = &db.OwnTable{
 
 // AddToken stores a token under the hash of its text.
 func (s *Store) AddToken(ctx context.Context, hash string, t Token) error {
+	if t.ReadOnly {
+		hash += readOnlyMark
+	}
 	return s.write(ctx, func(c *db.Conn) error {
 		insert := db.NewSQL(c, "INSERT INTO postern_tokens (", tokenTable.ColumnList(), ") VALUES (")
-		for _, text := range []string{hash, t.ID, t.User, t.App} {
+		for _, text := range []string{hash, t.ID, t.User, t.appColumn()} {
 			insert.BindText(text).Add(", ")
 		}
 		_, err := c.Exec(ctx, insert.Bind(micros(t.IssuedAt)).Add(", ").Bind(micros(t.ExpiresAt)).Add(", 0, 0)"))
@@ -52,22 +64,30 @@ func (s *Store) AddToken(ctx context.Context, hash string, t Token) error {
 }
 
 // Tokens returns every token, oldest first.
-func (s *Store) Tokens(ctx context.Context) ([]Token, error) { return s.tokensWhere(ctx, "", "") }
+func (s *Store) Tokens(ctx context.Context) ([]Token, error) { return s.tokensWhere(ctx, "") }
 
 // TokenByHash returns a token, or nil.
 func (s *Store) TokenByHash(ctx context.Context, hash string) (*Token, error) {
-	return first(s.tokensWhere(ctx, "hash", hash))
+	return first(s.tokensWhere(ctx, "hash", value.String(hash), value.String(hash+readOnlyMark)))
 }
 
 // Token returns the token with an id, or nil.
 func (s *Store) Token(ctx context.Context, id string) (*Token, error) {
-	return first(s.tokensWhere(ctx, "id", id))
+	return first(s.tokensWhere(ctx, "id", value.String(id)))
 }
 
 // TouchToken notes a use.
 func (s *Store) TouchToken(ctx context.Context, id string, at time.Time) error {
 	_, err := s.change(ctx, func(q *db.SQL) *db.SQL {
 		return q.Add("UPDATE postern_tokens SET used_at = ").Bind(micros(at)).Add(" WHERE id = ").BindText(id)
+	})
+	return err
+}
+
+// BindToken gives a token its UserID, unless it has one.
+func (s *Store) BindToken(ctx context.Context, t Token) error {
+	_, err := s.change(ctx, func(q *db.SQL) *db.SQL {
+		return q.Add("UPDATE postern_tokens SET app = ").BindText(t.appColumn()).Add(" WHERE id = ").BindText(t.ID).Add(" AND app = ").BindText(t.App)
 	})
 	return err
 }
@@ -79,15 +99,16 @@ func (s *Store) RevokeToken(ctx context.Context, id string, at time.Time) (bool,
 	})
 }
 
-func (s *Store) tokensWhere(ctx context.Context, column, text string) (all []Token, err error) {
+func (s *Store) tokensWhere(ctx context.Context, column string, among ...value.Value) (all []Token, err error) {
 	err = s.readUpgraded(ctx, func(c *db.Conn) error {
 		query := db.NewSQL(c, "SELECT ", tokenTable.ColumnList(), " FROM postern_tokens")
 		if column != "" {
-			query.Add(" WHERE ", column, " = ").BindText(text)
+			query.Add(" WHERE ", column, " IN (").Bind(among...).Add(")")
 		}
 		return c.Query(ctx, query.Add(" ORDER BY id"), func(row []value.Value) error {
+			app, userID, _ := strings.Cut(row[3].String(), " ")
 			all = append(all, Token{
-				ID: row[1].String(), User: row[2].String(), App: row[3].String(),
+				ID: row[1].String(), User: row[2].String(), App: app, UserID: userID, ReadOnly: strings.HasSuffix(row[0].String(), readOnlyMark),
 				IssuedAt: instant(row[4]), ExpiresAt: instant(row[5]), LastUsed: instant(row[6]), RevokedAt: instant(row[7]),
 			})
 			return nil

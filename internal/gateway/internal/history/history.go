@@ -149,7 +149,7 @@ func (q *Search) eventFilter() state.Filter {
 // actKinds lists every kind of event that is not a read.
 var actKinds = []state.EventKind{
 	state.Denied, state.EventKind(journal.OpCustom), state.Approved, state.Rejected, state.Lapsed, state.Pruned,
-	state.TokenIssued, state.TokenRevoked, state.ClientRevoked, state.ClientAllowed,
+	state.TokenIssued, state.TokenRevoked, state.ClientRevoked, state.ClientAllowed, state.ClientGranted, state.TokenReused,
 }
 
 // AddEvents adds the caller's own events, or for an admin or the operator everyone's.
