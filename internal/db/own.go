@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/postern/postern/internal/db/catalog"
+	"github.com/postern/postern/internal/value"
 )
 
 // MaxShortText is the most bytes in a Short column, which every database can index.
