@@ -137,12 +137,11 @@ func (s *Server) WithPassword(text string) string {
 	if s.Database != "" || len(s.Options) > 0 {
 		address += "/" + escape(s.Database)
 	}
-	separator := "?"
+	var options []string
 	for _, name := range slices.Sorted(maps.Keys(s.Options)) {
-		address += separator + escape(name) + "=" + strings.ReplaceAll(escape(s.Options[name]), "%2F", "/")
-		separator = "&"
+		options = append(options, escape(name)+"="+strings.ReplaceAll(escape(s.Options[name]), "%2F", "/"))
 	}
-	return address
+	return strings.TrimSuffix(address+"?"+strings.Join(options, "&"), "?")
 }
 
 func escape(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
