@@ -12,6 +12,7 @@ import (
 
 func newApprove(s *globalFlags) *cobra.Command {
 	var asJSON, reject bool
+	var reason string
 	cmd := &cobra.Command{
 		Use:   "approve [ID]",
 		Short: "List the writes that wait for a person, or decide on one",
@@ -19,11 +20,14 @@ func newApprove(s *globalFlags) *cobra.Command {
 With an ID it shows that write and makes it, as the user who asked. It fails if the rows or the permissions have changed.`,
 		Example: `  postern approve
   postern approve 01jm4x2v9k3c7d8e5fgh
-  postern approve 01jm4x2v9k3c7d8e5fgh --reject --user ana`,
+  postern approve 01jm4x2v9k3c7d8e5fgh --reject --reason "Ask the customer first" --user ana`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if reject && len(args) == 0 {
 				return usageError("--reject needs the ID of a write")
+			}
+			if reason != "" && !reject {
+				return usageError("--reason goes with --reject")
 			}
 			return s.withSession(cmd, func(a *app.App, session *gateway.Session) error {
 				if err := a.CallerProblem(session); err != nil {
@@ -36,7 +40,7 @@ With an ID it shows that write and makes it, as the user who asked. It fails if 
 				case !reject:
 					return approveWaiting(cmd, approver, args[0], asJSON)
 				}
-				err := approver.Reject(cmd.Context(), args[0])
+				err := approver.Reject(cmd.Context(), args[0], reason)
 				if err == nil {
 					printLines(cmd.OutOrStdout(), "Rejected. Nothing was written.")
 				}
@@ -45,6 +49,7 @@ With an ID it shows that write and makes it, as the user who asked. It fails if 
 		},
 	}
 	cmd.Flags().BoolVar(&reject, "reject", false, "refuse the write")
+	cmd.Flags().StringVar(&reason, "reason", "", "with --reject, the `text` that tells the assistant why")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	cmd.MarkFlagsMutuallyExclusive("reject", "json")
 	return cmd

@@ -39,6 +39,9 @@ type PendingWrite struct {
 	// Preview is set if the write is Ready, and Problem if it is not.
 	Preview *Preview `json:"preview,omitempty"`
 	Problem string   `json:"problem,omitempty"`
+	// MayApprove is set if this person can approve it now. Otherwise WhyNot is a sentence for them.
+	MayApprove bool   `json:"may_approve"`
+	WhyNot     string `json:"why_not,omitempty"`
 }
 
 // Outcome is a write that was approved and made.
@@ -80,16 +83,38 @@ func (a Approver) List(ctx context.Context) ([]PendingWrite, error) {
 		if !a.mayDecide(&listed) {
 			continue
 		}
-		entry, err := a.find(ctx, listed.ID)
+		write, err := a.Get(ctx, listed.ID)
 		if errors.Is(err, ErrNotFound) {
 			continue
 		} else if err != nil {
 			return nil, err
 		}
-		write, _ := a.review(ctx, entry) // its Problem says why
 		writes = append(writes, write)
 	}
 	return writes, nil
+}
+
+// Get returns one of the writes of List, or ErrNotFound.
+func (a Approver) Get(ctx context.Context, id string) (PendingWrite, error) {
+	entry, err := a.find(ctx, id)
+	if err != nil {
+		return PendingWrite{}, err
+	}
+	write, err := a.review(ctx, entry)
+	write.MayApprove = err == nil || errors.Is(err, ErrApproved)
+	if !write.MayApprove {
+		write.WhyNot = sentence(err.Error())
+	}
+	return write, nil
+}
+
+// Count returns how many writes List would, without trying any.
+func (a Approver) Count(ctx context.Context) (int, error) {
+	entries, err := a.Person.State().Approvals(ctx)
+	if err != nil {
+		return 0, fmt.Errorf("reading the state database: %w", err)
+	}
+	return len(slices.DeleteFunc(entries, func(entry state.Approval) bool { return !a.mayDecide(&entry) })), nil
 }
 
 // Approve makes a write as its requester, with the rights that they have now. It calls show before
@@ -108,7 +133,7 @@ func (a Approver) Approve(ctx context.Context, id string, show func(PendingWrite
 		if dropped, err := store.DropUndecided(ctx, id); !dropped { // it is someone else's approval that changed the rows
 			return Outcome{}, cmp.Or(err, ErrNotFound)
 		}
-		a.audit(ctx, state.Lapsed, entry)
+		a.audit(ctx, state.Lapsed, entry, "")
 	}
 	if err != nil {
 		return Outcome{}, err
@@ -117,12 +142,16 @@ func (a Approver) Approve(ctx context.Context, id string, show func(PendingWrite
 	if won, err := store.Approve(ctx, id, a.Person.Caller().Login); !won {
 		return Outcome{}, cmp.Or(err, ErrNotFound)
 	}
-	a.audit(ctx, state.Approved, entry)
+	a.audit(ctx, state.Approved, entry, "")
 	return a.execute(ctx, entry)
 }
 
-// Reject drops a write that nobody has approved.
-func (a Approver) Reject(ctx context.Context, id string) error {
+// Reject drops a write that nobody has approved. The reason may be "". It is audited, and the requester's agent is told it.
+func (a Approver) Reject(ctx context.Context, id, reason string) error {
+	reason, err := cleanReason(reason)
+	if err != nil {
+		return err
+	}
 	entry, err := a.find(ctx, id)
 	if err != nil {
 		return err
@@ -133,7 +162,7 @@ func (a Approver) Reject(ctx context.Context, id string) error {
 	if dropped, err := a.Person.State().DropUndecided(ctx, id); !dropped {
 		return cmp.Or(err, ErrNotFound)
 	}
-	a.audit(ctx, state.Rejected, entry)
+	a.audit(ctx, state.Rejected, entry, reason)
 	return nil
 }
 
@@ -156,8 +185,8 @@ func (a Approver) mayDecide(entry *state.Approval) bool {
 	return a.owns(entry) || person.IsAdmin(a.Person.Manifest()) && inTeam
 }
 
-func (a Approver) audit(ctx context.Context, kind state.EventKind, entry *state.Approval) {
-	a.Person.Decided(ctx, kind, entry.Tool, fmt.Sprintf("the write %s of %s", entry.ID, entry.User))
+func (a Approver) audit(ctx context.Context, kind state.EventKind, entry *state.Approval, reason string) {
+	a.Person.Decided(ctx, kind, entry.Brief, fmt.Sprintf("the write %s, asked by %s", entry.ID, entry.User), reason)
 }
 
 func writeOf(entry *state.Approval) PendingWrite {

@@ -85,7 +85,7 @@ func (a Approver) execute(ctx context.Context, entry *state.Approval) (Outcome, 
 		return Outcome{}, fmt.Errorf("%w, and nothing was written again", ErrApproved)
 	}
 	if err != nil {
-		a.audit(ctx, state.Lapsed, entry)
+		a.audit(ctx, state.Lapsed, entry, "")
 		// A custom tool may have done part of its work, and so may an earlier try.
 		if _, refused := errors.AsType[*refusal.Error](err); refused || entry.ApprovedBy != "" {
 			return Outcome{}, a.withCause(errors.New("the approved write failed; `postern audit` shows what was written, if anything"), err, entry)

@@ -59,5 +59,5 @@ func approve(v *request) (notice, error) {
 }
 
 func reject(v *request) (notice, error) {
-	return notice{Text: "Rejected. Nothing was written."}, v.approver().Reject(v.ctx, v.input.Get("id"))
+	return notice{Text: "Rejected. Nothing was written."}, v.approver().Reject(v.ctx, v.input.Get("id"), v.input.Get("reason"))
 }

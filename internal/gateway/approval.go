@@ -20,6 +20,7 @@ import (
 type Unapproved struct {
 	// Tool is the manifest's or a built-in one, also where a compact tool stands for it.
 	Tool, Resource string
+	Table          string // that of the Resource, or of a batch's first step
 	Op             Op
 	Team           *policy.Team // nil unless the call names one
 	// Sample holds the first rows of an import, masked like the preview.

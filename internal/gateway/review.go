@@ -48,7 +48,7 @@ func (s *Session) reviewer() *Session {
 
 // unapproved takes a change back, and returns the error that shows it to a person.
 func (c *call) unapproved(ch *journal.Change, fingerprints []string, takeBack func() error) (err error) {
-	shown := c
+	shown, table := c, ch.View.Entity.Table
 	if reviewer := c.session.reviewer(); reviewer != nil {
 		shown = reviewer.newCall(c.Ctx, c.Tool)
 		shown.ToolName, shown.Conn, shown.Dialect, shown.Schema, shown.Writing = c.ToolName, c.Conn, c.Dialect, c.Schema, true
@@ -56,7 +56,7 @@ func (c *call) unapproved(ch *journal.Change, fingerprints []string, takeBack fu
 	} else {
 		err = takeBack()
 	}
-	u := &Unapproved{Tool: c.ToolName, Team: c.Team, Fingerprint: fingerprints[0], accepted: fingerprints[1:]}
+	u := &Unapproved{Tool: c.ToolName, Table: table, Team: c.Team, Fingerprint: fingerprints[0], accepted: fingerprints[1:]}
 	if err == nil {
 		err = shown.preview(u, ch)
 	}
@@ -154,7 +154,7 @@ func (g *Grant) awaitPerson(ctx context.Context, plan *custom.Call) error {
 	if err != nil {
 		return err
 	}
-	return &Unapproved{Tool: g.tool.ID, Op: journal.OpCustom, Team: s.team, Preview: preview, Shown: preview, Fingerprint: fingerprint}
+	return &Unapproved{Tool: g.tool.ID, Table: g.tool.Table, Op: journal.OpCustom, Team: s.team, Preview: preview, Shown: preview, Fingerprint: fingerprint}
 }
 
 func (c *call) maskForReviewer(plan *custom.Call) error {

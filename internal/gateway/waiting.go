@@ -20,7 +20,7 @@ func (g *Gateway) ApprovalLifetime() time.Duration {
 func (s *Session) QueueForApproval(ctx context.Context, tool string, arguments []byte, u *Unapproved) (state.Approval, error) {
 	entry := state.Approval{
 		ExpiresAt: serial.Stamp(time.Now().Add(s.ApprovalLifetime())), User: s.caller.Login, Client: s.client,
-		Tool: tool, Arguments: string(arguments), Fingerprint: u.Fingerprint, Origin: s.origin,
+		Tool: tool, Arguments: string(arguments), Fingerprint: u.Fingerprint, Origin: s.origin, Brief: u.Brief(),
 	}
 	if u.Team != nil {
 		entry.Team = u.Team.ID
@@ -38,9 +38,12 @@ func (s *Session) QueueForApproval(ctx context.Context, tool string, arguments [
 	return entry, err
 }
 
-// Decided audits the caller's decision on a write. detail holds no value of a row.
-func (s *Session) Decided(ctx context.Context, kind state.EventKind, tool, detail string) {
-	s.audit(ctx, state.Event{Kind: kind, Tool: tool, Detail: detail})
+// Brief returns what may be stored, and audited, of the write.
+func (u *Unapproved) Brief() state.Brief { return state.Brief{Tool: u.Tool, Table: u.Table} }
+
+// Decided audits the caller's decision on a write. detail says who asked, and holds no value of a row.
+func (s *Session) Decided(ctx context.Context, kind state.EventKind, write state.Brief, detail, reason string) {
+	s.audit(ctx, state.Event{Kind: kind, Tool: write.Tool, Table: write.Table, Detail: detail, Reason: reason})
 }
 
 // ErrSpent means that the write of a stored approval has been made before.

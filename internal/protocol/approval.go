@@ -58,7 +58,7 @@ func (h *Handler) call(ctx context.Context, req *mcp.CallToolRequest, session *g
 	if !unapproved {
 		return out, err
 	}
-	q := &question{call: digestOf(params), tool: u.Tool, fingerprint: u.Fingerprint, blocking: !stateless, size: len(params.Arguments)}
+	q := &question{call: digestOf(params), write: u.Brief(), fingerprint: u.Fingerprint, blocking: !stateless, size: len(params.Arguments)}
 	if !h.canElicit(ctx, req) || !h.questions.open(login, q, session.ApprovalLifetime()) {
 		return set.QueueForApproval(ctx, params.Name, params.Arguments, u)
 	}
@@ -90,20 +90,20 @@ func (h *Handler) call(ctx context.Context, req *mcp.CallToolRequest, session *g
 
 // applyAnswer acts on an answer, in a session that was looked up after it came.
 func (h *Handler) applyAnswer(ctx context.Context, params *mcp.CallToolParamsRaw, session *gateway.Session, q *question, answer *mcp.ElicitResult) ([]byte, error) {
-	const how = "asked through the client"
+	how := "asked by " + session.Caller().Login + ", and answered in the client"
 	switch {
 	case answer == nil:
 		return nil, errUnanswered
 	case answer.Action == "cancel":
 		return nil, errDismissed
 	case answer.Action != "accept" || answer.Content["approve"] != true:
-		session.Decided(ctx, state.Rejected, q.tool, how)
+		session.Decided(ctx, state.Rejected, q.write, how, "")
 		return nil, errDeclined
 	}
-	session.Decided(ctx, state.Approved, q.tool, how)
+	session.Decided(ctx, state.Approved, q.write, how, "")
 	out, err := tools.For(h.app, session.Approved(q.fingerprint)).Attempt(ctx, params.Name, params.Arguments)
 	if err != nil {
-		session.Decided(ctx, state.Lapsed, q.tool, how)
+		session.Decided(ctx, state.Lapsed, q.write, how, "")
 	}
 	if _, changed := errors.AsType[*gateway.Unapproved](err); changed {
 		return nil, errChanged

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/postern/postern/internal/state"
 )
 
 // One user's open questions are bounded well below what a transport runs at once, so that calls which
@@ -18,12 +20,13 @@ const maxQuestions, maxBlockedBytes = 16, 2 << 20
 
 // question is a preview that a person has been asked to approve.
 type question struct {
-	token             string // random, and all that the client is given
-	call              [sha256.Size]byte
-	tool, fingerprint string
-	expires           time.Time
-	blocking          bool // a request of size bytes waits for the answer
-	size              int
+	token       string // random, and all that the client is given
+	call        [sha256.Size]byte
+	write       state.Brief
+	fingerprint string
+	expires     time.Time
+	blocking    bool // a request of size bytes waits for the answer
+	size        int
 }
 
 // questions holds the open ones, by login. They end with the process.

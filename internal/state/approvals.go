@@ -1,7 +1,9 @@
 package state
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
@@ -36,6 +38,32 @@ type Approval struct {
 	Origin string
 	// ApprovedBy is set from the decision until the write is known to be made.
 	ApprovedBy string
+	// Brief is stored behind the team. A write that an older release left waiting has none.
+	Brief Brief
+}
+
+// Brief is what is known of a write without trying it again.
+type Brief struct {
+	// Tool is the manifest's or a built-in one, also where a compact tool stands for it. A batch has its first step's Table.
+	Tool  string `json:"tool"`
+	Table string `json:"table,omitempty"`
+	// Approvers are the programs that whoever approves must hold.
+	Approvers []string `json:"approvers,omitempty"`
+}
+
+// MaxReason is the most bytes in the reason for a rejection, which its event holds whole.
+const MaxReason = db.MaxShortText
+
+func (a *Approval) teamAndBrief() string {
+	brief, _ := json.Marshal(a.Brief) // it is only text
+	return a.Team + "\n" + string(brief)
+}
+
+func (a *Approval) splitBrief() {
+	if at := strings.LastIndexByte(a.Team, '\n'); at >= 0 && json.Unmarshal([]byte(a.Team[at:]), &a.Brief) == nil {
+		a.Team = a.Team[:at]
+	}
+	a.Brief.Tool = cmp.Or(a.Brief.Tool, a.Tool)
 }
 
 // approvalTable gives each user MaxApprovals numbered slots. So its key, with no lock, bounds a user's
@@ -76,7 +104,7 @@ func (s *Store) AddApproval(ctx context.Context, a Approval) (Approval, error) {
 				return nil
 			}
 			insert := db.NewSQL(c, "INSERT INTO postern_approvals (", approvalTable.ColumnList(), ") VALUES (").Bind(value.Int(slot))
-			for _, text := range []string{holder, a.ID, a.At, a.ExpiresAt, a.User, db.ShortText(a.Client), a.Team, a.Tool, a.Fingerprint + " " + a.Origin, "", a.Arguments} {
+			for _, text := range []string{holder, a.ID, a.At, a.ExpiresAt, a.User, db.ShortText(a.Client), a.teamAndBrief(), a.Tool, a.Fingerprint + " " + a.Origin, "", a.Arguments} {
 				insert.Add(", ").BindText(text)
 			}
 			if _, err := c.Exec(ctx, insert.Add(")")); !db.Is(err, db.Duplicate) {
@@ -189,6 +217,7 @@ func approvalsWhere(ctx context.Context, c *db.Conn, column, text string) (all [
 			*field = row[i+1].String()
 		}
 		a.Fingerprint, a.Origin, _ = strings.Cut(a.Fingerprint, " ")
+		a.splitBrief()
 		all, slots = append(all, a), append(slots, row[0].Int())
 		return nil
 	})
