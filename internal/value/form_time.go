@@ -108,5 +108,5 @@ func textTime(name string, kind Kind, layout string) *Form {
 			return String(at.Format(layoutDateTime)), ok
 		}
 	}
-	return &Form{Name: name, Kind: kind, Loose: true, Sorts: strings.HasSuffix(layout, "0"), pack: pack, unpack: unpack}
+	return &Form{Name: name, Kind: kind, Loose: true, Sorts: strings.HasSuffix(layout, ".000000"), pack: pack, unpack: unpack}
 }
