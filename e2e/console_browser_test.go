@@ -27,9 +27,8 @@ type chromium struct {
 	folder string // the URL under which the pages are
 }
 
-// openChromium fails the test, at its end, on any request to another origin and any error that the
-// browser logged, such as a breach of the content policy.
-func openChromium(t *testing.T, link string) *chromium {
+// startChromium starts a browser that reaches only loopback.
+func startChromium(t *testing.T) *chromium {
 	options := append(slices.Clone(chromedp.DefaultExecAllocatorOptions[:]), chromedp.ExecPath(testkit.NeedProgram(t, "chromium")),
 		chromedp.DisableGPU, chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
@@ -39,12 +38,18 @@ func openChromium(t *testing.T, link string) *chromium {
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewContext(ctx)
 	t.Cleanup(cancel)
+	return &chromium{t: t, ctx: ctx}
+}
 
+// openChromium fails the test, at its end, on any request to another origin and any error that the
+// browser logged, such as a breach of the content policy.
+func openChromium(t *testing.T, link string) *chromium {
+	b := startChromium(t)
+	ctx := b.ctx
 	origin, _, _ := strings.Cut(link, "sign-in")
 	var mu sync.Mutex
 	var faults []string
 	var styled bool
-	b := &chromium{t: t, ctx: ctx}
 	b.check(chromedp.Listen(ctx, func(event any) {
 		mu.Lock()
 		defer mu.Unlock()

@@ -277,8 +277,8 @@ func TestOAuthAuditNamesAClientByItsHost(t *testing.T) {
 	wireLacks(t, audit, "client.json", "testkit")
 }
 
-// oauthNode starts testdata/node/oauth.js. The function sends it a line, unless that is empty, and returns its next.
-func oauthNode(t *testing.T, login string) func(line string) testkit.JSON {
+// nodeScript starts testdata/node/oauth.js. The function sends it a line, unless that is empty, and returns its next.
+func nodeScript(t *testing.T, args ...string) func(line string) testkit.JSON {
 	node := testkit.NeedProgram(t, "node")
 	dir := filepath.Join("..", "testdata", "node")
 	_, err := os.Stat(filepath.Join(dir, "node_modules", "oidc-provider"))
@@ -286,7 +286,7 @@ func oauthNode(t *testing.T, login string) func(line string) testkit.JSON {
 
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	var stderr strings.Builder
-	cmd := exec.CommandContext(ctx, node, "oauth.js", login)
+	cmd := exec.CommandContext(ctx, node, args...)
 	cmd.Dir, cmd.Stderr, cmd.WaitDelay = dir, &stderr, 10*time.Second
 	stop := func() { cancel(); _ = cmd.Wait() }
 	t.Cleanup(stop)
@@ -309,7 +309,7 @@ func oauthNode(t *testing.T, login string) func(line string) testkit.JSON {
 		}
 		if !lines.Scan() {
 			stop()
-			t.Fatalf("oauth.js ended:\n%s", &stderr)
+			t.Fatalf("%s ended:\n%s", args[0], &stderr)
 		}
 		return testkit.JSON(lines.Text())
 	}
@@ -317,7 +317,7 @@ func oauthNode(t *testing.T, login string) func(line string) testkit.JSON {
 
 func TestOAuthFlowWithTheTypeScriptClient(t *testing.T) {
 	t.Parallel()
-	ask := oauthNode(t, "bo")
+	ask := nodeScript(t, "oauth.js", "bo")
 	s := newOAuthServer(t, ask("").Get("issuer").Str(), "")
 	seen := ask(s.URL)
 

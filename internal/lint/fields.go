@@ -68,7 +68,7 @@ func Fits(f *manifest.Field, c *catalog.Column, dsn string) bool {
 
 // looseKinds holds, for a column's kind, the others that it can carry where types are loose.
 var looseKinds = map[value.Kind][]value.Kind{
-	value.Text:     {value.Date, value.Time, value.DateTime, value.Instant, value.JSON, value.Array, value.Decimal, value.Integer},
+	value.Text:     {value.Date, value.Time, value.DateTime, value.Instant, value.JSON, value.Array, value.Decimal},
 	value.Integer:  {value.Boolean},
 	value.Float:    {value.Decimal},
 	value.Decimal:  {value.Float, value.Boolean},
@@ -89,6 +89,8 @@ func isSound(declared, column value.Type, loose bool) bool {
 		return declared.Form.Fits(column, loose)
 	case declared.Kind == column.Kind, either(value.Text, value.UUID), declared.Kind == value.Integer && column.Kind == value.Boolean:
 		return true
+	case declared.Kind == value.Integer && column.Kind == value.Text: // as an import of a CSV file leaves it
+		return loose && column.Length == 0
 	case either(value.Integer, value.Decimal):
 		return declared.Scale == 0 && column.Scale == 0
 	}
