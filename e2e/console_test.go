@@ -233,7 +233,7 @@ func TestConsoleCredentials(t *testing.T) {
 	token := consoleFind(t, issued.text, `value="(mcp_\w+)"`)
 	wireLacks(t, issued.url+v.do("GET", issued.url, "").text+v.get("activity"), token)
 	stored := approvalState(p, db)
-	guardedSame(t, "tokens", stored.Query("SELECT login, app, (expires_at - issued_at) / 86400000000 FROM postern_tokens"), "ben|laptop|2")
+	guardedSame(t, "tokens", stored.Query("SELECT login, substr(app, 1, 6), (expires_at - issued_at) / 86400000000 FROM postern_tokens"), "ben|laptop|2")
 
 	for _, user := range []string{"ana", "ben"} {
 		id := "https://" + user + ".example/client"

@@ -173,7 +173,7 @@ func TestCellRulesKeepEachTypesMeaning(t *testing.T) {
 }
 
 // sizedByRoom matches a note, and the long text that is cut to leave room for one.
-var sizedByRoom = regexp.MustCompile(`,"note":"[^"]*"|long long[^"]*`)
+var sizedByRoom = regexp.MustCompile(`,"note":"(?:[^"\\]|\\.)*"|long long[^"]*`)
 
 const changesOfIssues = `list_changes {"resource": "issue"}`
 

@@ -59,7 +59,7 @@ func TestSignInWithMCPRemote(t *testing.T) {
 	testkit.Need(t, err == nil, "mcp-remote is not installed: run npm ci --prefix testdata/node")
 	cmd := exec.CommandContext(t.Context(), testkit.NeedProgram(t, "node"), script, s.URL, "--host", "127.0.0.1")
 	cmd.Env = append(os.Environ(), "MCP_REMOTE_CONFIG_DIR="+t.TempDir(), "BROWSER=true", "DISPLAY=", "WAYLAND_DISPLAY=") // so that it opens none
-	stdin, _ := cmd.StdinPipe()                                                                                           // these fail only after Start
+	stdin, _ := cmd.StdinPipe()                                                                                          // these fail only after Start
 	stdout, _ := cmd.StdoutPipe()
 	stderr, _ := cmd.StderrPipe()
 	if err := cmd.Start(); err != nil {

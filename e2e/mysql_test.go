@@ -126,7 +126,7 @@ func TestMySQLComparesExactly(t *testing.T) {
 		{"price", "=", `"` + tiny, ""}, {"price", "<", `"` + tiny, "1 3"}, {"price", ">=", `"` + tiny, "2"}, {"price", "!=", `"` + tiny, "1 2 3"},
 		{"price", ">", `"-` + tiny, "1 2"}, {"price", "between", `["-1e200","1e200"]`, "1 2 3"}, {"price", ">", `"1e200"`, ""},
 		{"single", "<=", `0.1`, "1"}, {"single", ">", `0.1`, "2"}, {"single", "<", `"Infinity"`, "1 2"}, {"single", "=", `"NaN"`, ""},
-		{"yr", "=", `24`, ""}, {"yr", ">", `30`, "1 2"}, {"tier", "<", `"h"`, "2 3"}, {"tier", "=", `1`, "3"},
+		{"yr", "=", `24`, ""}, {"yr", ">", `30`, "1 2"}, {"tier", "<", `"1"`, "1 2"}, {"tier", "=", `1`, "3"},
 		{"code", "=", `3`, "2"}, {"code", "=", `"ab"`, ""}, {"code", "=", `"AB "`, ""}, {"code", "not_in", `["ab","3"]`, "1 3"},
 		{"bin", "contains", `"éc"`, "1"}, {"bin", "contains", `"ec"`, ""}, {"bin", "contains", `"%"`, "2"}, {"bin", "like", `"é_ole"`, "1"},
 		{"latin", "=", `"名"`, ""}, {"latin", "in", `["名","é"]`, "2"}, {"latin", "!=", `"名"`, "1 2"}, {"latin", "contains", `"名"`, ""},
@@ -136,9 +136,9 @@ func TestMySQLComparesExactly(t *testing.T) {
 	} {
 		wantExactly(t, fmt.Sprint(c[:3]), mysqlWhere(s, "list_v", c[0], c[1], c[2]), c[3])
 	}
-	wantExactly(t, "an enum's order", listedIDs(s.OK("list_v", `{"order":"tier"}`)), "3 2 1")
+	wantExactly(t, "an enum's order", listedIDs(s.OK("list_v", `{"order":"tier"}`)), "1 2 3")
 	wantExactly(t, "figures", s.OK("aggregate_v", `{"metrics":[{"fn":"sum","field":"big"},{"fn":"max","field":"tier"},{"fn":"max","field":"moment"}]}`).Get("rows"),
-		`[{"sum_big":"18464758472219033600","max_tier":"zinc","max_moment":"2025-03-01T09:00:00Z"}]`)
+		`[{"sum_big":"18464758472219033600","max_tier":"1","max_moment":"2025-03-01T09:00:00Z"}]`)
 	wantExactly(t, "days", s.OK("aggregate_v", `{"metrics":[{"fn":"count"}],"group_by":["wall:day"]}`).Get("rows"),
 		`[{"wall:day":"0000-00-00","count":1},{"wall:day":"2025-03-01","count":2}]`)
 

@@ -277,7 +277,7 @@ func TestOAuthAuditNamesAClientByItsHost(t *testing.T) {
 	wireLacks(t, audit, "client.json", "testkit")
 }
 
-// nodeScript starts testdata/node/oauth.js. The function sends it a line, unless that is empty, and returns its next.
+// nodeScript starts a script of testdata/node. The function sends it a line, unless that is empty, and returns its next.
 func nodeScript(t *testing.T, args ...string) func(line string) testkit.JSON {
 	node := testkit.NeedProgram(t, "node")
 	dir := filepath.Join("..", "testdata", "node")

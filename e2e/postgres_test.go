@@ -110,7 +110,7 @@ func TestPostgresOddValuesAreListedAndPaged(t *testing.T) {
 		"spot text", "net text", "list integer[]", "boxes text")
 	wantExactly(t, "row", s.OK("read", `{"id":1}`), `{"id":1,"n":"NaN","at":"infinity","day":"-infinity","m":"sad","cash":"10.00","ratio":0.1,`+
 		`"spot":"(1,2)","net":"10.0.0.2","list":[7,8],"boxes":"{(1,1),(0,0);(2,2),(0,0)}"}`)
-	for order, want := range map[string]string{"n": "2 3 1", "at": "2 3 1", "day desc": "3 2 1", "m": "2 3 1", "cash": "3 2 1",
+	for order, want := range map[string]string{"n": "2 3 1", "at": "2 3 1", "day desc": "3 2 1", "m": "1 3 2", "cash": "3 2 1",
 		"ratio": "1 2 3", "spot": "2 1 3", "net desc": "3 1 2"} {
 		wantExactly(t, order, followCursors(t, s, `"limit":1,"order":"`+order+`"`, 1000), want)
 	}
@@ -126,7 +126,7 @@ func TestPostgresComparesWithoutErrors(t *testing.T) {
 		"plain text", "fuzzy text", "cash money")
 	for _, c := range [][4]string{
 		{"id", "=", `"9223372036854775807"`, ""}, {"id", "<", `5000000000`, "1 2"},
-		{"m", "=", `"angry"`, ""}, {"m", "!=", `"angry"`, "1 2"}, {"m", "=", `"sad"`, "1"}, {"m", "<", `"i"`, "2"}, {"m", "contains", `"APP"`, "2"},
+		{"m", "=", `"angry"`, ""}, {"m", "!=", `"angry"`, "1 2"}, {"m", "=", `"sad"`, "1"}, {"m", "<", `"ok"`, "1"}, {"m", "contains", `"APP"`, "2"},
 		{"u", "=", `"rep3"`, ""}, {"u", "!=", `"rep3"`, "1"}, {"u", ">", `"a"`, "1"}, {"u", "starts_with", `"A0EE"`, "1"},
 		{"code", "=", `"rep3"`, ""}, {"code", "=", `"7"`, "1"},
 		{"ratio", "=", `0.1`, "1"}, {"ratio", "<=", `0.1`, "1"}, {"ratio", "=", `0.10000000001`, ""}, {"ratio", "<", `0.10000000001`, "1"},
@@ -139,6 +139,7 @@ func TestPostgresComparesWithoutErrors(t *testing.T) {
 		where := fmt.Sprintf(`{"where":[{"field":%q,"op":%q,"value":%s}]}`, c[0], c[1], c[2])
 		wantExactly(t, where, listedIDs(s.OK("list", where)), c[3])
 	}
+	s.Refused("list", `{"where":[{"field":"m","op":"<","value":"i"}]}`, "must be one of those")
 	s.Refused("list", `{"filters":{"plain":"a\u0000"}}`, "NUL")
 }
 
@@ -147,7 +148,7 @@ func TestPostgresAddsUpEveryKindOfNumber(t *testing.T) {
 		INSERT INTO t VALUES (1, 9223372036854775807, 0.10, 0.1, '2024-12-31 23:00Z', 'sad', '10.0.0.1'), (2, 1, 0.20, 0.5, '2024-01-01 00:00Z', 'ok', '10.0.0.2')`)
 	wantExactly(t, "sums", servePostgres(p).OK("aggregate_t", `{"group_by":["at:year"],"order":"sum_cash","metrics":[{"fn":"sum","field":"big"},{"fn":"sum","field":"cash"},
 		{"fn":"sum","field":"ratio"},{"fn":"min","field":"m"},{"fn":"max","field":"net"},{"fn":"max","field":"cash"}]}`).Get("rows"),
-		`[{"at:year":"2024","sum_big":"9223372036854775808","sum_cash":"0.30","sum_ratio":0.6,"min_m":"ok","max_net":"10.0.0.2","max_cash":"0.20"}]`)
+		`[{"at:year":"2024","sum_big":"9223372036854775808","sum_cash":"0.30","sum_ratio":0.6,"min_m":"sad","max_net":"10.0.0.2","max_cash":"0.20"}]`)
 }
 
 func TestPostgresRefusesWhatItWouldRound(t *testing.T) {

@@ -28,6 +28,8 @@ func TestSQLiteTimesStayAsStored(t *testing.T) {
 	s := p.Serve()
 	wantExactly(t, "list", fmt.Sprint(s.OK("list", "").Get("rows").Pluck("at")),
 		`["2025-03-01 09:00:00" "2025-03-01T09:00:00" "2025-03-01 09:00" "2025-03-01T09:00:00.000Z" "2025-03-01" "2025-03-01 09:00:00.5" "soon" 1740819600]`)
+	s.Refused("list", `{"filters":{"at":"2025-03-01T09:00"}}`, "a form that the manifest does not name") // the number is that time too
+	db.Exec(`DELETE FROM t WHERE id = 8`)
 	for at, want := range map[string]string{"2025-03-01T09:00": "1 2 3 4", "2025-03-01 09:00:00": "1 2 3 4", "2025-03-01 00:00:00": "5", "2025-03-01T09:00:00.500": "6"} {
 		wantExactly(t, at, listedIDs(s.OK("list", `{"filters":{"at":"`+at+`"}}`)), want)
 	}

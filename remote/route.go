@@ -37,10 +37,9 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case route == routeMetadata:
 		s.serveMetadata(x, resource)
 	case login.IsRoute(route):
-		s.login.Serve(x, r, route, login.Site{
-			Base: x.site.base, Resources: []string{x.site.url(routeMCP), x.site.url(routeSSE)}, Address: x.site.address,
-			SameOrigin: r.Header.Get("Origin") != "" && x.site.knowsOrigin(r.Header.Values("Origin")),
-		})
+		s.login.Serve(x, r, route, s.loginSite(x))
+	case route == routeConsole:
+		s.serveConsole(x)
 	case !x.site.knowsOrigin(r.Header.Values("Origin")):
 		http.Error(x, "Pages of another origin may not call this server.", http.StatusForbidden)
 	default:
@@ -84,6 +83,8 @@ func routeOf(path, prefix string) (route, resource string) {
 		}
 		if login.IsRoute(path) {
 			return path, ""
+		} else if strings.HasPrefix(path+"/", routeConsole+"/") {
+			return routeConsole, ""
 		}
 	}
 	return "", ""

@@ -180,7 +180,7 @@ func newTokenRevoke(s *globalFlags) *cobra.Command {
 func revokeUser(cmd *cobra.Command, registry auth.Registry, user string) error {
 	ended, err := registry.RevokeUser(cmd.Context(), user)
 	if ended != (auth.Ended{}) {
-		printLines(cmd.OutOrStdout(), fmt.Sprintf("Revoked of %q, in the state database %s: tokens %d, clients %d.", user, registry.Store.Name(), ended.Tokens, ended.Clients))
+		printLines(cmd.OutOrStdout(), fmt.Sprintf("Revoked of %q, in the state database %s: tokens %d, clients %d, console sessions and links %d.", user, registry.Store.Name(), ended.Tokens, ended.Clients, ended.Sessions))
 	}
 	return err
 }

@@ -83,11 +83,11 @@ func showAccess(v *request) (page, error) {
 // logins returns the users whose access the person may see, and who match a search.
 func (v *request) logins(search string) ([]string, error) {
 	if !v.isAdmin() {
-		return []string{v.login}, nil
+		return []string{v.Login}, nil
 	}
 	all, err := explain.Logins(v.ctx, v.app)
 	if len(all) == 0 { // an identity without a users query knows a login only when asked for it
-		all = []string{v.login}
+		all = []string{v.Login}
 		if search != "" {
 			all = []string{search}
 		}
@@ -125,7 +125,7 @@ func showFindings(v *request) (page, error) {
 	if !v.isAdmin() {
 		return &findingsPage{}, refuse("Lint findings are for admins.")
 	}
-	report := lint.Check(v.ctx, v.load, lint.Options{})
+	report := lint.Check(v.ctx, v.app.ReadManifest, lint.Options{})
 	p := &findingsPage{Checked: true, Errors: report.Errors, Warnings: report.Warnings}
 	p.Findings, p.Pager = pageOf(v, "findings", report.Findings, findingsShown)
 	for i, f := range p.Findings {

@@ -1,109 +1,151 @@
 package console
 
 import (
+	"context"
 	"crypto/rand"
 	"crypto/subtle"
 	"errors"
 	"net/http"
-	"strings"
-	"sync"
+	"net/url"
 	"time"
+
+	"github.com/postern/postern/internal/auth"
 )
 
 const (
-	signInPath      = "/sign-in"
 	cookieName      = "postern_console"
 	linkLifetime    = 15 * time.Minute
 	sessionLifetime = 12 * time.Hour
 	maxFormBytes    = 16 << 10
 )
 
-// errorPage is why a request gets no page of the console.
+// errorPage is why a request gets no page of the console. SignIn, unless "", is a link that signs in.
 type errorPage struct {
-	status      int
-	Title, Text string
+	status              int
+	Title, Text, SignIn string
 }
-
-const startAgain = "Start postern console again for a new link."
 
 var (
-	errOtherSite = &errorPage{http.StatusForbidden, "Request refused", "The console answers only its own pages, at the address in its sign-in link."}
-	errSignedOut = &errorPage{http.StatusUnauthorized, "Not signed in", "Open the link that postern console printed in your terminal. If it has been used, start the console again."}
-	errBadLink   = &errorPage{http.StatusUnauthorized, "This link does not work", "A sign-in link works once, within 15 minutes. " + startAgain}
-	errBadForm   = &errorPage{http.StatusForbidden, "Form refused", "The form did not come from this console, so nothing was done. Go back, reload the page and try again."}
-	errLargeForm = &errorPage{http.StatusRequestEntityTooLarge, "Form too large", "A form may hold up to 16 KiB, so nothing was done."}
-	errNoPage    = &errorPage{http.StatusNotFound, "No such page", "Go back, or open the link that postern console printed in your terminal."}
-	errNoUser    = &errorPage{http.StatusForbidden, "Access has ended", "The console's user has been removed or deactivated."}
-	signedOut    = &errorPage{http.StatusOK, "Signed out", startAgain}
+	errOtherSite = &errorPage{status: http.StatusForbidden, Title: "Request refused", Text: "The console answers only its own pages, at the address in its sign-in link."}
+	errBadForm   = &errorPage{status: http.StatusForbidden, Title: "Form refused", Text: "The form did not come from this console, so nothing was done. Go back, reload the page and try again."}
+	errLargeForm = &errorPage{status: http.StatusRequestEntityTooLarge, Title: "Form too large", Text: "A form may hold up to 16 KiB, so nothing was done."}
+	errNoPage    = &errorPage{status: http.StatusNotFound, Title: "No such page", Text: "Go back, or open the console's link again."}
+	errNoUser    = &errorPage{status: http.StatusForbidden, Title: "Access has ended", Text: "Your user has been removed or deactivated."}
+	errNoAnswer  = &errorPage{status: http.StatusServiceUnavailable, Title: "The database did not answer", Text: "Your access could not be checked, so nothing was done. The cause is in Postern's log."}
 )
 
-// browserAuth lets in one browser, once.
-type browserAuth struct {
-	host string
-	// folder is a secret path that holds every page. A browser sends a cookie to all ports of a host, but
-	// only under the cookie's path: so another server on loopback is not sent ours.
-	folder             string
-	code, cookie, csrf string
-	now                func() time.Time
-
-	mu                    sync.Mutex
-	linkEnds, sessionEnds time.Time // zero once the link is used, and while nobody is signed in
+// outside returns a page for someone with no session, which says what to do next.
+func (c *console) outside(status int, title, text string) *errorPage {
+	p := &errorPage{status: status, Title: title, Text: text + " " + c.signInAgain}
+	if c.signInAtProvider != nil {
+		p.SignIn = c.folder + firstPage
+	}
+	return p
 }
 
-func newBrowserAuth(host string, now func() time.Time) *browserAuth {
-	return &browserAuth{
-		host: strings.TrimSuffix(host, ":80"), folder: "/" + strings.ToLower(rand.Text()) + "/",
-		code: rand.Text(), cookie: rand.Text(), csrf: rand.Text(), now: now, linkEnds: now().Add(linkLifetime),
+func (c *console) renderNoAnswer(w http.ResponseWriter, err error) {
+	c.failure(err)
+	c.renderError(w, errNoAnswer)
+}
+
+func newLink(ctx context.Context, links tickets[auth.Visitor], open string, who auth.Visitor) (string, error) {
+	code := rand.Text()
+	return open + signInPage + "?code=" + code, links.Put(ctx, auth.Hash(code), who.Login, who, linkLifetime)
+}
+
+// signIn spends a link.
+func (c *console) signIn(w http.ResponseWriter, r *http.Request) {
+	var who *auth.Visitor
+	var err error
+	if lookingAhead := r.Method == http.MethodHead || r.Header.Get("Sec-Purpose") != ""; !lookingAhead {
+		who, err = c.links.Take(r.Context(), auth.Hash(r.URL.Query().Get("code")))
+	}
+	switch {
+	case err != nil:
+		c.renderNoAnswer(w, err)
+	case who == nil:
+		c.renderError(w, c.outside(http.StatusUnauthorized, "This link does not work", "A sign-in link works once, within 15 minutes."))
+	default:
+		c.admit(w, r, *who)
 	}
 }
 
-func (g *browserAuth) link() string { return "http://" + g.host + signInPath + "?code=" + g.code }
-
-func constantTimeEqual(a, b string) bool {
-	return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1
-}
-
-// redeem spends the link, and reports whether it was good.
-func (g *browserAuth) redeem(code string) bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if !constantTimeEqual(code, g.code) || !g.now().Before(g.linkEnds) {
-		return false
+// admit starts a session, at the page that the browser had asked for.
+func (c *console) admit(w http.ResponseWriter, r *http.Request, who auth.Visitor) {
+	secret := rand.Text()
+	if err := c.sessions.Put(r.Context(), auth.Hash(secret), who.Login, who, sessionLifetime); err != nil {
+		c.renderNoAnswer(w, err)
+		return
 	}
-	g.linkEnds, g.sessionEnds = time.Time{}, g.now().Add(sessionLifetime)
-	return true
-}
-
-func (g *browserAuth) isOpen() bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.now().Before(g.sessionEnds)
-}
-
-func (g *browserAuth) close() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.sessionEnds = time.Time{}
-}
-
-// checkSite refuses a name that was rebound to loopback, and a request from another origin's page.
-func (g *browserAuth) checkSite(r *http.Request) *errorPage {
-	origin := r.Header.Get("Origin")
-	if r.Host != g.host || origin != "http://"+g.host && (origin != "" || r.Method == http.MethodPost) {
-		return errOtherSite
+	setCookie(w, c.cookie, secret, 0)
+	next := firstPage
+	if wanted, err := r.Cookie(c.wantedCookie().Name); err == nil {
+		if name, query := placeOf(wanted.Value); pages[name] != nil {
+			next = name + "?" + query.Encode()
+		}
+		setCookie(w, c.wantedCookie(), "", -1)
 	}
+	http.Redirect(w, r, c.folder+next, http.StatusSeeOther)
+}
+
+// wantedCookie holds the page that a browser asked for before it signed in, which may end outside the folder.
+func (c *console) wantedCookie() http.Cookie {
+	cookie := c.cookie
+	cookie.Name, cookie.Path = cookie.Name+"_wanted", "/"
+	return cookie
+}
+
+func setCookie(w http.ResponseWriter, cookie http.Cookie, value string, maxAge int) {
+	cookie.Value, cookie.MaxAge = value, maxAge
+	http.SetCookie(w, &cookie)
+}
+
+// visit is a browser's session. Its secret is the cookie's value, which is stored nowhere.
+type visit struct {
+	auth.Visitor
+	secret string
+}
+
+// csrf is what each of the session's forms must bring.
+func (s *visit) csrf() string { return auth.Hash("form " + s.secret) }
+
+// maxCookies is how many cookies of the session's name are tried. Another server on loopback can set one.
+const maxCookies = 4
+
+// visitOf returns the session of a request, whose form it has checked, or, having answered the request, nil.
+func (c *console) visitOf(w http.ResponseWriter, r *http.Request, name string) *visit {
+	cookies := r.CookiesNamed(c.cookie.Name)
+	for _, cookie := range cookies[:min(len(cookies), maxCookies)] {
+		who, err := c.sessions.Get(r.Context(), auth.Hash(cookie.Value))
+		if err != nil {
+			c.renderNoAnswer(w, err)
+			return nil
+		} else if who == nil {
+			continue
+		}
+		s := &visit{*who, cookie.Value}
+		if why := s.checkForm(r); why != nil {
+			c.renderError(w, why)
+			return nil
+		}
+		return s
+	}
+	c.turnAway(w, r, name)
 	return nil
 }
 
-// check verifies a request's cookie and, for a form, its token.
-func (g *browserAuth) check(r *http.Request) *errorPage {
-	known := false
-	for _, cookie := range r.CookiesNamed(cookieName) { // another server on loopback can set one of this name
-		known = known || constantTimeEqual(cookie.Value, g.cookie)
+func (c *console) turnAway(w http.ResponseWriter, r *http.Request, name string) {
+	if r.Method == http.MethodGet && c.folder == c.open { // a secret folder is not known before the link is spent
+		setCookie(w, c.wantedCookie(), name+"?"+r.URL.Query().Encode(), int(linkLifetime.Seconds()))
 	}
-	if !known || !g.isOpen() {
-		return errSignedOut
+	if r.Method == http.MethodGet && c.signInAtProvider != nil {
+		c.signInAtProvider()
+		return
 	}
+	c.renderError(w, c.outside(http.StatusUnauthorized, "Not signed in", "Nothing was done."))
+}
+
+func (s *visit) checkForm(r *http.Request) *errorPage {
 	if r.Method != http.MethodPost {
 		return nil
 	}
@@ -111,42 +153,30 @@ func (g *browserAuth) check(r *http.Request) *errorPage {
 	if _, large := errors.AsType[*http.MaxBytesError](err); large {
 		return errLargeForm
 	}
-	if err != nil || !constantTimeEqual(r.PostForm.Get("csrf"), g.csrf) {
+	if err != nil || subtle.ConstantTimeCompare([]byte(r.PostForm.Get("csrf")), []byte(s.csrf())) != 1 {
 		return errBadForm
 	}
 	return nil
 }
 
-func (g *browserAuth) setCookie(w http.ResponseWriter, value string, maxAge int) {
-	http.SetCookie(w, &http.Cookie{Name: cookieName, Value: value, Path: g.folder, MaxAge: maxAge, HttpOnly: true, SameSite: http.SameSiteStrictMode})
-}
-
-func setPolicy(h http.Header) {
-	h.Set("Content-Security-Policy", "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'")
-	h.Set("Cache-Control", "no-store")
-	h.Set("Referrer-Policy", "same-origin") // under no-referrer, a browser sends our own forms with "Origin: null"
-	h.Set("X-Content-Type-Options", "nosniff")
-	h.Set("X-Frame-Options", "DENY")
-	h.Set("Cross-Origin-Opener-Policy", "same-origin")
-	h.Set("Cross-Origin-Resource-Policy", "same-origin")
-}
-
-func (c *console) signIn(w http.ResponseWriter, r *http.Request) {
-	lookingAhead := r.Method == http.MethodHead || r.Header.Get("Sec-Purpose") != "" // which must not spend the link
-	if lookingAhead || !c.browserAuth.redeem(r.URL.Query().Get("code")) {
-		c.renderError(w, errBadLink)
-		return
-	}
-	c.browserAuth.setCookie(w, c.browserAuth.cookie, 0)
-	http.Redirect(w, r, c.browserAuth.folder+"activity", http.StatusSeeOther)
-}
-
 func (c *console) signOut(w http.ResponseWriter, r *http.Request) {
-	if why := c.browserAuth.check(r); why != nil {
-		c.renderError(w, why)
+	s := c.visitOf(w, r, "")
+	if s == nil {
 		return
 	}
-	c.browserAuth.close()
-	c.browserAuth.setCookie(w, "", -1)
-	c.renderError(w, signedOut)
+	if _, err := c.sessions.Take(r.Context(), auth.Hash(s.secret)); err != nil {
+		c.renderNoAnswer(w, err)
+		return
+	}
+	setCookie(w, c.cookie, "", -1)
+	c.renderError(w, c.outside(http.StatusOK, "Signed out", "This browser no longer acts as you."))
+}
+
+// placeOf splits a link to a page into the page's name and its query.
+func placeOf(link string) (name string, query url.Values) {
+	at, err := url.Parse(link)
+	if err != nil {
+		return "", url.Values{}
+	}
+	return at.Path, at.Query()
 }

@@ -31,12 +31,12 @@ func (v *request) owner() string {
 	if v.isAdmin() {
 		return ""
 	}
-	return v.login
+	return v.Login
 }
 
 // subject returns the user that a form names, if the person may act for them.
 func (v *request) subject(user string) (string, error) {
-	user = cmp.Or(user, v.login)
+	user = cmp.Or(user, v.Login)
 	if v.owner() != "" && user != v.owner() {
 		return "", refuse("Only an admin may change another user's connections.")
 	}

@@ -1,111 +1,83 @@
 // Package console serves the web pages on which a person reviews what assistants did, and stops or
-// reverses it. It acts as one user, and reaches rows only through the gateway.
+// reverses it. Each request acts as the user who is signed in, and reaches rows only through the gateway.
 package console
 
 import (
-	"context"
-	"net"
 	"net/http"
-	"strconv"
-	"sync"
-	"time"
+	"net/url"
 
 	"github.com/postern/postern/internal/app"
-	"github.com/postern/postern/internal/manifest"
 )
 
 // clientName is the console's name in the audit trails.
 const clientName = "console"
 
-const (
-	maxHeaderBytes = 64 << 10 // a browser sends the cookies of every server on loopback
-	readPatience   = 10 * time.Second
-	writePatience  = 5 * time.Minute
-	// idleDrain is how long a shutdown waits for connections that a browser opened in advance.
-	idleDrain = 500 * time.Millisecond
-)
-
-// Options say how to serve.
-type Options struct {
-	// Port is a port of the loopback interface; 0 picks a free one.
-	Port uint16
-	// Load reads the manifest from its file, for lint.
-	Load func() (*manifest.Manifest, error)
-	// Ready is called once the console listens, with its user and the sign-in link.
-	Ready func(login, link string)
-}
-
-type console struct {
-	app         *app.App
-	load        func() (*manifest.Manifest, error)
-	login       string // fixed at the start, so that an edit to auth.local_user cannot make the person someone else
-	browserAuth *browserAuth
-	// notices holds each outcome, by a random id, from its form until the page that shows it.
-	notices sync.Map
-	busy    sync.RWMutex // read-locked by each request
-}
-
-// Serve serves the console as the App's own caller until ctx ends. It then finishes the requests in
-// flight and returns nil.
-func Serve(ctx context.Context, a *app.App, opts Options) error {
-	session, err := a.Session(ctx, clientName)
-	if err != nil {
-		return err
-	}
-	if err := a.CallerProblem(session); err != nil {
-		return err
-	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(int(opts.Port))))
-	if err != nil {
-		return err
-	}
-	c := &console{app: a, load: opts.Load, login: session.Caller().Login, browserAuth: newBrowserAuth(listener.Addr().String(), time.Now)}
-	web := &http.Server{Handler: c.routes(), MaxHeaderBytes: maxHeaderBytes, ReadTimeout: readPatience, WriteTimeout: writePatience}
-	opts.Ready(c.login, c.browserAuth.link())
-	return a.ServeWeb(ctx, web, listener, c.drain)
-}
-
-func (c *console) drain(web *http.Server) {
-	ctx, cancel := context.WithTimeout(context.Background(), idleDrain)
-	defer cancel()
-	if web.Shutdown(ctx) != nil {
-		c.busy.Lock()
-		defer c.busy.Unlock()
-		_ = web.Close() // its error is the listener's, which is closed already
-	}
-}
-
-// routes keeps every page directly under the session's folder, so that links between them are relative.
-func (c *console) routes() http.Handler {
-	mux := http.NewServeMux()
-	for name, show := range map[string]func(*request) (page, error){
+// Every page lies directly under one folder, so that links between them are relative.
+var (
+	pages = map[string]func(*request) (page, error){
 		"activity": showActivity, "undo": showUndo, "approvals": showApprovals,
 		"connections": showConnections, "access": showAccess, "findings": showFindings,
-	} {
-		mux.Handle("GET "+c.browserAuth.folder+name, c.page(show))
 	}
-	for name, act := range map[string]action{
+	actions = map[string]action{
 		"undo": {"activity", undo}, "approve": {"approvals", approve}, "reject": {"approvals", reject},
 		"issue-token": {"connections", issueToken}, "revoke-token": {"connections", revokeToken},
 		"revoke-client": {"connections", revokeClient}, "allow-client": {"connections", allowClient},
-	} {
-		mux.Handle("POST "+c.browserAuth.folder+name, c.form(act))
 	}
-	mux.HandleFunc("POST "+c.browserAuth.folder+"sign-out", c.signOut)
-	mux.HandleFunc("GET "+signInPath, c.signIn)
-	mux.HandleFunc("GET /console.css", asset("console.css", "text/css; charset=utf-8"))
-	mux.HandleFunc("GET /icon.svg", asset("icon.svg", "image/svg+xml"))
-	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { c.renderError(w, errNoPage) })
+	assets = map[string]string{"console.css": "text/css; charset=utf-8", "icon.svg": "image/svg+xml"}
+)
 
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		c.busy.RLock()
-		defer c.busy.RUnlock()
-		setPolicy(w.Header())
-		r.Body = http.MaxBytesReader(w, r.Body, maxFormBytes)
-		if why := c.browserAuth.checkSite(r); why != nil {
-			c.renderError(w, why)
-			return
-		}
-		mux.ServeHTTP(w, r)
-	})
+const (
+	firstPage  = "activity"
+	signInPage = "sign-in"
+)
+
+// console is the console as one request finds it, on loopback or hosted.
+type console struct {
+	app *app.App
+	stores
+	// folder is the path that holds the pages. open holds what needs no session: the assets, and the link that signs in.
+	folder, open string
+	// base is the URL under which MCP is served, or nil if that is not known.
+	base *url.URL
+	// cookie is the session's, with no value.
+	cookie http.Cookie
+	// signInAgain tells a person how. signInAtProvider, unless nil, does it for them.
+	signInAgain      string
+	signInAtProvider func()
+}
+
+// serve answers a request for a name in the folder. sameOrigin is set if its Origin is the console's own.
+func (c *console) serve(w http.ResponseWriter, r *http.Request, name string, sameOrigin bool) {
+	setPolicy(w.Header())
+	r.Body = http.MaxBytesReader(w, r.Body, maxFormBytes)
+	reads, posts := r.Method == http.MethodGet || r.Method == http.MethodHead, r.Method == http.MethodPost
+	switch {
+	case !sameOrigin && (posts || r.Header.Get("Origin") != ""):
+		c.renderError(w, errOtherSite)
+	case reads && name == "":
+		http.Redirect(w, r, c.folder+firstPage, http.StatusSeeOther)
+	case reads && name == signInPage:
+		c.signIn(w, r)
+	case reads && assets[name] != "":
+		w.Header().Set("Content-Type", assets[name])
+		http.ServeFileFS(w, r, files, "pages/"+name)
+	case reads && pages[name] != nil:
+		c.page(w, r, name)
+	case posts && actions[name].do != nil:
+		c.form(w, r, name)
+	case posts && name == "sign-out":
+		c.signOut(w, r)
+	default:
+		c.renderError(w, errNoPage)
+	}
+}
+
+func setPolicy(h http.Header) {
+	h.Set("Content-Security-Policy", "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'")
+	h.Set("Cache-Control", "no-store")
+	h.Set("Referrer-Policy", "same-origin") // under no-referrer, a browser sends our own forms with "Origin: null"
+	h.Set("X-Content-Type-Options", "nosniff")
+	h.Set("X-Frame-Options", "DENY")
+	h.Set("Cross-Origin-Opener-Policy", "same-origin")
+	h.Set("Cross-Origin-Resource-Policy", "same-origin")
 }

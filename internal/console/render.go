@@ -26,9 +26,12 @@ func (s *errorPage) place() place { return place{"stop", s.Title, ""} }
 // layout is what surrounds a page. Login is "" where nobody is signed in.
 type layout struct {
 	System, Login, CSRF string
-	Admin               bool
-	Notices             []notice
-	Page                page
+	// Once is new each time that a page is shown. Back is the page to which its forms return, with its query, in base64.
+	Once, Back string
+	Assets     string // the path that holds them
+	Admin      bool
+	Notices    []notice
+	Page       page
 }
 
 // Place is for the templates.
@@ -62,6 +65,7 @@ func parseTimestamp(timestamp string) time.Time {
 
 func (c *console) render(w http.ResponseWriter, status int, f layout) {
 	var out bytes.Buffer
+	f.Assets = c.open
 	for _, name := range []string{"top", f.Place().template, "bottom"} {
 		if err := templates().ExecuteTemplate(&out, name, f); err != nil {
 			http.Error(w, c.failure(err).Text, http.StatusInternalServerError)
@@ -75,11 +79,4 @@ func (c *console) render(w http.ResponseWriter, status int, f layout) {
 
 func (c *console) renderError(w http.ResponseWriter, why *errorPage) {
 	c.render(w, why.status, layout{Page: why})
-}
-
-func asset(name, contentType string) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Type", contentType)
-		http.ServeFileFS(w, r, files, "pages/"+name)
-	}
 }

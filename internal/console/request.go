@@ -1,31 +1,32 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/base64"
 	"errors"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
-	"time"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/postern/postern/internal/approval"
+	"github.com/postern/postern/internal/auth"
 	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/refusal"
 )
 
-// noticeLifetime is how long an outcome, and so a new token, stays in memory if no page fetches it.
-const noticeLifetime = time.Minute
-
 // request is one request of the signed-in person, as the manifest and the database have them now.
 type request struct {
 	*console
+	*visit
 	ctx     context.Context
 	session *gateway.Session
 	input   url.Values // the query of a page, or the fields of a form
+	typed   url.Values // the fields of the form that has just been refused, if any
 }
 
 func (v *request) isAdmin() bool { return v.session.Caller().IsAdmin(v.session.Manifest()) }
@@ -40,67 +41,46 @@ type notice struct {
 	Token  string
 }
 
-// action is what a form does, and the page that then shows the outcome.
-type action struct {
-	next string
-	do   func(*request) (notice, error)
-}
-
-// authenticate returns the request or, having answered it, nil.
-func (c *console) authenticate(w http.ResponseWriter, r *http.Request) *request {
-	if why := c.browserAuth.check(r); why != nil {
-		c.renderError(w, why)
+// authenticate returns the request for a name or, having answered it, nil.
+func (c *console) authenticate(w http.ResponseWriter, r *http.Request, name string) *request {
+	s := c.visitOf(w, r, name)
+	if s == nil {
 		return nil
 	}
-	session, err := c.app.SessionAs(r.Context(), c.login, clientName)
+	session, err := c.app.SessionAs(r.Context(), s.Login, clientName)
 	switch {
 	case err != nil:
-		c.renderError(w, &errorPage{http.StatusServiceUnavailable, "The database did not answer", "Your access could not be checked, so nothing was done. The cause is in the console's terminal."})
+		c.renderError(w, errNoAnswer)
 	case session.Caller().Login == "":
 		c.renderError(w, errNoUser)
+	case !auth.IsOf(s.Person, session.Caller().ID): // the login is someone else's now
+		c.turnAway(w, r, name)
 	default:
-		return &request{console: c, ctx: r.Context(), session: session, input: r.URL.Query()}
+		return &request{console: c, visit: s, ctx: r.Context(), session: session, input: r.URL.Query()}
 	}
 	return nil
 }
 
-// page serves what show returns. Beside an error, that is as much of the page as could be made.
-func (c *console) page(show func(*request) (page, error)) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		v := c.authenticate(w, r)
-		if v == nil {
-			return
-		}
-		f := layout{System: v.session.Manifest().System.Name, Login: c.login, Admin: v.isAdmin(), CSRF: c.browserAuth.csrf}
-		if kept, ok := c.notices.LoadAndDelete(v.input.Get("done")); ok {
-			f.Notices = append(f.Notices, kept.(notice))
-		}
-		v.input.Del("done")
-		var err error
-		f.Page, err = show(v)
-		if err != nil {
-			f.Notices = append(f.Notices, c.failure(err))
-		}
-		c.render(w, http.StatusOK, f)
+// page serves a page. Beside an error, that is as much of it as could be made.
+func (c *console) page(w http.ResponseWriter, r *http.Request, name string) {
+	v := c.authenticate(w, r, name)
+	if v == nil {
+		return
 	}
-}
-
-func (c *console) form(a action) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		v := c.authenticate(w, r)
-		if v == nil {
-			return
-		}
-		v.ctx, v.input = context.WithoutCancel(v.ctx), r.PostForm // closing the tab does not cut a write short
-		outcome, err := a.do(v)
-		if err != nil {
-			outcome = c.failure(err)
-		}
-		id := rand.Text()
-		c.notices.Store(id, outcome)
-		time.AfterFunc(noticeLifetime, func() { c.notices.Delete(id) })
-		http.Redirect(w, r, c.browserAuth.folder+a.next+"?done="+id, http.StatusSeeOther)
+	f := layout{System: v.session.Manifest().System.Name, Login: v.Login, Admin: v.isAdmin(), CSRF: v.csrf(), Once: rand.Text()}
+	if result, err := v.takeOutcome(v.input.Get("done")); err != nil {
+		f.Notices = append(f.Notices, c.failure(err))
+	} else if result != nil {
+		f.Notices, v.typed = append(f.Notices, result.Notice), result.Typed
 	}
+	v.input.Del("done")
+	f.Back = base64.RawURLEncoding.EncodeToString([]byte(cmp.Or(v.input.Get("back"), name+"?"+v.input.Encode())))
+	var err error
+	f.Page, err = pages[name](v)
+	if err != nil {
+		f.Notices = append(f.Notices, c.failure(err))
+	}
+	c.render(w, http.StatusOK, f)
 }
 
 func refuse(text string) error { return &refusal.Error{Code: refusal.Invalid, Message: text} }
@@ -118,7 +98,7 @@ func (c *console) failure(err error) notice {
 	if !errors.Is(err, context.Canceled) {
 		c.app.Log.Error("a console request failed", "error", err)
 	}
-	return notice{Failed: true, Text: "Something went wrong. The cause is in the console's terminal."}
+	return notice{Failed: true, Text: "Something went wrong. The cause is in Postern's log."}
 }
 
 func sentence(text string) string {

@@ -147,7 +147,11 @@ func (q *request) turnBack(f *flow, status int, title, text string, why *oauthEr
 	if f.ID != "" {
 		q.forget(f)
 	}
-	q.show(status, stop{Title: title, Text: text, Back: q.answer(f, why.values()), Place: placeOf(f.Asked.RedirectURI)})
+	p := stop{Title: title, Text: text}
+	if !f.ForConsole {
+		p.Back, p.Place = q.answer(f, why.values()), placeOf(f.Asked.RedirectURI)
+	}
+	q.show(status, p)
 }
 
 // consent asks a person who has signed in, each time, and issues the code if they agree.

@@ -24,7 +24,9 @@ type flow struct {
 	// ID is the state that the provider sends back, and names the cookie. Secret never leaves the cookie but as a hash.
 	ID, Secret string
 	Expires    time.Time
+	// Asked is what a client has asked for, unless the sign-in is for the console.
 	Asked      authorization
+	ForConsole bool
 	// User is "" until they have signed in. Person is auth.Person's.
 	User, Person string
 }
@@ -91,7 +93,7 @@ func (q *request) restore(id string, signedIn bool) *flow {
 			return &f
 		}
 	}
-	q.show(http.StatusBadRequest, stop{Title: "This sign-in has ended", Text: "It is finished, took more than 15 minutes, or began in another browser. Go back to your assistant, and connect again."})
+	q.show(http.StatusBadRequest, stop{Title: "This sign-in has ended", Text: "It is finished, took more than 15 minutes, or began in another browser. Go back to your assistant, and connect again, or open the console's link again."})
 	return nil
 }
 
@@ -135,6 +137,11 @@ func (q *request) callback() {
 	caller, err := q.app.User(ctx, login)
 	if err == nil && caller.Login == "" {
 		q.turnBack(f, http.StatusForbidden, "You have no access here", "You signed in as "+login+", who is no active user of this server. Ask an admin to add you.", denied)
+		return
+	}
+	if err == nil && f.ForConsole {
+		q.forget(f)
+		q.Admit(auth.Visitor{Login: caller.Login, Person: auth.Person(caller.ID)})
 		return
 	}
 	if err == nil {

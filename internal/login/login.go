@@ -6,12 +6,14 @@ package login
 
 import (
 	"encoding/json"
+	"errors"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
 
 	"github.com/postern/postern/internal/app"
+	"github.com/postern/postern/internal/auth"
 	"github.com/postern/postern/internal/limit"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/oauth"
@@ -48,6 +50,8 @@ type Site struct {
 	Address   string
 	// SameOrigin is set if the request has an Origin, and it is Base's.
 	SameOrigin bool
+	// Admit answers the request of someone who has signed in for the console.
+	Admit func(auth.Visitor)
 }
 
 // request is one request, under the manifest as it was when that came.
@@ -101,6 +105,16 @@ func (s *Server) Serve(w http.ResponseWriter, r *http.Request, path string, at S
 	default:
 		to.serve(q)
 	}
+}
+
+// SignIn sends a person to the provider, for the console.
+func (s *Server) SignIn(w http.ResponseWriter, r *http.Request, at Site) {
+	q := &request{Server: s, Site: at, w: w, r: r}
+	if q.config, q.provider = s.app.SignIn(); q.config == nil {
+		q.showFailure(errors.New("the manifest no longer has auth.login"))
+		return
+	}
+	q.begin(&flow{ForConsole: true})
 }
 
 func (q *request) url(route string) string { return q.Base.String() + route }

@@ -179,6 +179,7 @@ var descriptions = map[string]string{
 	"Settings.state":                    "The DSN of Postern's state database. ${VAR} expands.",
 	"Settings.token_ttl_days":           "How long a token lasts.",
 	"Settings.public_base_url":          "The URL at which clients reach the HTTP server.",
+	"Settings.console":                  "True serves the console under /console, beside MCP over HTTP.",
 	"Settings.trusted_proxies":          "The proxies whose forwarding headers are believed.",
 	"Settings.rate_limit_per_minute":    "The most calls that a user may make in a minute.",
 

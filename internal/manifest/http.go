@@ -13,6 +13,17 @@ func (s Settings) BaseURL() *url.URL {
 	return base
 }
 
+// ConsoleFolder is the path, under the server's URL, that holds the pages of the hosted console.
+const ConsoleFolder = "/console/"
+
+// ConsoleURL returns the URL of the hosted console's folder, or "" if there is none or its URL is not known.
+func (m *Manifest) ConsoleURL() string {
+	if base := m.Settings.BaseURL(); base != nil && m.Settings.Console {
+		return base.String() + ConsoleFolder
+	}
+	return ""
+}
+
 // Trusts reports whether an address is among trusted_proxies.
 func (s Settings) Trusts(addr netip.Addr) bool {
 	return slices.ContainsFunc(s.TrustedProxies, func(text string) bool {

@@ -154,6 +154,7 @@ type Settings struct {
 	State                 string   `json:"state"` // resolved like a connection
 	TokenTTLDays          int      `json:"token_ttl_days"`
 	PublicBaseURL         string   `json:"public_base_url"`
+	Console               bool     `json:"console"`
 	TrustedProxies        []string `json:"trusted_proxies"`
 	RateLimitPerMinute    int      `json:"rate_limit_per_minute"` // 0 if not set
 }

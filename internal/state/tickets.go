@@ -35,21 +35,42 @@ func (t Tickets[Body]) Put(ctx context.Context, id, holder string, body Body, li
 		if result, err := c.Exec(ctx, t.where(set, id)); err != nil || result.Rows > 0 {
 			return err
 		}
-		insert := db.NewSQL(c, "INSERT INTO postern_tickets (", ticketTable.ColumnList(), ") VALUES (")
-		insert.Bind(value.String(t.Kind), value.String(id), value.String(holderOf(holder)), micros(now.Add(life)), value.String(string(text)))
-		if _, err := c.Exec(ctx, insert.Add(")")); err != nil {
-			return err
-		}
-		return t.trim(ctx, c, holder, now)
+		return t.insert(ctx, c, id, holder, text, life)
 	})
 }
 
-// trim removes what has expired, and what a holder has too many of.
+// Add is Put for an id that must be new. Of several who add one at the same time, one is told so.
+func (t Tickets[Body]) Add(ctx context.Context, id, holder string, body Body, life time.Duration) (isNew bool, err error) {
+	text, err := json.Marshal(body)
+	if err != nil {
+		return false, err
+	}
+	if err = t.Store.using(ctx, ticketTable, func(c *db.Conn) error { return t.insert(ctx, c, id, holder, text, life) }); err == nil {
+		return true, nil
+	}
+	if there, _ := t.Get(ctx, id); there != nil {
+		return false, nil
+	}
+	return false, err
+}
+
+func (t Tickets[Body]) insert(ctx context.Context, c *db.Conn, id, holder string, body []byte, life time.Duration) error {
+	now := time.Now()
+	if err := t.trim(ctx, c, holder, now); err != nil {
+		return err
+	}
+	insert := db.NewSQL(c, "INSERT INTO postern_tickets (", ticketTable.ColumnList(), ") VALUES (")
+	insert.Bind(value.String(t.Kind), value.String(id), value.String(holderOf(holder)), micros(now.Add(life)), value.String(string(body)))
+	_, err := c.Exec(ctx, insert.Add(")"))
+	return err
+}
+
+// trim removes what has expired, and makes room for one more of a holder's.
 func (t Tickets[Body]) trim(ctx context.Context, c *db.Conn, holder string, now time.Time) error {
 	if _, err := c.Exec(ctx, db.NewSQL(c, "DELETE FROM postern_tickets WHERE expires_at < ").Bind(micros(now))); err != nil {
 		return err
 	}
-	last, err := c.Value(ctx, t.heldBy(db.NewSQL(c, "SELECT expires_at FROM postern_tickets"), holder).Add(" ORDER BY expires_at DESC").Limit(1, t.Most))
+	last, err := c.Value(ctx, t.heldBy(db.NewSQL(c, "SELECT expires_at FROM postern_tickets"), holder).Add(" ORDER BY expires_at DESC").Limit(1, t.Most-1))
 	if err == nil && !last.IsNull() {
 		_, err = c.Exec(ctx, t.heldBy(db.NewSQL(c, "DELETE FROM postern_tickets"), holder).Add(" AND expires_at <= ").Bind(last))
 	}

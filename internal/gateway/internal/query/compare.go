@@ -98,6 +98,8 @@ func decodeFor(d db.Dialect, x *expr.Column, as value.Type, name string, op expr
 	values, err := decodeValues(as, name, []json.RawMessage{raw})
 	if text := value.Literal(raw); err != nil && d.IsOdd(operand, text) {
 		return value.Odd(text), nil
+	} else if err != nil && as.Kind == value.Array {
+		return value.Value{}, refusal.Invalid.Errorf("%v To find one element, use contains.", err)
 	} else if err != nil {
 		return value.Value{}, err
 	}
