@@ -38,10 +38,15 @@ func isBare(x expr.Expr) bool {
 	_, isOutput := x.(expr.Output)
 	if stored := ColumnBehind(x); stored != nil && !stored.Column.Known { // its type may have no equality
 		return false
-	} else if stored != nil && (stored.As.Form != nil || stored.As.NullAs != nil || stored.As.Kind == value.Instant && stored.Column.Loose) { // it has several spellings
+	} else if stored != nil && hasSpellings(stored) {
 		return false
 	}
 	return (isOutput || isColumn && column.ShownIf == nil) && x.Type().Kind != value.JSON
+}
+
+// hasSpellings reports whether a column may hold one value in several ways.
+func hasSpellings(c *expr.Column) bool {
+	return c.As.Form != nil || c.As.NullAs != nil || c.Column.Loose && (c.As.Kind == value.Instant || c.As.Kind.IsNumber() && c.Column.Type.Kind == value.Text)
 }
 
 func (b *binder) groupBy(list []*ast.Node, targets []target, s *expr.Select) {

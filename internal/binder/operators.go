@@ -116,6 +116,8 @@ func (b *binder) decodeFor(x, constant expr.Expr) (value.Value, bool) {
 	}
 	as := column.As.Loose()
 	switch literal, isUntyped := constant.(untyped); {
+	case isUntyped && b.isOdd(column, v):
+		return value.Odd(v.String()), true
 	case isUntyped:
 		return b.parse(literal, as), true
 	case v.IsNull() || as.Kind == constant.Type().Kind && !as.Unsigned:
@@ -126,6 +128,15 @@ func (b *binder) decodeFor(x, constant expr.Expr) (value.Value, bool) {
 	}
 	v, err := as.Parse(v.String())
 	return v, err == nil
+}
+
+// isOdd reports whether a constant in an agent's query is a value that only the column's database can read.
+func (b *binder) isOdd(column *expr.Column, constant value.Value) bool {
+	if b.statement == nil || b.statement.IsOdd == nil || constant.IsNull() || !b.statement.IsOdd(column, constant.String()) {
+		return false
+	}
+	_, err := column.As.Loose().Parse(constant.String())
+	return err != nil
 }
 
 // orderOf compares two constants of one kind. It returns false for anything else.

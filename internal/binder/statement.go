@@ -25,6 +25,8 @@ type Database struct {
 	// Features are those that it has.
 	Features []expr.Feature
 	Now      time.Time
+	// IsOdd, unless nil, reports whether a column can hold a text that its type cannot, such as a zero date.
+	IsOdd func(*expr.Column, string) bool
 }
 
 // Resource is one use of a table, as the caller has it.

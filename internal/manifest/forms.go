@@ -68,6 +68,11 @@ func (l *loader) storedForm(e *Entity, f *Field) {
 	case form != nil && !suits(declared, form):
 		l.fail(path+".stored_as", "%s is a way to store a %s, and this field is %s.", f.StoredAs, form.Kind, f.Declared)
 	}
+	if form != nil && form.Kind == value.Boolean && !slices.ContainsFunc(f.Enum.Texts(), func(choice string) bool {
+		return !value.Type{Form: form}.Holds(value.String(choice))
+	}) && len(f.Enum.Choices) > 1 {
+		f.Enum = Enum{} // it lists the column's own words, as of an ENUM('Y', 'N')
+	}
 	if form != nil {
 		f.Type = value.Type{Kind: form.Kind, Form: form, Zone: declared.Zone}
 		if form.Kind == value.Instant {

@@ -46,7 +46,9 @@ var Forms = []*Form{
 	textTime("iso_ms_offset", Instant, "2006-01-02T15:04:05.000-07:00"),
 	textTime("iso_local", DateTime, "2006-01-02T15:04:05.999999999"),
 	textTime("sql_us", DateTime, "2006-01-02 15:04:05.000000"),
-	words("t_f", "t", "f"), words("y_n", "Y", "N"), words("yes_no", "yes", "no"), words("true_false", "true", "false"),
+	textTime("sql_local", DateTime, layoutDateTime),
+	clockTime("time_us", "", "15:04:05.000000"), clockTime("rails_time", railsDay, layoutTime),
+	words("t_f", "t", "f"), words("y_n", "Y", "N"), words("yes_no", "yes", "no"), words("true_false", "true", "false", "t", "f"),
 	BinaryUUID, SwappedUUID, HexUUID, EWKB, MySQLGeometry,
 }
 
@@ -63,17 +65,18 @@ func Labelled(carrier Type, labels []Label) *Form {
 	return &Form{Kind: Text, Carrier: carrier, Labels: labels}
 }
 
-func words(name, yes, no string) *Form {
-	label := func(truth bool, word string) Label {
-		l := Label{Value: Bool(truth)}
+// words returns a form of booleans from pairs of words for true and false. The first pair is written.
+func words(name string, pairs ...string) *Form {
+	labels := []Label{{Value: Bool(false)}, {Value: Bool(true)}}
+	for i, word := range pairs {
+		l := &labels[1-i%2]
 		for _, text := range []string{word, strings.ToLower(word), strings.ToUpper(word), strings.ToUpper(word[:1]) + word[1:], l.Value.String()} {
 			if !slices.Contains(l.Carried, String(text)) {
 				l.Carried = append(l.Carried, String(text))
 			}
 		}
-		return l
 	}
-	return &Form{Name: name, Kind: Boolean, Labels: []Label{label(false, no), label(true, yes)}}
+	return &Form{Name: name, Kind: Boolean, Labels: labels}
 }
 
 // ErrInexact is Pack's error for a value with more digits than the form keeps. It comes with the nearest one below.
@@ -92,6 +95,15 @@ func (f *Form) Pack(decoded Value) (Value, error) {
 		return Value{}, errors.New("must be one of " + f.labelNames())
 	}
 	return carried, nil
+}
+
+// PackFor is Pack for a column of some type. One that keeps fractions takes those of a count of time.
+func (f *Form) PackFor(column Type, decoded Value) (Value, error) {
+	carried, err := f.Pack(decoded)
+	if f.Unit > 0 && errors.Is(err, ErrInexact) && (column.Kind == Float || column.Kind == Decimal) {
+		return withFraction(carried.Int(), decoded, f.Unit, column)
+	}
+	return carried, err
 }
 
 func (f *Form) labelNames() string {
@@ -174,7 +186,8 @@ func (t Type) Holds(stored Value) bool {
 		_, ok := StoredTime(text)
 		return ok || IsOddTime(text)
 	case t.Kind.IsNumber():
-		return stored.class != ClassText && t.Kind != Integer || IsNumeral(text) && (t.Kind != Integer || !strings.Contains(text, ".")) || text == "NaN"
+		return stored.class != ClassText && t.Kind != Integer || IsNumeral(text) && (t.Kind != Integer || !strings.Contains(text, ".")) ||
+			text == "NaN" || t.Kind != Integer && strings.TrimPrefix(text, "-") == "Infinity"
 	case t.Kind == Boolean:
 		_, ok := parseBool(text)
 		return ok

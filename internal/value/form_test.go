@@ -24,6 +24,9 @@ func TestFormsPackAndUnpack(t *testing.T) {
 		{"iso_ms_offset", String(at), String("1969-07-20T20:17:40.000+00:00")},
 		{"iso_local", String("1969-07-20 20:17:40.5"), String("1969-07-20T20:17:40.5")},
 		{"sql_us", String("1969-07-20 20:17:40"), String("1969-07-20 20:17:40.000000")},
+		{"sql_local", String("1969-07-20 20:17:40"), String("1969-07-20 20:17:40")},
+		{"time_us", String("09:00:00"), String("09:00:00.000000")},
+		{"rails_time", String("09:00:00.5"), String("2000-01-01 09:00:00.5")},
 		{"t_f", Bool(true), String("t")},
 		{"y_n", Bool(false), String("N")},
 		{"yes_no", Bool(true), String("yes")},
@@ -62,5 +65,24 @@ func TestAFormRoundsNothing(t *testing.T) {
 	}
 	if at, _ := FormNamed("unix_seconds").Unpack(Real(1704067200.25)); at != String("2024-01-01T00:00:00.25Z") {
 		t.Errorf("a fraction of a second gives %s", at)
+	}
+}
+
+func TestACountKeepsTheFractionThatItsColumnDoes(t *testing.T) {
+	for _, c := range []struct {
+		form, column, at, want string
+		err                    error
+	}{
+		{"unix_seconds", "double", "2024-01-01T00:00:00.25Z", "1704067200.25", nil},
+		{"unix_seconds", "numeric", "1969-12-31T23:59:59.25Z", "-0.75", nil},
+		{"unix_ms", "double", "2024-01-01T00:00:00.0015Z", "1704067200001.5", nil},
+		{"unix_seconds", "decimal(12,1)", "2024-01-01T00:00:00.25Z", "1704067200.2", ErrInexact},
+		{"unix_seconds", "decimal(12,0)", "2024-01-01T00:00:00.25Z", "1704067200", ErrInexact},
+		{"unix_seconds", "bigint", "2024-01-01T00:00:00.25Z", "1704067200", ErrInexact},
+	} {
+		column, _ := ParseType(c.column)
+		if got, err := FormNamed(c.form).PackFor(column, String(c.at)); got.String() != c.want || !errors.Is(err, c.err) {
+			t.Errorf("%s of %s in a %s: %s, %v", c.form, c.at, c.column, got, err)
+		}
 	}
 }

@@ -3,6 +3,7 @@ package value
 import (
 	"errors"
 	"math"
+	"strconv"
 	"strings"
 	"time"
 
@@ -56,10 +57,26 @@ func unixTime(name string, unit time.Duration) *Form {
 		if seconds := whole / perSecond; max(seconds, -seconds) > 1e12 {
 			return stored, false
 		}
-		beyond := time.Duration(rest * float64(unit)).Round(time.Microsecond)
+		beyond := time.Duration(math.Round(rest * float64(unit)))
 		return instantValue(time.Unix(whole/perSecond, whole%perSecond*int64(unit)).Add(beyond).UTC())
 	}
 	return &Form{Name: name, Kind: Instant, Carrier: Type{Kind: Integer}, Unit: unit, pack: pack, unpack: unpack}
+}
+
+// withFraction adds to a time's whole count the fraction of a unit that a column keeps.
+func withFraction(whole int64, decoded Value, unit time.Duration, column Type) (Value, error) {
+	at, _ := StoredTime(decoded.String())
+	rest, places := int64(at.Nanosecond())%int64(unit), len(strconv.FormatInt(int64(unit), 10))-1
+	var err error
+	for ; column.Precision > 0 && places > column.Scale; rest, places = rest/10, places-1 {
+		if rest%10 != 0 {
+			err = ErrInexact
+		}
+	}
+	count := apd.New(rest, -int32(places))
+	_, _ = apd.BaseContext.Add(count, count, apd.New(whole, 0)) // which rounds nothing
+	count.Reduce(count)
+	return String(count.Text('f')), err
 }
 
 // The Julian day on which 1970 began, and the milliseconds of a day, which are all that a float can tell apart.
@@ -108,5 +125,30 @@ func textTime(name string, kind Kind, layout string) *Form {
 			return String(at.Format(layoutDateTime)), ok
 		}
 	}
-	return &Form{Name: name, Kind: kind, Loose: true, Sorts: strings.HasSuffix(layout, ".000000"), pack: pack, unpack: unpack}
+	return &Form{Name: name, Kind: kind, Loose: true, Sorts: kind == DateTime && !strings.Contains(layout, "T"), pack: pack, unpack: unpack}
+}
+
+// railsDay is what Rails puts before a time of day.
+const railsDay = "2000-01-01 "
+
+// StoredClock reads a time of day as an application may spell it.
+func StoredClock(stored Value) (Value, bool) {
+	clock, err := parseTime(strings.TrimPrefix(stored.String(), railsDay))
+	return clock, err == nil
+}
+
+// clockTime returns the form of times of day that are written in one layout after a prefix, and read in any.
+func clockTime(name, prefix, layout string) *Form {
+	pack := func(decoded Value) (Value, error) {
+		at, err := time.Parse(layoutTime, decoded.String())
+		if err != nil {
+			return Value{}, errors.New("must be a time of day")
+		}
+		carried := String(prefix + at.Format(layout))
+		if again, _ := StoredClock(carried); again != decoded {
+			return carried, ErrInexact
+		}
+		return carried, nil
+	}
+	return &Form{Name: name, Kind: Time, Loose: true, pack: pack, unpack: StoredClock}
 }

@@ -149,7 +149,14 @@ func (*dialect) Piece(x db.Operand, skip, n int) string {
 	return "SUBSTRING(CONVERT(" + x.Expr + " USING utf8mb4), " + strconv.Itoa(skip+1) + ", " + strconv.Itoa(n) + ")"
 }
 
-func (d *dialect) Cell(s *db.SQL, x db.Operand, stored value.Value) { d.Param(s, x, stored) }
+// Cell casts bytes, which a UNION would read as text in the connection's character set.
+func (d *dialect) Cell(s *db.SQL, x db.Operand, stored value.Value) {
+	if stored.Class() == value.ClassBytes {
+		s.Add("CAST(").Bind(stored).Add(" AS BINARY)")
+		return
+	}
+	d.Param(s, x, stored)
+}
 
 // unicodeCharsets convert to utf8mb4 and back without a loss.
 var unicodeCharsets = []string{"", "utf8", "utf8mb3", "utf8mb4", "latin1", "binary"}

@@ -193,4 +193,10 @@ func formatTimestamp(at time.Time, family string) value.Value {
 	return value.String(text)
 }
 
-func (*dialect) Cell(s *db.SQL, _ db.Operand, stored value.Value) { s.Bind(stored) }
+// Cell casts money, which is bound as a number, and which neither a UNION nor a CASE would convert.
+func (*dialect) Cell(s *db.SQL, x db.Operand, stored value.Value) {
+	s.Bind(stored)
+	if familyOf(x) == familyMoney {
+		s.Add("::numeric::money")
+	}
+}

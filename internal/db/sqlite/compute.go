@@ -21,6 +21,9 @@ func decode(kind value.Kind, v value.Value) value.Value {
 		return v
 	case kind == value.Decimal && (class == value.ClassInt || class == value.ClassReal && !math.IsInf(v.Real(), 0)):
 		return value.String(v.String())
+	case kind == value.Time:
+		clock, _ := value.StoredClock(v)
+		return clock
 	case kind.IsCalendar():
 		at, ok := value.StoredTime(v.String())
 		if !ok {

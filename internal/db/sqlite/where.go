@@ -35,6 +35,8 @@ func (d *dialect) Where(s *db.SQL, x db.Operand, op expr.Op, decoded []value.Val
 	case kind.IsCalendar():
 		d.whereCalendar(s, x, op, decoded)
 		return
+	case kind == value.Time: // which has many spellings too
+		sql = d.Plain(x)
 	case op == expr.Eq || op == expr.In || op == expr.Ne || op == expr.NotIn:
 		if kind == value.Integer && (op == expr.Eq || op == expr.In) {
 			sql = x.Expr // the column's own collation, which its index has

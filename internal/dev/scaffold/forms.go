@@ -79,6 +79,8 @@ func (a *Application) StorageOf(t *catalog.Table, c *catalog.Column) Storage {
 		s = Storage{Declared: "json"}
 	case kind.IsCalendar() && kind != value.Date && c.Loose && len(cells) == 0:
 		s = a.usualTime(t, plain)
+	case kind == value.Time && c.Loose:
+		s = clockStorage(c, plain)
 	case kind == value.Boolean:
 		s = booleanStorage(c, cells, plain)
 	case c.Loose && kind == value.Text && len(cells) > 0 && (!c.Known || isImported(t)):
@@ -121,40 +123,60 @@ var (
 	isHexUUID = matches(`^[0-9a-f]{12}[1-8][0-9a-f]{3}[89ab][0-9a-f]{15}$`)
 )
 
-// uuidForm gives a foreign key the form of what it names, so that the two go out alike.
-func (a *Application) uuidForm(t *catalog.Table, c *catalog.Column) *value.Form {
-	if c.Type.Length != 16 && c.Type.Length != 32 && (!c.Loose || c.Type.Kind != value.Blob && c.Type.Kind != value.UUID) {
-		return nil
-	}
+// keyBehind returns the column that c names through foreign keys, so that the two go out alike, and whether it holds ids.
+func keyBehind(t *catalog.Table, c *catalog.Column) (_ *catalog.Table, _ *catalog.Column, isID bool) {
 	for hops := 0; foreignKeyOf(t, c) != nil && hops < 8; hops++ {
 		fk := foreignKeyOf(t, c)
 		t, c = fk.Parent, fk.ParentColumns[0]
 	}
-	named := idName().MatchString(names.Snake(c.Name)) || slices.Equal(t.Key, []*catalog.Column{c})
-	isBinary := func(v value.Value) bool { return v.Class() == value.ClassBytes && len(v.String()) == 16 }
-	switch {
-	case named && c.Type.Kind == value.Blob && c.Type.Length == 16 && all(c.Sample, isBinary), named && c.Loose && len(c.Sample) > 0 && all(c.Sample, isBinary):
-		isSwapped := func(v value.Value) bool { return v.String()[0]>>4 == 1 && v.String()[8]>>6 == 2 } // of version 1
-		if len(c.Sample) > 0 && all(c.Sample, isSwapped) && !all(c.Sample, func(v value.Value) bool {
-			return v.String()[6]>>4 == c.Sample[0].String()[6]>>4 && v.String()[6]>>4 > 1
-		}) {
-			return value.SwappedUUID
-		}
-		return value.BinaryUUID
+	return t, c, idName().MatchString(names.Snake(c.Name)) || slices.Equal(t.Key, []*catalog.Column{c})
+}
+
+func mayHoldUUIDs(c *catalog.Column) bool {
+	return c.Type.Length == 16 || c.Type.Length == 32 || c.Loose && (c.Type.Kind == value.Blob || c.Type.Kind == value.UUID)
+}
+
+func (a *Application) uuidForm(t *catalog.Table, c *catalog.Column) *value.Form {
+	if form := binaryUUIDForm(t, c); form != nil || !mayHoldUUIDs(c) {
+		return form
+	}
+	switch t, c, isID := keyBehind(t, c); {
 	case c.Type.Kind == value.Blob:
-		return nil
 	case a.FrameworkOf(t) == Django && strings.EqualFold(c.Declared, "char(32)") && all(c.Sample, value.Type{Form: value.HexUUID}.Holds),
-		named && len(c.Sample) > 0 && all(c.Sample, isHexUUID):
+		isID && len(c.Sample) > 0 && all(c.Sample, isHexUUID):
 		return value.HexUUID
 	}
 	return nil
 }
 
-// timeLayouts tell each form of text by one of its values. The first that a sample has is chosen.
-var timeLayouts = []struct {
+func binaryUUIDForm(t *catalog.Table, c *catalog.Column) *value.Form {
+	if !mayHoldUUIDs(c) {
+		return nil
+	}
+	_, c, isID := keyBehind(t, c)
+	isBinary := func(v value.Value) bool { return v.Class() == value.ClassBytes && len(v.String()) == 16 }
+	if fits := c.Type.Kind == value.Blob && c.Type.Length == 16 || c.Loose && len(c.Sample) > 0; !isID || !fits || !all(c.Sample, isBinary) {
+		return nil
+	}
+	isSwapped := func(v value.Value) bool { return v.String()[0]>>4 == 1 && v.String()[8]>>6 == 2 } // of version 1
+	if len(c.Sample) > 0 && all(c.Sample, isSwapped) && !all(c.Sample, func(v value.Value) bool {
+		return v.String()[6]>>4 == c.Sample[0].String()[6]>>4 && v.String()[6]>>4 > 1
+	}) {
+		return value.SwappedUUID
+	}
+	return value.BinaryUUID
+}
+
+// layout tells a form of text by one of its values.
+type layout struct {
 	form  string
 	match func(value.Value) bool
-}{
+}
+
+var clockLayouts = []layout{{"rails_time", matches(`^2000-01-01 \d\d:`)}, {"time_us", matches(`^\d\d:\d\d:\d\d\.000000$`)}}
+
+// timeLayouts are in order: the first that a sample has is chosen.
+var timeLayouts = []layout{
 	{"go_time", matches(` [+-]\d{4} \S+`)},
 	{"iso_ms", matches(`T[\d:]+\.\d{3}Z$`)},
 	{"iso_ms_offset", matches(`T[\d:]+\.\d{3}[+-]\d\d:\d\d$`)},
@@ -181,7 +203,8 @@ func timeStorage(c *catalog.Column, cells []value.Value) (Storage, bool) {
 			return Storage{}, false
 		}
 		s := storedAs(form)
-		if slices.ContainsFunc(cells, isZero) {
+		// Among earlier times, as dates of birth are, 0 is one more.
+		if slices.ContainsFunc(cells, isZero) && !slices.ContainsFunc(counts, func(v value.Value) bool { return strings.HasPrefix(v.String(), "-") }) {
 			s.NullAs = new(manifest.Scalar("0"))
 		}
 		return s, true
@@ -197,6 +220,8 @@ func timeStorage(c *catalog.Column, cells []value.Value) (Storage, bool) {
 		}
 	}
 	switch {
+	case kind == value.Date && !all(cells, isDay) && slices.ContainsFunc(cells, isDay): // Laravel adds midnight to a date
+		return storedAs(value.FormNamed("sql_local")), true
 	case kind == value.Date && !all(cells, isDay), kind == value.Text && !slices.ContainsFunc(cells, isDay):
 		return Storage{Declared: "datetime"}, true
 	case kind == value.Text && all(cells, isDay):
@@ -205,31 +230,42 @@ func timeStorage(c *catalog.Column, cells []value.Value) (Storage, bool) {
 	return Storage{}, false
 }
 
-// countedForm returns the first form in which all of some numbers are likely times, or nil. In a column that is declared
-// as a time, they may be long ago.
-func countedForm(counts []value.Value, c *catalog.Column) *value.Form {
+// countedForm returns the form in which the most of some numbers are likely times, or nil. All must be, unless the column
+// is declared as a time: there they may be long ago, and one may stand for the end of time.
+func countedForm(counts []value.Value, c *catalog.Column) (best *value.Form) {
 	from, to := time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC), time.Date(2100, 1, 1, 0, 0, 0, 0, time.UTC)
 	candidates := []string{"unix_seconds", "unix_ms", "unix_us", "unix_ns"}
 	if c.Loose {
 		candidates = slices.Insert(candidates, 0, "julian_day")
 	}
+	most := len(counts) - 1
 	if c.Type.Kind.IsCalendar() {
-		from, to = from.AddDate(-150, 0, 0), to.AddDate(150, 0, 0)
+		from, to, most = from.AddDate(-150, 0, 0), to.AddDate(150, 0, 0), 0
 	}
 	for _, name := range candidates {
-		form := value.FormNamed(name)
-		if all(counts, func(v value.Value) bool {
-			decoded, ok := form.Unpack(v)
-			at, _ := value.StoredTime(decoded.String())
-			return ok && at.After(from) && at.Before(to)
-		}) && slices.ContainsFunc(counts, func(v value.Value) bool { // or it is a day of a spreadsheet, or a year
+		form, likely := value.FormNamed(name), 0
+		for _, v := range counts {
 			decoded, _ := form.Unpack(v)
-			return decoded.String() < "1969" || decoded.String() > "1972"
-		}) {
-			return form
+			at, _ := value.StoredTime(decoded.String())
+			if at.After(from) && at.Before(to) && (at.Year() < 1969 || at.Year() > 1971) { // or it is a day of a spreadsheet, or a year
+				likely++
+			}
+		}
+		if likely > most && all(counts, value.Type{Form: form}.Holds) {
+			best, most = form, likely
 		}
 	}
-	return nil
+	return best
+}
+
+// clockStorage finds the form of a time of day.
+func clockStorage(c *catalog.Column, plain Storage) Storage {
+	for _, layout := range clockLayouts {
+		if form := value.FormNamed(layout.form); slices.ContainsFunc(c.Sample, layout.match) {
+			return storedAs(form)
+		}
+	}
+	return plain
 }
 
 // usualTime returns the storage of a time column with no values: that of the database's others, or the framework's.

@@ -45,7 +45,11 @@ func canOwn(t *catalog.Table, c *catalog.Column) bool {
 	}) {
 		return false
 	}
-	return (fk != nil || !isSoleKey(t, c)) && !c.Generated && canIdentify(c) && c.Type.Kind != value.Blob
+	holdsID := canIdentify(c)
+	if c.Type.Kind == value.Blob {
+		holdsID = binaryUUIDForm(t, c) != nil
+	}
+	return (fk != nil || !isSoleKey(t, c)) && !c.Generated && holdsID
 }
 
 // scopeByKind gives a user only the rows that plainly are theirs, since user 7 is not the owner of team 7's.

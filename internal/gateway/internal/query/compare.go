@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/postern/postern/internal/binder"
 	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/expr/function"
@@ -71,8 +72,8 @@ func compare(d db.Dialect, x expr.Expr, name string, op expr.Op, raws []json.Raw
 	case len(raws) > 0 && as.Kind == value.Array && !equalsArrays(d, x, op):
 		return test, invalid("%q holds an array, which can only be tested with contains, is_null or not_null.", name)
 	}
-	column, isColumn := x.(*expr.Column)
-	if !isColumn {
+	column := binder.ColumnBehind(x)
+	if column == nil {
 		test.Values, err = decodeValues(as, name, raws)
 		return test, err
 	}

@@ -22,6 +22,11 @@ type order struct {
 // add adds a term for a column, unless it has one.
 func (o *order) add(x expr.Expr, path string, desc, optional bool) {
 	column := x.(*expr.Column)
+	if form := column.As.Form; form != nil && form.Sorts { // as text, so that its index serves
+		stored := *column
+		stored.As.Kind, stored.As.Form = form.Carrier.Kind, nil
+		x = &stored
+	}
 	repeats := func(t expr.Term) bool {
 		return t.X.(*expr.Column).Range == column.Range && t.X.(*expr.Column).Column == column.Column
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/postern/postern/internal/binder"
+	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/expr/function"
@@ -113,6 +114,9 @@ func (p *sqlPlan) noteTimed() {
 func (p *sqlPlan) database() binder.Database {
 	entities := p.access.Listable()
 	in := binder.Database{Features: p.access.Dialect.Traits().Features, Now: p.access.Now()}
+	in.IsOdd = func(x *expr.Column, text string) bool {
+		return p.access.Dialect.IsOdd(db.Operand{Column: x.Column, Type: x.As}, text)
+	}
 	for _, e := range entities {
 		in.Names = append(in.Names, []string{e.Slug, e.Table})
 	}

@@ -3,6 +3,7 @@ package render
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/expr"
@@ -75,7 +76,7 @@ func (r *renderer) filter(test expr.Expr) {
 // sorted or grouped.
 func (r *renderer) isMixed(x db.Operand) bool {
 	form := x.Type.Form
-	return form != nil && (form.Kind == value.Boolean || form.Kind.IsCalendar() && !form.Sorts && r.d.Traits().LooseTypes)
+	return form != nil && (form.Kind == value.Boolean || form.Kind == value.Time || form.Kind.IsCalendar() && r.d.Traits().LooseTypes)
 }
 
 // keyed returns the operand, with no form, by which x is sorted and grouped. Its form can unpack its values too.
@@ -138,7 +139,7 @@ func (r *renderer) compare(x db.Operand, op expr.Op, decoded []value.Value) {
 		r.compareSet(x, expr.In, labelsBeside(x.Column.Enum, op, decoded[0].String()))
 	case form == nil || form.Kind.IsCalendar() && r.d.Traits().LooseTypes:
 		r.d.Where(r.s, x, op, decoded)
-	case form.Kind == value.Boolean && op.IsOrder():
+	case form.Kind == value.Boolean && op.IsOrder(), form.Kind == value.Time:
 		r.d.Where(r.s, r.meant(x), op, decoded)
 	default:
 		r.comparePacked(x, op, decoded)
@@ -176,11 +177,13 @@ func (r *renderer) comparePacked(x db.Operand, op expr.Op, decoded []value.Value
 	form := x.Type.Form
 	var carried []value.Value
 	for _, v := range decoded {
-		packed, err := form.Pack(v)
+		packed, err := form.PackFor(x.Column.Type, v)
 		at := slices.IndexFunc(form.Labels, func(l value.Label) bool { return l.Value == v })
 		switch {
 		case at >= 0:
 			carried = append(carried, form.Labels[at].Carried...)
+		case err == nil && form == value.HexUUID && !op.IsOrder():
+			carried = append(carried, packed, value.String(strings.ToUpper(packed.String())))
 		case err == nil:
 			carried = append(carried, packed)
 		case op.IsOrder() && errors.Is(err, value.ErrInexact): // it lies just above packed
@@ -192,7 +195,7 @@ func (r *renderer) comparePacked(x db.Operand, op expr.Op, decoded []value.Value
 		}
 	}
 	if op.IsOrder() && len(carried) > 0 {
-		r.d.Where(r.s, carrier(x), op, carried)
+		r.compare(carrier(x), op, carried)
 		return
 	}
 	r.compareSet(carrier(x), map[bool]expr.Op{true: expr.In, false: op}[op.IsOrder()], carried)

@@ -108,7 +108,11 @@ func (r *renderer) update(u *expr.Update) {
 		for row, set := range u.Sets {
 			r.s.Add(" WHEN ")
 			r.among(expr.Among{Xs: u.Keys.Xs, Rows: u.Keys.Rows[row : row+1]})
-			r.s.Add(" THEN ").BindTo(column, set.Values[i])
+			if r.s.Add(" THEN "); r.d.Traits().InfersParams {
+				r.d.Cell(r.s, db.Operand{Column: column, Type: column.Type}, set.Values[i])
+			} else {
+				r.s.BindTo(column, set.Values[i])
+			}
 		}
 		if r.d.Traits().InfersParams { // no row takes this branch
 			r.s.Add(" ELSE ", column.SQL)

@@ -193,7 +193,7 @@ func (f *Field) AuditRead() {
 // sentence that starts with the field's name.
 func (a *Access) Store(column *catalog.Column, as value.Type, decoded value.Value) (value.Value, error) {
 	if as.Form != nil && !decoded.IsNull() {
-		carried, err := as.Form.Pack(decoded)
+		carried, err := as.Form.PackFor(column.Type, decoded)
 		if err != nil {
 			return carried, err
 		}
