@@ -121,7 +121,7 @@ func TestHTTPChallengesAndLimitsStrangers(t *testing.T) {
 		}
 	}
 	wireEqual(t, "resource", h.Do("GET", httpMetadata, "", "").Body.Get("resource").Str(), h.URL)
-	wireHas(t, string(h.Post("", httpPing).Body), `"id":1`, `"code":-32029`, "retry_after_seconds")
+	wireEqual(t, "no token, past the limit", h.Post("", httpPing).Status, 401)
 	for i := range 10 {
 		got := h.Post("wrong", httpPing, fmt.Sprint("X-Forwarded-For: 192.0.2.", i))
 		wireEqual(t, "a bad token", got.Status, 401)

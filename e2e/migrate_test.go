@@ -79,7 +79,7 @@ func TestMigrateStateOnEachEngine(t *testing.T) {
 			t.Errorf("%s events, want 3: %s", n, sessions[0].Stderr()+sessions[1].Stderr()+sessions[2].Stderr())
 		}
 		db.Exec("DROP TABLE postern_events") // as if a new build had added it
-		initMentions(t, p.MustRun("migrate"), "The state database now has postern_events.")
+		initMentions(t, p.MustRun("migrate"), "The state database now has postern_events, postern_grants, postern_tickets.")
 		migrateUse(t, p)
 		if db.Engine == "sqlite" && db.Query("PRAGMA journal_mode") != "delete" {
 			t.Error("the application's journal mode changed")
@@ -150,7 +150,8 @@ func TestMigrateForARestrictedAccount(t *testing.T) {
 		s.OK("create_note", `{"id": 7}`)
 		initMentions(t, p.MustRun("migrate"), `"main" is up to date`)
 		generateHas(t, script+out.Stderr+s.Stderr()+s.Transcript(), false, restrictedPassword)
-		generateHas(t, strings.NewReplacer("DELETE ON postern_approvals", "", "DELETE ON postern_counters", "").Replace(script), false, "DELETE")
+		generateHas(t, strings.NewReplacer("DELETE ON postern_approvals", "", "DELETE ON postern_counters", "",
+			"DELETE ON postern_grants", "", "DELETE ON postern_tickets", "").Replace(script), false, "DELETE")
 	})
 }
 
