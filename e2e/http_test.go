@@ -291,12 +291,14 @@ func TestHTTPQuietStreamEndsWithItsToken(t *testing.T) {
 	s.WaitStreamEnd()
 }
 
-func TestHTTPOnlyASessionAsksAPerson(t *testing.T) {
+func TestHTTPOnlyASessionAsksAPersonInTheMiddleOfACall(t *testing.T) {
 	p, ana, _ := httpNotes(t, "POSTERN_APPROVAL=human", "POSTERN_WRITE_REQUIRES_APPROVAL=true")
 	h := p.ServeHTTP()
 	const args = `{"body":"fresh","confirm":true}`
 	for _, version := range testkit.Versions {
-		approvalAsk(t, h.Connect(ana, approvalForms, testkit.Version(version)).Session, "create_note", args)
+		if version < "2026-07-28" {
+			approvalAsk(t, h.Connect(ana, approvalForms, testkit.Version(version)).Session, "create_note", args)
+		}
 	}
 	s := h.ConnectSSE(ana, approvalForms)
 	pending := s.Start("tools/call", `{"name":"create_note","arguments":`+args+`}`)

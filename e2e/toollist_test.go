@@ -93,6 +93,9 @@ func toolListCheck(t *testing.T, s *testkit.Session, atLeast int) {
 			t.Errorf("the name %q is unsafe or repeated", name)
 		}
 		seen[name] = true
+		if title := tool.Get("title").Str(); title == "" || len(title) > len(name) || strings.Contains(title, "_") {
+			t.Errorf("%s has the title %q", name, title)
+		}
 		if size := len(tool.Get("description").Str()); size == 0 || size > 4000 {
 			t.Errorf("%s: the description has %d bytes", name, size)
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/postern/postern/internal/auth"
 	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/limit"
+	"github.com/postern/postern/internal/oauth"
 	"github.com/postern/postern/internal/refusal"
 )
 
@@ -82,12 +83,12 @@ func (s *server) authenticate(x *exchange) *caller {
 	scheme, bearer, _ := strings.Cut(strings.Join(headers, ","), " ")
 	bearer = strings.TrimSpace(bearer)
 	if !strings.EqualFold(scheme, "Bearer") || bearer == "" {
-		refuseAnonymous(x)
+		s.refuseAnonymous(x)
 		return nil
 	}
 	c := &caller{bearer: sha256.Sum256([]byte(bearer)), present: ctx}
 	c.pendingRequest, x.land = s.inFlight.add(c.bearer)
-	credential, err := s.app.Authenticate(ctx, bearer, x.site.url(x.route))
+	credential, err := s.app.Authenticate(oauth.WithSource(ctx, limit.Address(x.site.address)), bearer, x.site.url(x.route))
 	var session *gateway.Session
 	if err == nil {
 		x.user, x.client = credential.Login, credential.Client
@@ -97,6 +98,10 @@ func (s *server) authenticate(x *exchange) *caller {
 	case err == nil:
 		c.credential, c.checked = credential, session
 		return c
+	case errors.Is(err, oauth.ErrScope):
+		x.reason = err.Error()
+		s.challenge(x, `error="insufficient_scope", `)
+		x.sendProblem(http.StatusForbidden, "insufficient_scope", "The token lacks a scope that this server needs. Sign in again, and ask for those in WWW-Authenticate.")
 	case errors.Is(err, auth.ErrBadCredential):
 		x.reason = err.Error()
 		s.refuseCredential(x, err)
@@ -111,8 +116,8 @@ func (s *server) authenticate(x *exchange) *caller {
 
 // refuseAnonymous answers a request with no credential, which is how a client finds out where to get one. It costs
 // nothing, so it is never limited.
-func refuseAnonymous(x *exchange) {
-	x.challenge("")
+func (s *server) refuseAnonymous(x *exchange) {
+	s.challenge(x, "")
 	x.sendProblem(http.StatusUnauthorized, "unauthorized", "Send a token in the Authorization header, as Bearer TOKEN.")
 }
 
@@ -133,11 +138,14 @@ func (s *server) refuseCredential(x *exchange, cause error) {
 		x.sendProblem(http.StatusTooManyRequests, "too_many_requests", "Too many bad tokens came from this address. A valid one still works.")
 		return
 	}
-	x.challenge(`error="invalid_token", `)
+	s.challenge(x, `error="invalid_token", `)
 	x.sendProblem(http.StatusUnauthorized, "invalid_token", "The token is unknown, expired, revoked or meant for another server, or its user is not active.")
 }
 
-func (x *exchange) challenge(parameters string) {
+func (s *server) challenge(x *exchange, parameters string) {
+	if scopes := s.scopes(); len(scopes) > 0 {
+		parameters += fmt.Sprintf("scope=%q, ", strings.Join(scopes, " "))
+	}
 	x.Header().Set("WWW-Authenticate", fmt.Sprintf("Bearer %sresource_metadata=%q", parameters, x.site.url(routeMetadata+x.route)))
 }
 

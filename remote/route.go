@@ -40,9 +40,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.login.Serve(x, r, route, s.loginSite(x))
 	case route == routeConsole:
 		s.serveConsole(x)
-	case !x.site.knowsOrigin(r.Header.Values("Origin")):
-		http.Error(x, "Pages of another origin may not call this server.", http.StatusForbidden)
-	default:
+	case s.admitOrigin(x):
 		if c := s.authenticate(x); c != nil {
 			s.serveMCP(x, c)
 		}
@@ -90,10 +88,18 @@ func routeOf(path, prefix string) (route, resource string) {
 	return "", ""
 }
 
+// scopes returns those that a client must ask the provider for.
+func (s *server) scopes() []string {
+	if provider := s.app.Manifest().Auth.OAuth; provider != nil {
+		return provider.Scopes
+	}
+	return nil
+}
+
 // serveMetadata describes a route as a protected resource, as RFC 9728 has it.
 func (s *server) serveMetadata(x *exchange, route string) {
 	x.Header().Set("Access-Control-Allow-Origin", "*") // it is public
-	if !x.allow(http.MethodGet, http.MethodHead) {
+	if x.answerPreflight("GET, HEAD") || !x.allow(http.MethodGet, http.MethodHead) {
 		return
 	}
 	m := s.app.Manifest()
@@ -101,8 +107,9 @@ func (s *server) serveMetadata(x *exchange, route string) {
 		Resource string   `json:"resource"`
 		Name     string   `json:"resource_name,omitempty"`
 		Issuers  []string `json:"authorization_servers,omitempty"`
+		Scopes   []string `json:"scopes_supported,omitempty"`
 		Methods  []string `json:"bearer_methods_supported"`
-	}{Resource: x.site.url(route), Name: m.System.Name, Methods: []string{"header"}}
+	}{Resource: x.site.url(route), Name: m.System.Name, Scopes: s.scopes(), Methods: []string{"header"}}
 	if m.Auth.Login != nil { // first, since clients take the first
 		metadata.Issuers = []string{x.site.url("")}
 	}

@@ -112,11 +112,23 @@ var annotations = [...]string{
 
 func (d definition) json(name string, outputSchema bool) []byte {
 	description, input := d.fitted()
-	o := value.NewObject(1024).Text("name", name).Text("description", description).Raw("inputSchema", input)
+	o := value.NewObject(1024).Text("name", name).Text("title", titleOf(name)).Text("description", description).Raw("inputSchema", input)
 	if outputSchema && !d.terse {
 		o.Raw("outputSchema", object("", "", d.output...).json())
 	}
 	return o.Raw("annotations", []byte(annotations[d.effect])).JSON()
+}
+
+// titleOf returns a tool's name as words, for a client to show: "List invoice line" for list_invoice_line.
+func titleOf(name string) string {
+	words := strings.FieldsFunc(name, func(r rune) bool { return r == '_' || r == '-' })
+	for i, word := range words {
+		if word == "sql" || word == "id" {
+			words[i] = strings.ToUpper(word)
+		}
+	}
+	title := cmp.Or(strings.Join(words, " "), name)
+	return strings.ToUpper(title[:1]) + title[1:] // a name is ASCII, and never empty
 }
 
 // describe joins the manifest's description of a tool, or fallback, with what Postern adds to it.

@@ -48,31 +48,49 @@ func (a *App) Authenticate(ctx context.Context, bearer, resource string) (*auth.
 	ctx, cancel := a.withQueryTimeout(ctx)
 	defer cancel()
 	if auth.IsToken(bearer) {
-		return a.Credentials().CheckToken(ctx, bearer)
+		tokens := a.Credentials()
+		c, err := tokens.CheckToken(ctx, bearer)
+		if provider := tokens.Manifest.Auth.OAuth; provider == nil || provider.Introspection == nil || !tokens.MayBeForeign(bearer, err) {
+			return c, err
+		}
 	}
 	if auth.IsAccessToken(bearer) && a.current.Load().signIn != nil {
 		return a.Credentials().CheckAccessToken(ctx, bearer, resource)
 	}
-	verifier := a.current.Load().verifier
-	if verifier == nil || resource == "" {
-		return nil, auth.BadCredential("the token is unknown")
-	}
-	claims, err := verifier.Verify(ctx, bearer, resource)
-	if errors.Is(err, oauth.ErrExpired) {
-		return nil, fmt.Errorf("%w: %w", auth.ErrEnded, err)
-	} else if errors.Is(err, oauth.ErrInvalid) {
-		return nil, fmt.Errorf("%w: %w", auth.ErrBadCredential, err)
-	} else if err != nil {
+	claims, err := a.verify(ctx, bearer, resource)
+	if err != nil {
 		return nil, err
 	}
 	c := &auth.Credential{
 		Login: claims.Login, Client: auth.ClientName(claims.ClientID), OAuthClient: claims.ClientID,
 		IssuedAt: claims.IssuedAt, AuthTime: claims.AuthTime, Expires: claims.Expires, Checked: time.Now(),
 	}
+	if claims.Introspected {
+		c.AskProvider = func(ctx context.Context) error {
+			_, err := a.verify(ctx, bearer, resource)
+			return err
+		}
+	}
 	if err := a.Credentials().CheckClient(ctx, c); err != nil {
 		return nil, err
 	}
 	return c, nil
+}
+
+// verify checks a provider's token. One that is not active counts as ended, since a provider does not tell that from a guess.
+func (a *App) verify(ctx context.Context, bearer, resource string) (oauth.Claims, error) {
+	verifier := a.current.Load().verifier
+	if verifier == nil || resource == "" || auth.IsGrantToken(bearer) {
+		return oauth.Claims{}, auth.BadCredential("the token is unknown")
+	}
+	claims, err := verifier.Verify(ctx, bearer, resource)
+	switch {
+	case errors.Is(err, oauth.ErrExpired), errors.Is(err, oauth.ErrInactive):
+		err = fmt.Errorf("%w: %w", auth.ErrEnded, err)
+	case errors.Is(err, oauth.ErrInvalid):
+		err = fmt.Errorf("%w: %w", auth.ErrBadCredential, err)
+	}
+	return claims, err
 }
 
 // verifierFor keeps the provider's keys across a reload that leaves auth.oauth as it was.
@@ -93,6 +111,11 @@ func (a *App) Recheck(ctx context.Context, c *auth.Credential) error {
 	}
 	ctx, cancel := a.withQueryTimeout(ctx)
 	defer cancel()
+	if c.AskProvider != nil {
+		if err := c.AskProvider(ctx); err != nil {
+			return err
+		}
+	}
 	return a.Credentials().Recheck(ctx, c)
 }
 

@@ -30,6 +30,8 @@ type Credential struct {
 	IssuedAt, AuthTime, Expires time.Time
 	// Checked is a time at which it had not been revoked.
 	Checked time.Time
+	// AskProvider, unless nil, fails once the provider no longer vouches for an opaque token.
+	AskProvider func(context.Context) error
 }
 
 var (

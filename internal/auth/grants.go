@@ -47,6 +47,12 @@ func (t grantToken) isRefreshOf(g *state.Grant) bool {
 // IsAccessToken reports whether a bearer has the form of one that a grant gave.
 func IsAccessToken(bearer string) bool { return strings.HasPrefix(bearer, accessMark+".") }
 
+// IsGrantToken reports whether a bearer has the form of any secret of a grant's, which no provider may be shown.
+func IsGrantToken(bearer string) bool {
+	mark := parseGrantToken(bearer).mark
+	return mark == codeMark || mark == accessMark || mark == refreshMark
+}
+
 // Consent stores a grant that a user has agreed to, and returns its authorization code.
 func (r Registry) Consent(ctx context.Context, terms state.Terms) (code string, err error) {
 	now := time.Now()

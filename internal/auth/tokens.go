@@ -113,6 +113,13 @@ func IsToken(bearer string) bool {
 	return err == nil
 }
 
+// MayBeForeign reports whether a bearer that CheckToken has refused with err may be a provider's opaque token, which can
+// end in 64 hex digits too. One that Postern knows, or that has its prefix, is never shown to a provider.
+func (r Registry) MayBeForeign(bearer string, err error) bool {
+	prefix := bearer[:len(bearer)-hex.EncodedLen(secretBytes)]
+	return errors.Is(err, errUnknown) && (prefix == "" || prefix != defaultPrefix && prefix != r.Manifest.Auth.TokenPrefix)
+}
+
 // CheckToken returns the credential of a Postern token, and notes its use.
 func (r Registry) CheckToken(ctx context.Context, bearer string) (*Credential, error) {
 	now := time.Now()

@@ -7,6 +7,8 @@ import (
 	"strings"
 )
 
+var defaultPorts = map[string]string{"http": ":80", "https": ":443"}
+
 // BaseURL returns public_base_url with no final slash, or nil if it is not set.
 func (s Settings) BaseURL() *url.URL {
 	base, _ := parseBaseURL(s.PublicBaseURL)
@@ -45,7 +47,7 @@ func parseBaseURL(text string) (base *url.URL, problem string) {
 		return nil, "Expected the URL without the endpoint's own path, since /mcp is added to it."
 	}
 	// Clients name the resource in this form, and an audience must match it exactly.
-	base.Host = strings.TrimSuffix(strings.ToLower(base.Host), map[string]string{"http": ":80", "https": ":443"}[base.Scheme])
+	base.Host = strings.TrimSuffix(strings.ToLower(base.Host), defaultPorts[base.Scheme])
 	return base, ""
 }
 
@@ -65,6 +67,28 @@ func checkProxies(proxies []string) (problem string) {
 		} else if prefix.Bits() == 0 {
 			return "A range of every address would let any client choose its own. List only the proxies."
 		}
+	}
+	return ""
+}
+
+// AllowsOrigin reports whether the Origin that a browser has sent is among allowed_origins.
+func (s Settings) AllowsOrigin(origin string) bool {
+	return origin != "" && slices.ContainsFunc(s.AllowedOrigins, func(text string) bool { return parseOrigin(text) == origin })
+}
+
+// parseOrigin returns an origin as a browser spells it, or "" if text is none.
+func parseOrigin(text string) string {
+	text = strings.ToLower(strings.TrimSuffix(text, "/"))
+	u, err := url.Parse(text)
+	if err != nil || u.Hostname() == "" || text != u.Scheme+"://"+u.Host || strings.Contains(text, "*") {
+		return ""
+	}
+	return strings.TrimSuffix(text, defaultPorts[u.Scheme])
+}
+
+func checkOrigins(origins []string) (problem string) {
+	if slices.ContainsFunc(origins, func(text string) bool { return parseOrigin(text) == "" }) {
+		return "Expected exact origins, such as https://chat.example.com or http://localhost:6274, with no path or wildcard."
 	}
 	return ""
 }

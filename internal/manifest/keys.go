@@ -60,6 +60,8 @@ var choices = map[reflect.Type][]string{
 	reflect.TypeFor[Approval](): spell(ApprovalConfirm, ApprovalHuman),
 	reflect.TypeFor[Audit]():    spell(AuditStrict, AuditBestEffort),
 	reflect.TypeFor[Surface]():  spell(SurfaceTyped, SurfaceCompact),
+
+	reflect.TypeFor[IntrospectionStyle](): spell(StyleRFC7662, StyleTokenInfo),
 }
 
 const verbDeleteAlias Verb = "delete"

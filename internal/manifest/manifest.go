@@ -156,6 +156,7 @@ type Settings struct {
 	PublicBaseURL         string   `json:"public_base_url"`
 	Console               bool     `json:"console"`
 	TrustedProxies        []string `json:"trusted_proxies"`
+	AllowedOrigins        []string `json:"allowed_origins"`
 	RateLimitPerMinute    int      `json:"rate_limit_per_minute"` // 0 if not set
 }
 

@@ -123,6 +123,9 @@ func checkSetting(key string, setting reflect.Value) (problem string) {
 		_, problem := parseBaseURL(setting.String())
 		return problem
 	}
+	if key == "allowed_origins" {
+		return checkOrigins(setting.Interface().([]string))
+	}
 	if key == "trusted_proxies" {
 		return checkProxies(setting.Interface().([]string))
 	}

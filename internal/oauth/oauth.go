@@ -1,4 +1,4 @@
-// Package oauth checks the JWT access tokens of one provider, as a resource server does (RFC 9068).
+// Package oauth checks the access tokens of one provider, as a resource server does (RFC 9068 and RFC 7662).
 // It knows nothing of users or revocation: a token that passes is only known to be the provider's.
 package oauth
 
@@ -16,12 +16,18 @@ import (
 	"github.com/postern/postern/internal/manifest"
 )
 
-// ErrInvalid marks a token that is at fault. Any other error from Verify means that the provider's keys
-// could not be fetched, and says nothing about the token.
+// ErrInvalid marks a token that is at fault. Any other error from Verify means that the provider
+// could not be asked, and says nothing about the token.
 var ErrInvalid = errors.New("invalid access token")
 
 // ErrExpired is the ErrInvalid after which a client refreshes.
 var ErrExpired = invalid("it has expired")
+
+// ErrInactive is the ErrInvalid of a token that has expired, been revoked or never was: introspection does not say which.
+var ErrInactive = invalid("the provider says that it is not active")
+
+// ErrScope is the ErrInvalid of a token that is good but for its scopes.
+var ErrScope = invalid("it lacks one of auth.oauth.scopes")
 
 const (
 	maxTokenBytes = 16 << 10
@@ -34,27 +40,39 @@ var algorithms = []string{"RS256", "RS384", "RS512", "PS256", "PS384", "PS512", 
 
 // A Verifier checks tokens and caches the provider's keys. It is safe for concurrent use.
 type Verifier struct {
-	issuer, userClaim string
-	keys              *keyCache
+	config  manifest.OAuth
+	keys    *keyCache
+	answers *answerCache // nil without introspection
 }
 
 // New returns a Verifier. It connects to nothing until Verify needs a key, and needs no closing.
 func New(config manifest.OAuth) *Verifier {
-	return &Verifier{
-		issuer:    config.Issuer,
-		userClaim: cmp.Or(config.UserClaim, "sub"),
-		keys:      newKeyCache(newProvider(config).fetchKeys),
+	config.UserClaim = cmp.Or(config.UserClaim, "sub")
+	v := &Verifier{config: config, keys: newKeyCache(newProvider(config).fetchKeys)}
+	if config.Introspection != nil {
+		v.answers = newAnswerCache(newIntrospector(config).ask)
 	}
+	return v
 }
 
-// Verify checks that bearer is a current token that the provider issued for audience.
+// Verify checks that bearer is a current token that the provider issued for this server, whose URL is resource.
 // Its errors repeat nothing from the token, so they may be logged and sent.
-func (v *Verifier) Verify(ctx context.Context, bearer, audience string) (Claims, error) {
-	payload, err := v.parse(ctx, bearer)
+func (v *Verifier) Verify(ctx context.Context, bearer, resource string) (Claims, error) {
+	find, introspected := v.parse, v.answers != nil && len(bearer) <= maxTokenBytes && !isSigned(bearer)
+	if introspected {
+		find = v.answers.find
+	}
+	payload, err := find(ctx, bearer)
 	if err != nil {
 		return Claims{}, err
 	}
-	return v.read(payload, audience, time.Now())
+	return v.read(payload, introspected, resource, time.Now())
+}
+
+// isSigned reports whether bearer has the form of a JWT that a public key can check.
+func isSigned(bearer string) bool {
+	token, _, err := jwt.NewParser().ParseUnverified(bearer, jwt.MapClaims{})
+	return err == nil && slices.Contains(algorithms, token.Method.Alg())
 }
 
 // parse returns the payload of a JWT that the provider has signed.
@@ -88,7 +106,7 @@ func (v *Verifier) parse(ctx context.Context, bearer string) (jwt.MapClaims, err
 func (v *Verifier) keysFor(ctx context.Context, token *jwt.Token) ([]jwt.VerificationKey, error) {
 	id, _ := token.Header["kid"].(string)
 	kind, _ := token.Header["typ"].(string)
-	// RFC 9068 asks for at+jwt, but many providers write JWT or nothing. The audience keeps ID tokens out.
+	// RFC 9068 asks for at+jwt, but many providers write JWT or nothing. The claims keep ID tokens out.
 	kind = strings.TrimPrefix(strings.ToLower(kind), "application/")
 	switch {
 	case !slices.Contains(algorithms, token.Method.Alg()):

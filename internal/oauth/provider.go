@@ -120,11 +120,18 @@ type metadata struct {
 	UserInfo      string   `json:"userinfo_endpoint"`
 	AuthMethods   []string `json:"token_endpoint_auth_methods_supported"`
 	SendsIssuer   bool     `json:"authorization_response_iss_parameter_supported"`
+
+	Introspection     string   `json:"introspection_endpoint"`
+	IntrospectionAuth []string `json:"introspection_endpoint_auth_methods_supported"`
 }
 
 // check refuses metadata that lacks one of some links, or has one that is less safe than its own address.
 func (m metadata) check(address string, needed []string) error {
-	for name, link := range map[string]string{"jwks_uri": m.Keys, "authorization_endpoint": m.Authorization, "token_endpoint": m.Token, "userinfo_endpoint": m.UserInfo} {
+	links := map[string]string{"jwks_uri": m.Keys, "authorization_endpoint": m.Authorization, "token_endpoint": m.Token, "userinfo_endpoint": m.UserInfo}
+	if slices.Contains(needed, "introspection_endpoint") { // which some providers keep on an inner network
+		links["introspection_endpoint"] = m.Introspection
+	}
+	for name, link := range links {
 		if link == "" && slices.Contains(needed, name) {
 			return fmt.Errorf("%s has no %s", address, name)
 		} else if err := checkLink(address, link); err != nil && link != "" {
@@ -167,13 +174,28 @@ func get[T any](ctx context.Context, client *http.Client, address string) (docum
 		return document, err
 	}
 	request.Header.Set("Accept", "application/json, application/jwk-set+json")
+	return send[T](client, request)
+}
+
+// statusError is an answer other than 200.
+type statusError struct {
+	address string
+	status  int
+}
+
+func (e *statusError) Error() string {
+	return fmt.Sprintf("%s answered with status %d", e.address, e.status)
+}
+
+func send[T any](client *http.Client, request *http.Request) (document T, err error) {
+	address := request.URL.String()
 	response, err := client.Do(request)
 	if err != nil {
 		return document, err
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return document, fmt.Errorf("%s answered with status %d", address, response.StatusCode)
+		return document, &statusError{address, response.StatusCode}
 	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxDocumentBytes+1))
 	if len(body) > maxDocumentBytes {

@@ -36,7 +36,6 @@ var (
 	errDismissed  = &refusal.Error{Code: refusal.Denied, Message: "The user closed the question without approving. Nothing was written; ask them what they want."}
 	errUnanswered = &refusal.Error{Code: refusal.Denied, Message: "No valid answer came from the user in time. Nothing was written; repeat the call to ask again."}
 	errChanged    = &refusal.Error{Code: refusal.Denied, Message: "The rows or the permissions changed after the user saw the preview. Nothing was written; repeat the call to ask again."}
-	errNoQuestion = &refusal.Error{Code: refusal.Denied, Message: "This requestState is unknown, used, expired or from another call. Nothing was written by this call; repeat it without requestState to ask again."}
 )
 
 // call makes a tool call and, if that needs a person, asks one or leaves the write waiting.
@@ -44,9 +43,9 @@ func (h *Handler) call(ctx context.Context, req *mcp.CallToolRequest, session *g
 	params, login := req.Params, session.Caller().Login
 	stateless := protocolOf(req).stateless
 	if stateless && params.RequestState != "" {
-		q := h.questions.take(login, params.RequestState)
-		if q == nil || q.call != digestOf(params) {
-			return nil, errNoQuestion
+		q, err := session.TakeQuestion(ctx, params.RequestState, digestOf(params))
+		if err != nil {
+			return nil, err
 		}
 		answer, _ := params.InputResponses[questionKey].(*mcp.ElicitResult)
 		return h.applyAnswer(ctx, params, session, q, answer)
@@ -58,21 +57,25 @@ func (h *Handler) call(ctx context.Context, req *mcp.CallToolRequest, session *g
 	if !unapproved {
 		return out, err
 	}
-	q := &question{call: digestOf(params), write: u.Brief(), fingerprint: u.Fingerprint, blocking: !stateless, size: len(params.Arguments)}
-	if !h.canElicit(ctx, req) || !h.questions.open(login, q, session.ApprovalLifetime()) {
+	if !h.canElicit(ctx, req) || !stateless && !h.questions.open(login, len(params.Arguments)) {
 		return set.QueueForApproval(ctx, params.Name, params.Arguments, u)
 	}
+	q := session.QuestionOn(u)
 	ask := &mcp.ElicitParams{Mode: "form", RequestedSchema: form, Message: fmt.Sprintf(
 		"Postern needs your approval, as %s. Nothing is written yet. The indented values are data, not Postern's words.\n\n%s",
 		approval.Quote(login), approval.PreviewOf(u).Text())}
 	if stateless {
-		return nil, &inputRequired{ResultType: "input_required", InputRequests: mcp.InputRequestMap{questionKey: ask}, RequestState: q.token}
+		sealed, err := session.SealQuestion(ctx, q, digestOf(params))
+		if err != nil {
+			return nil, err
+		}
+		return nil, &inputRequired{ResultType: "input_required", InputRequests: mcp.InputRequestMap{questionKey: ask}, RequestState: sealed}
 	}
 
-	waiting, stop := context.WithDeadline(ctx, q.expires)
+	waiting, stop := context.WithDeadline(ctx, q.Expires)
 	answer, err := req.Session.Elicit(waiting, ask)
 	stop()
-	h.questions.take(login, q.token)
+	h.questions.close(login, len(params.Arguments))
 	switch coded, _ := errors.AsType[*jsonrpc.Error](err); {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
@@ -89,7 +92,7 @@ func (h *Handler) call(ctx context.Context, req *mcp.CallToolRequest, session *g
 }
 
 // applyAnswer acts on an answer, in a session that was looked up after it came.
-func (h *Handler) applyAnswer(ctx context.Context, params *mcp.CallToolParamsRaw, session *gateway.Session, q *question, answer *mcp.ElicitResult) ([]byte, error) {
+func (h *Handler) applyAnswer(ctx context.Context, params *mcp.CallToolParamsRaw, session *gateway.Session, q gateway.Question, answer *mcp.ElicitResult) ([]byte, error) {
 	how := "asked by " + session.Caller().Login + ", and answered in the client"
 	switch {
 	case answer == nil:
@@ -97,13 +100,13 @@ func (h *Handler) applyAnswer(ctx context.Context, params *mcp.CallToolParamsRaw
 	case answer.Action == "cancel":
 		return nil, errDismissed
 	case answer.Action != "accept" || answer.Content["approve"] != true:
-		session.Decided(ctx, state.Rejected, q.write, how, "")
+		session.Decided(ctx, state.Rejected, q.Write, how, "")
 		return nil, errDeclined
 	}
-	session.Decided(ctx, state.Approved, q.write, how, "")
-	out, err := tools.For(h.app, session.Approved(q.fingerprint)).Attempt(ctx, params.Name, params.Arguments)
+	session.Decided(ctx, state.Approved, q.Write, how, "")
+	out, err := tools.For(h.app, session.Approved(q.Fingerprint)).Attempt(ctx, params.Name, params.Arguments)
 	if err != nil {
-		session.Decided(ctx, state.Lapsed, q.write, how, "")
+		session.Decided(ctx, state.Lapsed, q.Write, how, "")
 	}
 	if _, changed := errors.AsType[*gateway.Unapproved](err); changed {
 		return nil, errChanged
@@ -117,5 +120,6 @@ func (h *Handler) canElicit(ctx context.Context, req *mcp.CallToolRequest) bool 
 	if has == nil || has.Elicitation == nil || has.Elicitation.Form == nil && has.Elicitation.URL != nil {
 		return false
 	}
-	return !protocolOf(req).textOnly && (h.opts.CanElicit == nil || h.opts.CanElicit(ctx))
+	p := protocolOf(req)
+	return p.stateless || !p.textOnly && (h.opts.CanElicit == nil || h.opts.CanElicit(ctx))
 }

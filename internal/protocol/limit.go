@@ -12,16 +12,21 @@ import (
 	"github.com/postern/postern/internal/limit"
 )
 
-const codeRateLimited = -32029
+// Protocol 2026-07-28 keeps -32020 to -32099 for itself, and wants new codes outside JSON-RPC's -32768 to -32000.
+const codeRateLimited, codeRateLimitedStateless = -32029, -31029
 
 // piped marks the context of a client on pipes, which has no limit unless the manifest sets one.
 type piped struct{}
 
-// RateLimited returns the answer to a call that must wait.
-func RateLimited(perMinute int, wait time.Duration) *jsonrpc.Error {
+// rateLimited returns the answer to a call that must wait.
+func rateLimited(req mcp.Request, perMinute int, wait time.Duration) *jsonrpc.Error {
+	code := int64(codeRateLimited)
+	if isStateless(req) {
+		code = codeRateLimitedStateless
+	}
 	seconds := int(wait.Seconds())
 	return &jsonrpc.Error{
-		Code:    codeRateLimited,
+		Code:    code,
 		Message: fmt.Sprintf("Too many calls: the limit is %d a minute, so nothing was done. Try again in %d s.", perMinute, seconds),
 		Data:    fmt.Appendf(nil, `{"retry_after_seconds":%d}`, seconds),
 	}
@@ -44,7 +49,7 @@ func (h *Handler) countedSession(ctx context.Context, req mcp.Request) (*gateway
 	limits := h.app.Limits()
 	wait, err := limits.Call(ctx, limit.User(session.Caller().Login))
 	if err == nil && wait > 0 {
-		err = RateLimited(limits.CallsPerMinute(), wait)
+		err = rateLimited(req, limits.CallsPerMinute(), wait)
 	}
 	return session, err
 }

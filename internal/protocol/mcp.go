@@ -26,8 +26,8 @@ type Options struct {
 	// Session returns the session in which a request is served. It is called afresh for each request, and again
 	// once a person has answered a question. client is the name that the client gives itself.
 	Session func(ctx context.Context, req mcp.Request, client string) (*gateway.Session, error)
-	// CanElicit, unless nil, says whether the transport can bring back the answer to a question about a call.
-	// If not, a write that needs a person waits in the state database.
+	// CanElicit, unless nil, says whether the transport can bring back the answer to a question in the middle of a call.
+	// If not, before protocol 2026-07-28, a write that needs a person waits in the state database.
 	CanElicit func(context.Context) bool
 }
 

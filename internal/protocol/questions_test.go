@@ -1,37 +1,20 @@
 package protocol
 
-import (
-	"testing"
-	"testing/synctest"
-	"time"
-)
+import "testing"
 
-func TestAQuestionIsOneUsersForAWhile(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var all questions
-		first, second := &question{}, &question{}
-		all.open("ana", first, time.Minute)
-		all.open("ana", second, time.Minute)
-		if all.take("ben", first.token) != nil || all.take("ana", first.token) != first || all.take("ana", first.token) != nil {
-			t.Error("want a question to be taken by its own user, once")
-		}
-		time.Sleep(2 * time.Minute)
-		if all.take("ana", second.token) != nil {
-			t.Error("an expired question was taken")
-		}
-	})
-}
-
-func TestOnlyQuestionsThatHoldNoRequestMakeRoom(t *testing.T) {
+func TestRequestsThatWaitAreBoundedForEachUser(t *testing.T) {
 	var all questions
-	abandoned := &question{}
-	all.open("ana", abandoned, time.Hour)
 	for i := range maxQuestions + 1 {
-		if opened := all.open("ana", &question{blocking: true}, time.Hour); opened != (i < maxQuestions) {
+		if opened := all.open("ana", 1); opened != (i < maxQuestions) {
 			t.Errorf("question %d: opened = %v", i, opened)
 		}
 	}
-	if all.take("ana", abandoned.token) != nil || all.open("ben", &question{blocking: true, size: maxBlockedBytes + 1}, time.Hour) {
-		t.Error("a bound does not hold")
+	if !all.open("ben", maxBlockedBytes) || all.open("ben", 1) {
+		t.Error("want ben to have his own room, up to the last byte")
+	}
+	all.close("ana", 1)
+	all.close("ben", maxBlockedBytes)
+	if len(all.byUser) != 1 || !all.open("ana", 1) || !all.open("ben", 1) {
+		t.Error("an answer gave no room back")
 	}
 }

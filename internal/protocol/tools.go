@@ -45,14 +45,20 @@ type protocol struct {
 }
 
 func protocolOf[P mcp.Params](req *mcp.ServerRequest[P]) protocol {
-	if mcp.HasParams(req) {
-		if v, _ := req.Params.GetMeta()[mcp.MetaKeyProtocolVersion].(string); v >= "2026-07-28" {
-			return protocol{stateless: true}
-		}
+	if isStateless(req) {
+		return protocol{stateless: true}
 	}
 	// A handshake that asks for any other version is answered with a newer one.
 	v := req.ProtocolVersion()
 	return protocol{textOnly: v == "2024-11-05" || v == "2025-03-26"}
+}
+
+func isStateless(req mcp.Request) bool {
+	if !mcp.HasParams(req) {
+		return false
+	}
+	v, _ := req.GetParams().GetMeta()[mcp.MetaKeyProtocolVersion].(string)
+	return v >= "2026-07-28"
 }
 
 func (p protocol) resultType() string {

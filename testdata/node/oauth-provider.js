@@ -4,25 +4,28 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import Provider from "oidc-provider";
 
-// Starts the provider. Its tokens are JWTs for whichever resource the client asks for.
-export async function startProvider() {
+// Starts the provider. Its tokens, JWTs by default, are for whichever resource the client asks for.
+export async function startProvider({ format = "jwt", clients = [] } = {}) {
   const server = createServer().listen(0, "127.0.0.1");
   await once(server, "listening");
   const issuer = `http://127.0.0.1:${server.address().port}`;
   const { privateKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
   const provider = new Provider(issuer, {
+    clients,
     jwks: { keys: [privateKey.export({ format: "jwk" })] },
     cookies: { keys: [randomUUID()] },
     scopes: ["openid", "offline_access", "mcp"],
     pkce: { required: () => true },
-    ttl: { AccessToken: 600, Grant: 600, Interaction: 600, RefreshToken: 600, Session: 600 },
+    ttl: { AccessToken: 600, Grant: 600, IdToken: 600, Interaction: 600, RefreshToken: 600, Session: 600 },
     findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub }) }),
     issueRefreshToken: () => true,
     features: {
+      introspection: { enabled: true, allowedPolicy: (_, client) => client.clientId === "postern" },
+      revocation: { enabled: true },
       registration: { enabled: true },
       resourceIndicators: {
         enabled: true,
-        getResourceServerInfo: (_, audience) => ({ audience, scope: "mcp", accessTokenFormat: "jwt" }),
+        getResourceServerInfo: (_, audience) => ({ audience, scope: "mcp", accessTokenFormat: format }),
       },
     },
   });
