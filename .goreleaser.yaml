@@ -21,6 +21,7 @@ builds:
       post:
         - node packaging/bundle.js "{{ .Path }}" {{ .Os }} {{ .Version }} dist/postern_{{ .Version }}_{{ .Os }}_{{ .Arch }}.mcpb
         - node packaging/npm.js "{{ .Path }}" {{ .Os }} {{ .Arch }} {{ .Version }} dist
+        - go run -C packaging/image . "{{ .Path }}" {{ .Os }} {{ .Arch }} {{ .Version }} ../../LICENSE ../../dist/postern_{{ .Version }}_{{ .Os }}_{{ .Arch }}.oci.tar
 
 archives:
   - name_template: "postern_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
@@ -36,11 +37,35 @@ archives:
       - src: packaging/completions/*
         dst: completions
 
+nfpms:
+  - formats: [deb]
+    file_name_template: "postern_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
+    description: A guarded way for AI agents into a database, over MCP
+    maintainer: The Postern authors <postern@example.invalid>
+    section: database
+    dependencies: [ca-certificates, init-system-helpers, passwd]
+    scripts:
+      postinstall: packaging/deb/postinst
+      preremove: packaging/deb/prerm
+      postremove: packaging/deb/postrm
+    contents:
+      - {src: packaging/deb/postern.service, dst: /usr/lib/systemd/system/postern.service, file_info: {mode: 0644}}
+      - {src: packaging/deb/default, dst: /etc/default/postern, type: config, file_info: {mode: 0600}}
+      # The state's default place is beside the manifest, where the service may not write.
+      - {src: /var/lib/postern, dst: /etc/postern/.postern, type: symlink}
+      - {src: LICENSE, dst: /usr/share/doc/postern/copyright}
+      - {src: README.md, dst: /usr/share/doc/postern/README.md}
+      - {src: docs, dst: /usr/share/doc/postern/docs, type: tree}
+      - {src: packaging/completions/postern.bash, dst: /usr/share/bash-completion/completions/postern}
+      - {src: packaging/completions/_postern, dst: /usr/share/zsh/vendor-completions/_postern}
+      - {src: packaging/completions/postern.fish, dst: /usr/share/fish/vendor_completions.d/postern.fish}
+
 checksum:
   name_template: checksums.txt
   extra_files:
     - glob: dist/*.mcpb
     - glob: dist/*.tgz
+    - glob: dist/*.oci.tar
     - glob: dist/server.json
 
 snapshot:
@@ -51,4 +76,5 @@ release:
   extra_files:
     - glob: dist/*.mcpb
     - glob: dist/*.tgz
+    - glob: dist/*.oci.tar
     - glob: dist/server.json

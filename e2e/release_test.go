@@ -132,6 +132,9 @@ func TestReleaseHasEveryTarget(t *testing.T) {
 		for _, goarch := range []string{"amd64", "arm64"} {
 			name, archive := r.name(goos, goarch), os.DirFS(r.unpack(t, goos, goarch))
 			sum(name+system.archive, name+".mcpb", r.tarball(npmHolder(goos, goarch)))
+			if goos == "linux" {
+				sum(name+".deb", name+".oci.tar")
+			}
 			for _, file := range []string{"LICENSE", "README.md", "docs/install.md",
 				"completions/postern.bash", "completions/_postern", "completions/postern.fish", "completions/postern.ps1"} {
 				wireHas(t, strings.ToLower(string(releaseFile(t, archive, file))), "postern")
