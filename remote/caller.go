@@ -25,6 +25,7 @@ type caller struct {
 	credential     *auth.Credential
 	bearer         digest
 	pendingRequest *pendingRequest
+	exchange       *exchange
 	// present ends when the caller's calls must: it has left, or its stream was ended.
 	present   context.Context
 	inSession bool
@@ -86,7 +87,7 @@ func (s *server) authenticate(x *exchange) *caller {
 		s.refuseAnonymous(x)
 		return nil
 	}
-	c := &caller{bearer: sha256.Sum256([]byte(bearer)), present: ctx}
+	c := &caller{bearer: sha256.Sum256([]byte(bearer)), exchange: x, present: ctx}
 	c.pendingRequest, x.land = s.inFlight.add(c.bearer)
 	credential, err := s.app.Authenticate(oauth.WithSource(ctx, limit.Address(x.site.address)), bearer, x.site.url(x.route))
 	var session *gateway.Session

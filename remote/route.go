@@ -13,12 +13,13 @@ const (
 	routeSSE      = "/mcp/v1/sse"
 	routeMetadata = "/.well-known/oauth-protected-resource"
 	routeHealth   = "/healthz"
+	routeReady    = "/readyz"
 )
 
 // ServeHTTP routes a request and logs it.
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	x := &exchange{ResponseWriter: w, request: r, started: time.Now(), site: s.siteOf(r), release: func() {}, land: func() {}}
-	defer x.log(s.app.Log)
+	defer x.log(s.app)
 	defer func() { x.release(); x.land() }()
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
@@ -31,6 +32,10 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case route == routeHealth: // a load balancer asks by address, so any Host will do
 		if x.allow(http.MethodGet, http.MethodHead) {
 			x.sendJSON(http.StatusOK, []byte(`{"status":"ok"}`))
+		}
+	case route == routeReady:
+		if x.allow(http.MethodGet, http.MethodHead) {
+			s.serveReady(x)
 		}
 	case !x.site.knowsHost():
 		http.Error(x, "This server does not answer to that Host. It must be the host of settings.public_base_url, or a loopback name.", http.StatusForbidden)
@@ -70,7 +75,7 @@ func routeOf(path, prefix string) (route, resource string) {
 	for _, path := range []string{path, strings.TrimPrefix(path, prefix)} {
 		path = strings.TrimSuffix(path, "/")
 		switch path {
-		case routeMCP, routeSSE, routeHealth:
+		case routeMCP, routeSSE, routeHealth, routeReady:
 			return path, ""
 		case routeMetadata, routeMetadata + routeMCP, routeMetadata + prefix + routeMCP:
 			return routeMetadata, routeMCP

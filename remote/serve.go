@@ -76,7 +76,7 @@ func newServer(stopping context.Context, a *app.App, port int) *server {
 		largeBodies: quota{inAll: maxLargeBodies, each: maxLargeBodiesEach},
 	}
 	s.handler = protocol.New(a, protocol.Options{
-		Session: s.sessionFor,
+		Session: s.sessionFor, Report: s.report,
 		// An answer must reach the process that asked, which only an SSE session ensures.
 		CanElicit: func(ctx context.Context) bool { return callerOf(ctx).inSession },
 	})

@@ -12,11 +12,14 @@ import (
 	"github.com/segmentio/encoding/json"
 
 	"github.com/postern/postern/internal/jsonsize"
+	"github.com/postern/postern/internal/outcome"
+	"github.com/postern/postern/internal/protocol"
 )
 
 const (
 	versionHeader = "Mcp-Protocol-Version"
 	batchVersion  = "2025-03-26" // which is also the version of a request that names none
+	methodBatch   = "batch"      // what the log calls one
 	methodListen  = "subscriptions/listen"
 )
 
@@ -27,7 +30,7 @@ func (s *server) servePost(x *exchange, c *caller) {
 		return
 	}
 	if body[0] == '[' {
-		x.method = "batch"
+		x.method = methodBatch
 		x.sendReply(s.answerBatch(x.request, c, body))
 		return
 	}
@@ -66,10 +69,15 @@ func (s *server) answerBatch(r *http.Request, c *caller, body []byte) (status in
 		if m.Method == "initialize" || m.Method == methodListen {
 			fault = invalid(m.Method + " cannot be part of a batch")
 		}
+		var reply []byte
 		if fault != nil {
-			replies = append(replies, errorReply(m.ID, fault))
-		} else if _, reply := s.answer(r, c, m); len(reply) > 0 {
+			reply = errorReply(m.ID, fault)
+		} else {
+			_, reply = s.answer(r, c, m)
+		}
+		if len(reply) > 0 {
 			replies = append(replies, reply)
+			c.exchange.note(outcome.OfResponse(http.StatusOK, errorCode(reply)))
 		}
 	}
 	if replies == nil {
@@ -96,7 +104,7 @@ func (s *server) answer(r *http.Request, c *caller, m message) (status int, repl
 	// The SDK refuses some messages in plain text, which a client cannot match to its request.
 	why := strings.TrimSpace(got.body.String())
 	if strings.HasPrefix(why, "JSON RPC not handled") {
-		return http.StatusOK, errorReply(m.ID, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "method not found: " + truncateName(m.Method)})
+		return http.StatusOK, errorReply(m.ID, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "method not found: " + protocol.TruncateName(m.Method)})
 	}
 	return got.status, errorReply(m.ID, invalid(strings.TrimPrefix(why, "invalid request: ")))
 }

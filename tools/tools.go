@@ -136,6 +136,11 @@ func builtins() []builtin {
 	}
 }
 
+// Exists reports whether a name is that of a tool, whoever may have it.
+func Exists(m *manifest.Manifest, name string) bool {
+	return m.Tool(name) != nil || foldNamed(name) != nil || slices.ContainsFunc(builtins(), func(b builtin) bool { return b.name == name })
+}
+
 func denyDev(s *Set) *policy.Denial { return s.app.DenyDev(s.session) }
 
 func (s *Set) deny(b builtin) *policy.Denial {

@@ -1,8 +1,9 @@
 package main
 
 import (
-	"fmt"
+	"bytes"
 	"io"
+	"log/slog"
 	"sync"
 	"time"
 )
@@ -14,10 +15,26 @@ const (
 	flushTimeout = 2 * time.Second
 )
 
+// logFormat is how a log's lines are written. It is "" unless someone has chosen.
+type logFormat string
+
+const (
+	logText logFormat = "text"
+	logJSON logFormat = "json"
+)
+
+func (f logFormat) logger(to io.Writer) *slog.Logger {
+	if f == logJSON {
+		return slog.New(slog.NewJSONHandler(to, nil))
+	}
+	return slog.New(slog.NewTextHandler(to, nil))
+}
+
 // logQueue keeps a log that nobody reads from blocking the work that writes to it. It passes lines on in
 // order, one for each Write, and is safe for concurrent use.
 type logQueue struct {
 	to       io.Writer
+	format   logFormat
 	progress chan struct{} // gets a value when a line has been written, or draining ends
 
 	mu       sync.Mutex
@@ -32,7 +49,9 @@ type queuedLine struct {
 	dropped int
 }
 
-func newLogQueue(to io.Writer) *logQueue { return &logQueue{to: to, progress: make(chan struct{}, 1)} }
+func newLogQueue(to io.Writer, format logFormat) *logQueue {
+	return &logQueue{to: to, format: format, progress: make(chan struct{}, 1)}
+}
 
 // Write never waits, and never fails.
 func (w *logQueue) Write(line []byte) (int, error) {
@@ -56,8 +75,9 @@ func (w *logQueue) drain() {
 		var next queuedLine
 		next, more = w.next()
 		if next.dropped > 0 {
-			next.line = fmt.Appendf(next.line, "time=%s level=WARN msg=\"the log was not read, so lines were dropped\" lines=%d\n",
-				time.Now().Format("2006-01-02T15:04:05.000Z07:00"), next.dropped)
+			lines := bytes.NewBuffer(next.line)
+			w.format.logger(lines).Warn("the log was not read, so lines were dropped", "lines", next.dropped)
+			next.line = lines.Bytes()
 		}
 		if more {
 			_, _ = w.to.Write(next.line) // a log has nowhere to report its own failure

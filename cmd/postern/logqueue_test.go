@@ -12,7 +12,7 @@ import (
 func TestUnreadLinesAreCounted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, pipe := io.Pipe()
-		w, line := newLogQueue(pipe), strings.Repeat("x", 1023)+"\n"
+		w, line := newLogQueue(pipe, logText), strings.Repeat("x", 1023)+"\n"
 		const kept = 1 + maxQueued/1024 // the first is on its way
 		for range kept + 7 {
 			fmt.Fprint(w, line)

@@ -13,6 +13,7 @@ import (
 	"github.com/postern/postern/internal/app"
 	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/manifest"
+	"github.com/postern/postern/internal/metrics"
 	"github.com/postern/postern/internal/version"
 )
 
@@ -20,13 +21,16 @@ import (
 type globalFlags struct {
 	manifest, db, user string
 	root               *cobra.Command
+	// Only serve sets these.
+	logFormat logFormat
+	metrics   *metrics.Registry
 }
 
 // queueStderr is for a command that serves, whose calls must not wait for someone to read its log.
-func (s *globalFlags) queueStderr() { s.root.SetErr(newLogQueue(os.Stderr)) }
+func (s *globalFlags) queueStderr() { s.root.SetErr(newLogQueue(os.Stderr, s.logFormat)) }
 
 func (s *globalFlags) logger() *slog.Logger {
-	return slog.New(slog.NewTextHandler(s.root.ErrOrStderr(), nil))
+	return s.logFormat.logger(s.root.ErrOrStderr())
 }
 
 func newRoot(started *bool) *cobra.Command {
@@ -87,17 +91,21 @@ func run(ctx context.Context, args []string) int {
 	root.SetOut(out)
 	cmd, err := root.ExecuteContextC(ctx)
 	stderr := root.ErrOrStderr()
-	if queued, ok := stderr.(*logQueue); ok {
+	queued, _ := stderr.(*logQueue)
+	if queued != nil {
 		defer queued.Flush()
 	}
 	err = cmp.Or(err, out.err)
 	if err == nil {
 		return 0
 	}
-	if !errors.Is(err, errReported) {
+	_, misused := errors.AsType[wrongUsage](err)
+	if queued != nil && queued.format == logJSON && !misused {
+		logJSON.logger(stderr).Error("cannot serve", "error", err)
+	} else if !errors.Is(err, errReported) {
 		printLines(stderr, "postern: "+err.Error())
 	}
-	if _, misused := errors.AsType[wrongUsage](err); misused || !started {
+	if misused || !started {
 		fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
 		return 2
 	}
@@ -124,7 +132,7 @@ func (s *globalFlags) load() (*manifest.Manifest, error) {
 func (s *globalFlags) openAt(path string) (*app.App, error) {
 	return app.Open(app.Options{
 		Path: path, Manifest: manifest.Options{DB: s.db}, User: s.user, Token: os.Getenv("POSTERN_TOKEN"), Dev: true,
-		Log: s.logger(),
+		Log: s.logger(), Metrics: s.metrics,
 	})
 }
 

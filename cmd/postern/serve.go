@@ -1,22 +1,25 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/app"
 	"github.com/postern/postern/internal/demo"
 	"github.com/postern/postern/internal/manifest"
+	"github.com/postern/postern/internal/metrics"
 	"github.com/postern/postern/internal/protocol"
 	"github.com/postern/postern/remote"
 )
 
 func newServe(s *globalFlags) *cobra.Command {
 	var sample bool
-	var dir, marker, addr string
+	var dir, marker, addr, metricsAddr, format string
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve the manifest's tools over MCP",
@@ -27,9 +30,16 @@ With --http it serves every user of the manifest, each of whom sends a bearer to
 		Example: `  postern serve
   postern serve --manifest /srv/shop/mcp.config.json --user ana
   postern serve --http 8080
+  postern serve --http 8080 --metrics 9090 --log-format json
   postern serve --demo`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if !sample {
+				format = cmp.Or(format, strings.TrimSpace(os.Getenv("POSTERN_LOG_FORMAT")))
+			}
+			if err := s.observe(cmd, logFormat(format), metricsAddr); err != nil {
+				return err
+			}
 			s.queueStderr()
 			if err := enterDirWith(cmd, marker); err != nil {
 				return err
@@ -39,7 +49,7 @@ With --http it serves every user of the manifest, each of whom sends a bearer to
 				return err
 			}
 			if cmd.Flags().Changed("http") {
-				return s.serveHTTP(cmd, path, addr)
+				return s.serveHTTP(cmd, path, addr, metricsAddr)
 			}
 			a, err := s.openAt(path)
 			if err != nil {
@@ -49,6 +59,11 @@ With --http it serves every user of the manifest, each of whom sends a bearer to
 			if err := a.CheckFiles(); err != nil {
 				return err
 			}
+			stopMetrics, err := serveMetrics(cmd, a, metricsAddr)
+			if err != nil {
+				return err
+			}
+			defer stopMetrics()
 			if path == "" {
 				a.Log.Warn("no manifest found, so only the developer tools are served; `postern init` writes one")
 			}
@@ -60,19 +75,42 @@ With --http it serves every user of the manifest, each of whom sends a bearer to
 			a.OnReload(func() { warnOfNoCaller(cmd, a) })
 			in, restore := nonblockingStdin()
 			defer restore()
-			return protocol.ServeStdio(cmd.Context(), a, in, os.Stdout, oneCoreUntilSlow, onWorker)
+			return protocol.ServeStdio(cmd.Context(), a, in, os.Stdout, s.logFormat != "", oneCoreUntilSlow, onWorker)
 		},
 	}
 	cmd.Flags().BoolVar(&sample, "demo", false, "serve the sample shop, and ignore POSTERN_* variables")
 	cmd.Flags().StringVar(&dir, "dir", "", "start in this `folder`, for a client that starts servers elsewhere")
 	cmd.Flags().StringVar(&marker, "dir-with", "", "start in the nearest folder that has this `file`, from here up to the top of the git checkout")
 	cmd.Flags().StringVar(&addr, "http", "", "serve HTTP on this `address`: host:port, or a bare port on 127.0.0.1")
+	cmd.Flags().StringVar(&metricsAddr, "metrics", "", "serve Prometheus metrics at /metrics on this `address`: host:port, or a bare port on 127.0.0.1")
+	cmd.Flags().StringVar(&format, "log-format", "", "the log's `format`: text or json (else POSTERN_LOG_FORMAT). On stdio, either also logs each call")
 	cmd.MarkFlagsMutuallyExclusive("demo", "dir", "dir-with")
 	return cmd
 }
 
+// observe checks the flags for the log and the metrics, and applies them to the App that is opened next.
+func (s *globalFlags) observe(cmd *cobra.Command, format logFormat, metricsAddr string) error {
+	switch {
+	case format != "" && format != logText && format != logJSON:
+		return usageError("--log-format or POSTERN_LOG_FORMAT is %q, and must be text or json", format)
+	case metricsAddr != "":
+		s.metrics = metrics.New()
+	case cmd.Flags().Changed("metrics"):
+		return usageError("--metrics is empty")
+	}
+	s.logFormat = format
+	return nil
+}
+
+func serveMetrics(cmd *cobra.Command, a *app.App, addr string) (stop func(), err error) {
+	if addr == "" {
+		return func() {}, nil
+	}
+	return remote.ServeMetrics(cmd.Context(), a, addr)
+}
+
 // serveHTTP gives the process no caller of its own, and no developer tools.
-func (s *globalFlags) serveHTTP(cmd *cobra.Command, path, addr string) error {
+func (s *globalFlags) serveHTTP(cmd *cobra.Command, path, addr, metricsAddr string) error {
 	switch {
 	case addr == "":
 		return usageError("--http is empty")
@@ -81,7 +119,7 @@ func (s *globalFlags) serveHTTP(cmd *cobra.Command, path, addr string) error {
 	case path == "":
 		return manifest.ErrNotFound
 	}
-	a, err := app.Open(app.Options{Path: path, Manifest: manifest.Options{DB: s.db}, Log: s.logger()})
+	a, err := app.Open(app.Options{Path: path, Manifest: manifest.Options{DB: s.db}, Log: s.logger(), Metrics: s.metrics})
 	if err != nil {
 		return err
 	}
@@ -89,6 +127,11 @@ func (s *globalFlags) serveHTTP(cmd *cobra.Command, path, addr string) error {
 	if err := a.CheckFiles(); err != nil {
 		return err
 	}
+	stopMetrics, err := serveMetrics(cmd, a, metricsAddr)
+	if err != nil {
+		return err
+	}
+	defer stopMetrics()
 	a.ReportFindings()
 	return remote.Serve(cmd.Context(), a, addr)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/postern/postern/internal/gateway/identity"
 	"github.com/postern/postern/internal/limit"
 	"github.com/postern/postern/internal/manifest"
+	"github.com/postern/postern/internal/metrics"
 	"github.com/postern/postern/internal/oauth"
 	"github.com/postern/postern/internal/policy"
 )
@@ -35,11 +36,14 @@ type Options struct {
 	// Funcs are the Go handlers that Manifest.GoHandlers names.
 	Funcs map[string]gateway.Func
 	Log   *slog.Logger
+	// Metrics, unless nil, counts what the App does.
+	Metrics *metrics.Registry
 }
 
 // App is safe for concurrent use.
 type App struct {
 	Log         *slog.Logger
+	Metrics     *metrics.Registry // nil unless they are served
 	TestRuns    testrun.Runs
 	opts        Options
 	connections gateway.Connections
@@ -50,6 +54,7 @@ type App struct {
 	callerChanged atomic.Pointer[func()]
 
 	counters limit.Counters
+	health   health
 
 	editing   sync.Mutex
 	reloading sync.Mutex
@@ -70,7 +75,7 @@ type loaded struct {
 
 // Open loads the manifest. It connects to nothing.
 func Open(opts Options) (*App, error) {
-	a := &App{Log: opts.Log, opts: opts}
+	a := &App{Log: opts.Log, Metrics: opts.Metrics, opts: opts}
 	if opts.Path == "" {
 		m, err := manifest.Empty(opts.Manifest)
 		if err != nil {

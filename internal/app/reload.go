@@ -45,6 +45,9 @@ func (a *App) Reload() {
 	a.reloading.Lock()
 	defer a.reloading.Unlock()
 	changed, err := a.load()
+	if changed || err != nil {
+		a.Metrics.Reload(changed)
+	}
 	if broken, ok := errors.AsType[*manifest.Error](err); ok {
 		for _, finding := range broken.Findings {
 			a.Log.Error("keeping the last good manifest: " + finding.String())

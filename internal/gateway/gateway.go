@@ -10,6 +10,7 @@ import (
 
 	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/manifest"
+	"github.com/postern/postern/internal/outcome"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/state"
 )
@@ -102,6 +103,7 @@ func (s *Session) Sight(f *manifest.Field) policy.Sight { return policy.SightOf(
 
 // Deny audits a refused call.
 func (s *Session) Deny(ctx context.Context, tool, table string, denial *policy.Denial) {
+	outcome.Note(ctx, outcome.Denied)
 	s.audit(ctx, state.Event{Kind: state.Denied, Tool: tool, Table: table, Reason: string(denial.Reason), Detail: denial.Detail})
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/postern/postern/internal/outcome"
 	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/serial"
 	"github.com/postern/postern/internal/state"
@@ -29,9 +30,11 @@ func (s *Session) QueueForApproval(ctx context.Context, tool string, arguments [
 	defer cancel()
 	entry, err := s.state.AddApproval(limited, entry)
 	switch {
+	case err == nil:
+		outcome.Note(ctx, outcome.Pending)
 	case errors.Is(err, state.ErrTooManyApprovals):
 		return entry, refusal.TooLarge.Errorf("%d of this user's writes await approval already. Nothing was written; tell the user to run `postern approve` and decide on those first.", state.MaxApprovals)
-	case err != nil && ctx.Err() == nil:
+	case ctx.Err() == nil:
 		s.log.Error("the state database did not take a write that awaits approval", "tool", tool, "error", err)
 		return entry, refusal.Setup.Errorf("This needs a person's approval, and could not be stored for it. Nothing was written; tell the user to check Postern's state database.")
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/limit"
+	"github.com/postern/postern/internal/outcome"
 )
 
 // Protocol 2026-07-28 keeps -32020 to -32099 for itself, and wants new codes outside JSON-RPC's -32768 to -32000.
@@ -49,6 +50,7 @@ func (h *Handler) countedSession(ctx context.Context, req mcp.Request) (*gateway
 	limits := h.app.Limits()
 	wait, err := limits.Call(ctx, limit.User(session.Caller().Login))
 	if err == nil && wait > 0 {
+		outcome.Note(ctx, outcome.Limited)
 		err = rateLimited(req, limits.CallsPerMinute(), wait)
 	}
 	return session, err

@@ -29,6 +29,8 @@ type Options struct {
 	// CanElicit, unless nil, says whether the transport can bring back the answer to a question in the middle of a call.
 	// If not, before protocol 2026-07-28, a write that needs a person waits in the state database.
 	CanElicit func(context.Context) bool
+	// Report, unless nil, is told how each request ended.
+	Report func(context.Context, Report)
 }
 
 // Handler answers MCP requests. The SDK keeps the lifecycle and the envelopes; everything that
@@ -56,10 +58,12 @@ func New(a *app.App, opts Options) *Handler {
 	})
 	h.sdk.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, req mcp.Request) (result mcp.Result, err error) {
+			ctx, ended := h.watch(ctx, method, req)
 			defer func() {
 				if panicked := recover(); panicked != nil {
 					err = fmt.Errorf("panic: %v\n%s", panicked, debug.Stack())
 				}
+				ended(result, err)
 				if err != nil {
 					result, err = nil, h.wireError(method, err)
 				}

@@ -14,9 +14,17 @@ import (
 )
 
 // ServeStdio serves the process's own caller on a pair of pipes. It returns nil once in has ended and
-// every reply is written, or once ctx ends.
-func ServeStdio(ctx context.Context, a *app.App, in io.Reader, out io.Writer, middleware ...mcp.Middleware) error {
-	h := New(a, ownCaller(a))
+// every reply is written, or once ctx ends. With logCalls, each tool call is a line of the log.
+func ServeStdio(ctx context.Context, a *app.App, in io.Reader, out io.Writer, logCalls bool, middleware ...mcp.Middleware) error {
+	opts := ownCaller(a)
+	if logCalls {
+		opts.Report = func(ctx context.Context, r Report) {
+			if r.IsNotable() {
+				r.Log(ctx, a.Log)
+			}
+		}
+	}
+	h := New(a, opts)
 	h.sdk.AddReceivingMiddleware(middleware...)
 	var watchers sync.WaitGroup
 	defer watchers.Wait()

@@ -29,6 +29,7 @@ type (
 		Content    [1]textBlock    `json:"content"`
 		Structured json.RawMessage `json:"structuredContent,omitempty"`
 		IsError    bool            `json:"isError,omitempty"`
+		cause      error           // of IsError
 	}
 	textBlock struct {
 		Type string `json:"type"`
@@ -99,7 +100,7 @@ func (h *Handler) callTool(ctx context.Context, req *mcp.CallToolRequest) (mcp.R
 	p := protocolOf(req)
 	result := &toolResult{ResultType: p.resultType(), Content: [1]textBlock{{Type: "text", Text: unsafe.String(unsafe.SliceData(out), len(out))}}} // nothing writes to out again
 	if r, ok := errors.AsType[*refusal.Error](err); ok {
-		result.Content[0].Text, result.IsError = r.Message, true
+		result.Content[0].Text, result.IsError, result.cause = r.Message, true, r
 	} else if err != nil {
 		return nil, err
 	} else if p.structured(session.Manifest()) {

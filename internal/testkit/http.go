@@ -22,7 +22,7 @@ type HTTPServer struct {
 	client  *http.Client
 }
 
-var listening = regexp.MustCompile(`msg=listening url=(\S+)/mcp\n`)
+var listening = regexp.MustCompile(`listening(?: url=|","url":")(\S+)/mcp(?:"})?\n`)
 
 // ServeHTTP starts "postern serve --http" on a free port of loopback, with any further arguments. When the test
 // ends the server is shut down, and the test fails on a data race or an exit code other than 0, unless it called Signal.
