@@ -34,7 +34,7 @@ func (x *exchange) answerPreflight(methods string) bool {
 	}
 	allowed := slices.Concat(pageHeaders, []string{"mcp-protocol-version", "mcp-session-id", "mcp-method", "mcp-name"})
 	for _, name := range split(r.Header.Values("Access-Control-Request-Headers")) {
-		if name = strings.ToLower(name); strings.HasPrefix(name, "mcp-param-") {
+		if strings.HasPrefix(strings.ToLower(name), "mcp-param-") {
 			allowed = append(allowed, name)
 		}
 	}
