@@ -93,6 +93,17 @@ func TestUncommonStoredValues(t *testing.T) {
 			},
 		},
 		{
+			name: "a-domain-of-money", engines: "postgres", scope: `{"item": {"read_if": "price IS NOT NULL"}}`, users: twoUsers,
+			sql: `CREATE DOMAIN cost AS money; CREATE TABLE item (id integer PRIMARY KEY, price cost); INSERT INTO item VALUES (1, 9.5), (2, 20)`,
+			steps: []scenarioStep{
+				{call: `update_many_item {"where": [{"field": "id", "op": ">", "value": 0}], "set": {"price": "1"}, "confirm": true}`},
+				{undo: true},
+				{call: `delete_item {"id": 1, "confirm": true}`},
+				{undo: true},
+				{sql: `SELECT sum(price::numeric) FROM item`, want: "29.50"},
+			},
+		},
+		{
 			name: "forms-over-an-enum", engines: "mysql", fields: `{"task": {"done": {"type": "boolean", "stored_as": "y_n"}, "level": {"enum": {"low": "l", "high": "h"}}}}`,
 			sql: `CREATE TABLE task (id integer PRIMARY KEY, done enum('Y', 'N'), level enum('l', 'h')); INSERT INTO task VALUES (1, 'N', 'l'), (2, 'N', 'h')`,
 			steps: []scenarioStep{

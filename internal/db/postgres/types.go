@@ -47,6 +47,8 @@ type columnType struct {
 	scale  int
 	rounds bool
 	elem   *catalog.Column // of an array
+	// moneyText is set for money inside a domain or an array, which goes by the locale's text.
+	moneyText bool
 	// wrapped is set inside a domain, which must be taken off before an enum or a range meets an operator.
 	wrapped bool
 	// foldCase is the COLLATE clause under which lower() knows all of Unicode, if the server has one.
@@ -118,7 +120,10 @@ func (ts *typeCatalog) describe(c *catalog.Column, oid int64, modifier int, wrap
 	case t.kind == "r" || t.kind == "m" || t.kind == "b" && slices.Contains(orderedTypes, t.name):
 		native.family, c.Ordered = familyOrdered, true
 		return
-	case !known || t.kind != "b" || t.name == familyMoney && wrapped: // such money goes by the locale's text
+	case !known || t.kind != "b":
+		return
+	case t.name == familyMoney && wrapped:
+		native.moneyText = true
 		return
 	default:
 		native.family, c.Declared, native.bits = builtin.family, builtin.declared, builtin.bits

@@ -198,5 +198,7 @@ func (*dialect) Cell(s *db.SQL, x db.Operand, stored value.Value) {
 	s.Bind(stored)
 	if familyOf(x) == familyMoney {
 		s.Add("::numeric::money")
+	} else if typeOf(x.Column).moneyText {
+		s.Add("::text::money")
 	}
 }
