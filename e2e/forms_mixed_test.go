@@ -56,6 +56,12 @@ func TestUncommonStoredValues(t *testing.T) {
 		{name: "the-wrong-unit", engines: "sqlite", sql: prisma + `(1, 1704103200)`, fields: `{"post": {"at": {"stored_as": "unix_ms"}}}`, steps: []scenarioStep{
 			{cli: "lint", refused: true, present: "unix_seconds"},
 		}},
+		{name: "words-among-numbers", engines: "sqlite", fields: `{"item": {"price": {"type": "decimal"}}}`,
+			sql: `CREATE TABLE item (id integer PRIMARY KEY, qty integer, weight real, price text);
+				INSERT INTO item VALUES (1, 3, 1.5, '9.5'), (2, '', 'tbd', 'ask'), (3, 'n/a', 2.5, '10'), (4, 9, NULL, NULL)`, steps: []scenarioStep{
+				{call: `aggregate_item {"metrics": [{"fn": "max", "field": "qty"}, {"fn": "max", "field": "price"}]}`, want: `{"rows": [{"max_qty": 9, "max_price": "10"}]}`},
+				sqlStep(`SELECT max(weight), avg(weight), avg(qty) = 6 FROM item`, `[[2.5, 2, true]]`),
+			}},
 		{name: "two-units", engines: "sqlite", sql: prisma + `(1, 1704103200), (2, 1704103200000)`, steps: []scenarioStep{{cli: "lint", present: "another unit"}}},
 		{
 			name: "a-time-of-day-with-no-form", engines: "sqlite", sql: `CREATE TABLE shift (id integer PRIMARY KEY, at time)`, steps: []scenarioStep{

@@ -1,6 +1,7 @@
 package binder
 
 import (
+	"math"
 	"strings"
 
 	"github.com/sqlc-dev/oliphant/ast"
@@ -105,7 +106,7 @@ func (b *binder) summarize(name string, x expr.Expr, distinct bool, of func(expr
 	case name == "sum" && kind.IsNumber():
 		return of(sum, expr.Plain{X: b.convert(x, max(kind, value.Decimal), at)})
 	case name == "avg" && kind.IsNumber(): // with no value, the sum is NULL
-		return b.call("/", at, b.convert(b.summarize("sum", x, distinct, of, at), max(kind, value.Decimal), at), of(count, expr.Plain{X: x}))
+		return b.call("/", at, b.convert(b.summarize("sum", x, distinct, of, at), max(kind, value.Decimal), at), of(count, expr.Plain{X: b.withoutWords(x, at)}))
 	case name == "bool_or" && kind == value.Boolean, name == "max" && kind.IsOrdered():
 		return extreme(expr.Max)
 	case name == "bool_and" && kind == value.Boolean, name == "min" && kind.IsOrdered():
@@ -115,6 +116,16 @@ func (b *binder) summarize(name string, x expr.Expr, distinct bool, of func(expr
 	default:
 		return b.fail(at, "%s() does not take %s.", name, kind)
 	}
+}
+
+// withoutWords makes NULL of a word in a column of numbers that may hold any type, since a sum leaves it out.
+func (b *binder) withoutWords(x expr.Expr, at int32) expr.Expr {
+	c := ColumnBehind(x)
+	if c == nil || !c.Column.Loose || c.As.Kind != c.Column.Type.Kind || c.As.Kind == value.Decimal {
+		return x
+	}
+	isNumber := expr.Compare{X: x, Op: expr.Le, Values: []value.Value{value.Real(math.Inf(1))}}
+	return b.choose([]expr.Expr{isNumber}, []expr.Expr{x, untyped{}}, at)
 }
 
 // collect binds string_agg or array_agg.

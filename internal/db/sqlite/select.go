@@ -32,7 +32,11 @@ func sortsByMeaning(x db.Operand) bool {
 func (d *dialect) Rank(x db.Operand) string { return d.Sortable(x) }
 
 func (d *dialect) Extreme(x db.Operand, fn expr.Function) string {
-	return string(fn) + "(" + d.Sortable(x) + ")"
+	sql := d.Sortable(x)
+	if fn == expr.Max && x.Type.Kind.IsNumber() && !x.IsComputed() && !x.Column.Auto { // a word sorts after every number
+		sql = "CASE WHEN " + sql + " <= " + greatest(x) + " THEN " + sql + " END"
+	}
+	return string(fn) + "(" + sql + ")"
 }
 
 func (*dialect) Unpack(x db.Operand) string {

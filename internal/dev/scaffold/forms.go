@@ -188,7 +188,7 @@ var timeLayouts = []layout{
 }
 
 var (
-	timeName = lazy.Regexp(`(^|_)(at|on|time|timestamp|ts|date|datetime|created|updated|modified|deleted|expires|expiry|expiration|since|until|last_activity|last_login)(_(ms|us|ns|utc|unix))?$|^time_?(created|modified)$`)
+	timeName = lazy.Regexp(`(^|_)(at|on|time|timestamp|ts|date|datetime|created|updated|modified|deleted|expires|expiry|expiration|since|until|last_activity|last_login|last_seen|last_used|last_active)(_(ms|us|ns|utc|unix))?$|^time_?(created|modified)$`)
 	isDay    = matches(`^\d{4}-\d\d-\d\d$`)
 )
 
