@@ -54,7 +54,8 @@ func ewktOf(data []byte, srid int) (Value, bool) {
 	}
 	text, err := wkt.Marshal(g)
 	text = strings.NewReplacer(" (", "(", ", ", ",").Replace(text)
-	if srid = max(srid, g.SRID()); srid > 0 {
+	srid = max(srid, g.SRID())
+	if srid > 0 {
 		text = sridPrefix + strconv.Itoa(srid) + ";" + text
 	}
 	return String(text), err == nil

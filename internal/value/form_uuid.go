@@ -9,7 +9,7 @@ import (
 
 // The forms of a UUID. SwappedUUID is that of MySQL's UUID_TO_BIN(x, 1), which puts the time's high part first.
 var (
-	BinaryUUID  = uuidIn("binary_uuid", Blob, func(id []byte) Value { return Bytes(id) }, func(id []byte) []byte { return id })
+	BinaryUUID  = uuidIn("binary_uuid", Blob, Bytes, func(id []byte) []byte { return id })
 	HexUUID     = uuidIn("hex_uuid", Text, func(id []byte) Value { return String(hex.EncodeToString(id)) }, nil)
 	SwappedUUID = uuidIn("binary_uuid_swapped", Blob, func(id []byte) Value { return Bytes(slices.Concat(id[6:8], id[4:6], id[:4], id[8:])) },
 		func(id []byte) []byte { return slices.Concat(id[4:8], id[2:4], id[:2], id[8:]) })
