@@ -16,6 +16,8 @@ type definition struct {
 	effect      effect
 	// terse is set on the compact surface, whose own tools and built-ins go without an output schema.
 	terse bool
+	// mayWait is set if some tool's spec can have a call wait for a person.
+	mayWait bool
 }
 
 // effect is what a call can do, from which the annotations follow.

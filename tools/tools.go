@@ -127,6 +127,7 @@ func builtins() []builtin {
 		{name: "list_changes", deny: denyListChanges, define: defineListChanges, run: runListChanges},
 		{name: "undo_change", deny: denyUndoChange, define: defineUndoChange, run: runUndoChange},
 		{name: "delete_import", deny: denyDeleteImport, define: defineDeleteImport, run: runDeleteImport},
+		{name: checkApproval, deny: denyCheckApproval, define: defineCheckApproval, run: runCheckApproval},
 		{name: "run_test", deny: denyDev, define: defineRunTest, run: runRunTest},
 		{name: "read_skill", define: defineReadSkill, run: runReadSkill},
 		{name: "generate_resource", deny: denyDev, define: defineGenerateResource, run: runGenerateResource},

@@ -25,19 +25,20 @@ var (
 	denyDeleteImport = beside(func(v manifest.Verb) bool { return v == manifest.VerbImport })
 )
 
-func undoDefinition(description, id string) definition {
+func (s *Set) undoDefinition(description, id string) definition {
 	return definition{
 		description: description + " It refuses without confirm, and if the rows have been edited since or others depend on them.",
 		input:       []property{text(id, "").needed(), confirmProperty, boolean("dry_run", "")},
 		output:      writeOutput("undone"),
 		effect:      alters,
+		mayWait:     s.m.HasWaitingTools() && s.m.Settings.Approval != manifest.ApprovalHuman,
 	}
 }
 
-func defineUndoChange(*Set) definition { return undoDefinition("Undo a change.", "change_id") }
+func defineUndoChange(s *Set) definition { return s.undoDefinition("Undo a change.", "change_id") }
 
-func defineDeleteImport(*Set) definition {
-	return undoDefinition("Remove all the rows of an import.", "import_id")
+func defineDeleteImport(s *Set) definition {
+	return s.undoDefinition("Remove all the rows of an import.", "import_id")
 }
 
 func runUndoChange(ctx context.Context, s *Set, a *arguments) ([]byte, error) {

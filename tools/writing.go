@@ -36,6 +36,7 @@ func (s *Set) guarded(d definition, tools ...*manifest.Tool) definition {
 			d.input = append(d.input, text("idempotency_key", "A retry with the same key writes nothing again."))
 		}
 	}
+	d.mayWait = slices.ContainsFunc(tools, s.waitsBySpec)
 	needs := func(tool *manifest.Tool) bool { return policy.NeedsConfirm(s.m, tool) }
 	switch {
 	case !slices.ContainsFunc(tools, needs) && tools[0].Kind == manifest.KindBatch:

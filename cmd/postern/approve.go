@@ -16,7 +16,7 @@ func newApprove(s *globalFlags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "approve [ID]",
 		Short: "List the writes that wait for a person, or decide on one",
-		Long: `Approve lists the writes that wait for you: your own or, for an admin, anyone's.
+		Long: `Approve lists the writes that wait for you: your own, those whose approver_program you hold or, for an admin, anyone's.
 With an ID it shows that write and makes it, as the user who asked. It fails if the rows or the permissions have changed.`,
 		Example: `  postern approve
   postern approve 01jm4x2v9k3c7d8e5fgh
@@ -100,6 +100,9 @@ func printWaiting(cmd *cobra.Command, w approval.PendingWrite) {
 	text := fmt.Sprintf("%s  asked by %s through %s, expires %s\n", w.ID, approval.Quote(w.User), approval.Quote(w.Client), w.ExpiresAt)
 	if w.Preview != nil {
 		text += w.Preview.Text()
+		if w.WhyNot != "" {
+			text += w.WhyNot + "\n"
+		}
 	} else {
 		text += fmt.Sprintf("%s (%s): %s\n", w.Tool, w.Status, w.Problem)
 	}

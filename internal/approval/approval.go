@@ -39,6 +39,8 @@ type PendingWrite struct {
 	// Preview is set if the write is Ready, and Problem if it is not.
 	Preview *Preview `json:"preview,omitempty"`
 	Problem string   `json:"problem,omitempty"`
+	// Approvers are the programs that whoever approves must hold.
+	Approvers []string `json:"approver_programs,omitempty"`
 	// MayApprove is set if this person can approve it now. Otherwise WhyNot is a sentence for them.
 	MayApprove bool   `json:"may_approve"`
 	WhyNot     string `json:"why_not,omitempty"`
@@ -61,11 +63,14 @@ var (
 	ErrRevoked = errors.New("the token or client that asked for the write has been revoked, so nothing was written")
 	// ErrOutOfSight means that the write still waits, for someone who may see it.
 	ErrOutOfSight = errors.New("the write reaches rows or a tool that you may not see, so you cannot approve it")
+	// ErrNotApprover means that the write still waits, for someone who may approve it.
+	ErrNotApprover = errors.New("you cannot approve this write")
 	// ErrApproved means that someone else's approval came first.
 	ErrApproved = errors.New("the write has been approved already")
 )
 
-// Approver is one person who decides: on their own writes or, as an admin, on anyone's.
+// Approver is one person who decides: on their own writes, on those that ask for a program which they hold or, as an
+// admin, on anyone's.
 type Approver struct {
 	App    *app.App
 	Person *gateway.Session
@@ -133,7 +138,7 @@ func (a Approver) Approve(ctx context.Context, id string, show func(PendingWrite
 		if dropped, err := store.DropUndecided(ctx, id); !dropped { // it is someone else's approval that changed the rows
 			return Outcome{}, cmp.Or(err, ErrNotFound)
 		}
-		a.audit(ctx, state.Lapsed, entry, "")
+		a.lapse(ctx, entry, err)
 	}
 	if err != nil {
 		return Outcome{}, err
@@ -142,6 +147,7 @@ func (a Approver) Approve(ctx context.Context, id string, show func(PendingWrite
 	if won, err := store.Approve(ctx, id, a.Person.Caller().Login); !won {
 		return Outcome{}, cmp.Or(err, ErrNotFound)
 	}
+	a.Person.NoteFate(ctx, entry, state.Fate{Stage: state.StageApproved, By: a.Person.Caller().Login})
 	a.audit(ctx, state.Approved, entry, "")
 	return a.execute(ctx, entry)
 }
@@ -162,6 +168,7 @@ func (a Approver) Reject(ctx context.Context, id, reason string) error {
 	if dropped, err := a.Person.State().DropUndecided(ctx, id); !dropped {
 		return cmp.Or(err, ErrNotFound)
 	}
+	a.Person.NoteFate(ctx, entry, state.Fate{Stage: state.StageRejected, By: a.Person.Caller().Login, Reason: reason})
 	a.audit(ctx, state.Rejected, entry, reason)
 	return nil
 }
@@ -182,7 +189,30 @@ func (a Approver) owns(entry *state.Approval) bool { return entry.User == a.Pers
 func (a Approver) mayDecide(entry *state.Approval) bool {
 	person := a.Person.Caller()
 	inTeam := entry.Team == "" || slices.ContainsFunc(person.Teams, func(t policy.Team) bool { return t.ID == entry.Team })
-	return a.owns(entry) || person.IsAdmin(a.Person.Manifest()) && inTeam
+	isApprover := len(entry.Brief.Approvers) > 0 && person.HoldsAll(entry.Brief.Approvers)
+	return a.owns(entry) || (isApprover || person.IsAdmin(a.Person.Manifest())) && inTeam
+}
+
+// checkApprover refuses a person who may decide on a write, but only by rejecting it.
+func (a Approver) checkApprover(requester *policy.Caller, approvers []string) error {
+	person := a.Person.Caller()
+	switch {
+	case person.ReadOnly:
+		return fmt.Errorf("%w with a read-only token", ErrNotApprover)
+	case len(approvers) == 0:
+		return nil
+	case person.Login == requester.Login || person.ID != "" && person.ID == requester.ID:
+		return fmt.Errorf("%w, because you asked for it: it takes %s", ErrNotApprover, gateway.Who(approvers))
+	case !person.HoldsAll(approvers):
+		return fmt.Errorf("%w: it takes %s", ErrNotApprover, gateway.Who(approvers))
+	}
+	return nil
+}
+
+// lapse records that a write can no longer be made. The requester is told why.
+func (a Approver) lapse(ctx context.Context, entry *state.Approval, why error) {
+	a.Person.NoteFate(ctx, entry, state.Fate{Stage: state.StageFailed, Reason: sentence(why.Error())})
+	a.audit(ctx, state.Lapsed, entry, "")
 }
 
 func (a Approver) audit(ctx context.Context, kind state.EventKind, entry *state.Approval, reason string) {
@@ -190,5 +220,5 @@ func (a Approver) audit(ctx context.Context, kind state.EventKind, entry *state.
 }
 
 func writeOf(entry *state.Approval) PendingWrite {
-	return PendingWrite{ID: entry.ID, RequestedAt: entry.At, ExpiresAt: entry.ExpiresAt, User: entry.User, Client: entry.Client, Tool: entry.Tool}
+	return PendingWrite{ID: entry.ID, RequestedAt: entry.At, ExpiresAt: entry.ExpiresAt, User: entry.User, Client: entry.Client, Tool: entry.Tool, Approvers: entry.Brief.Approvers}
 }

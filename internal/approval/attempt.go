@@ -31,7 +31,7 @@ func (a Approver) attempt(ctx context.Context, session *gateway.Session, entry *
 
 var errGoHandler = errors.New("its handler is a Go function that this process does not have, so it cannot be approved here")
 
-// review tries a write and keeps nothing. The error says why it is not Ready.
+// review tries a write and keeps nothing. The error says why the person cannot approve it.
 func (a Approver) review(ctx context.Context, entry *state.Approval) (PendingWrite, error) {
 	write := writeOf(entry)
 	if entry.ApprovedBy != "" {
@@ -53,7 +53,7 @@ func (a Approver) review(ctx context.Context, entry *state.Approval) (PendingWri
 	switch u, unapproved := errors.AsType[*gateway.Unapproved](err); {
 	case unapproved && u.Matches(entry.Fingerprint):
 		write.Status, write.Preview = Ready, PreviewOf(u)
-		return write, nil
+		return write, a.checkApprover(requester.Caller(), u.Approvers)
 	case errors.Is(err, gateway.ErrOutOfSight):
 		write.Status, err = OutOfSight, ErrOutOfSight
 	case errors.Is(err, ErrRevoked):
@@ -78,22 +78,16 @@ func (a Approver) execute(ctx context.Context, entry *state.Approval) (Outcome, 
 	if err != nil && !spent && !isFinal(err) {
 		return Outcome{}, fmt.Errorf("the write is approved but unfinished, so approve it again: %w", err)
 	}
-	if _, err := a.Person.State().DropApproved(context.WithoutCancel(ctx), entry.ID); err != nil {
-		a.App.Log.Warn("a settled write stays in the state database until it expires", "id", entry.ID, "error", err)
-	}
+	defer a.drop(ctx, entry) // last, so that the requester finds either the write or its fate
+	by := cmp.Or(entry.ApprovedBy, a.Person.Caller().Login)
 	if spent {
+		a.Person.NoteFate(ctx, entry, state.Fate{Stage: state.StageSpent, By: by})
 		return Outcome{}, fmt.Errorf("%w, and nothing was written again", ErrApproved)
 	}
 	if err != nil {
-		a.audit(ctx, state.Lapsed, entry, "")
-		// A custom tool may have done part of its work, and so may an earlier try.
-		if _, refused := errors.AsType[*refusal.Error](err); refused || entry.ApprovedBy != "" {
-			return Outcome{}, a.withCause(errors.New("the approved write failed; `postern audit` shows what was written, if anything"), err, entry)
-		}
-		if errors.Is(err, ErrRevoked) {
-			return Outcome{}, err
-		}
-		return Outcome{}, ErrStale
+		err = a.failure(entry, err)
+		a.lapse(ctx, entry, err)
+		return Outcome{}, err
 	}
 	var ids struct {
 		Change string `json:"change_id"`
@@ -101,10 +95,29 @@ func (a Approver) execute(ctx context.Context, entry *state.Approval) (Outcome, 
 	}
 	_ = json.Unmarshal(result, &ids) // every result is an object, and the write is made either way
 	out := Outcome{ID: entry.ID, ChangeID: cmp.Or(ids.Change, ids.Import)}
+	a.Person.NoteFate(ctx, entry, state.Fate{Stage: state.StageMade, By: by, ChangeID: out.ChangeID, Result: result, Rights: requester.Rights(entry.Brief.Tool)})
 	if a.owns(entry) {
 		out.Result = result
 	}
 	return out, nil
+}
+
+func (a Approver) drop(ctx context.Context, entry *state.Approval) {
+	if _, err := a.Person.State().DropApproved(context.WithoutCancel(ctx), entry.ID); err != nil {
+		a.App.Log.Warn("a settled write stays in the state database until it expires", "id", entry.ID, "error", err)
+	}
+}
+
+// failure words why an approved write was not made.
+func (a Approver) failure(entry *state.Approval, cause error) error {
+	// A custom tool may have done part of its work, and so may an earlier try.
+	if _, refused := errors.AsType[*refusal.Error](cause); refused || entry.ApprovedBy != "" {
+		return a.withCause(errors.New("the approved write failed; `postern audit` shows what was written, if anything"), cause, entry)
+	}
+	if errors.Is(cause, ErrRevoked) {
+		return cause
+	}
+	return ErrStale
 }
 
 // isFinal reports whether a write was turned down, rather than kept from its database.

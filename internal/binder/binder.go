@@ -96,7 +96,11 @@ func newBinder(c *manifest.Clause, env Env) *binder {
 // Test binds a clause of a rule. An error is a *sqlparse.Error, unless it is Open's.
 func Test(c *manifest.Clause, env Env) (*Bound, error) {
 	b := newBinder(c, env)
-	b.X = expr.NullAsFalse(b.test(c.Expr.Root))
+	test := b.test(c.Expr.Root)
+	if c.Key == manifest.ApprovalIfKey { // IS NOT FALSE
+		test = expr.Negate(isTrue(expr.Negate(test)))
+	}
+	b.X = expr.NullAsFalse(test)
 	return b.finish()
 }
 

@@ -152,6 +152,9 @@ func (d *Diff) tool(c Change, old, now Tool) {
 	c.Was, c.Now = asked[old.Confirm], asked[now.Confirm]
 	d.add(c, old.Confirm && !now.Confirm, now.Confirm && !old.Confirm)
 
+	c.Was, c.Now = old.Approval.Words(), now.Approval.Words()
+	d.add(c, !now.Approval.covers(old.Approval), !old.Approval.covers(now.Approval))
+
 	where := map[bool]string{true: "only in a team", false: "without a team"}
 	c.Was, c.Now = where[old.NeedsTeam], where[now.NeedsTeam]
 	d.add(c, old.NeedsTeam && !now.NeedsTeam, now.NeedsTeam && !old.NeedsTeam)

@@ -142,6 +142,7 @@ func toolOf(m *manifest.Manifest, c *policy.Caller, spec *manifest.Tool, inTeam 
 		tool.Rule += ", and as an admin: " + ProgramSource(m, c, m.Settings.AdminProgram)
 	}
 	tool.Confirm, tool.Narrowing = policy.NeedsConfirm(m, spec), narrowing(spec)
+	tool.Approval = approvalOf(c, spec)
 	if spec.Kind == manifest.KindSQL {
 		tool.SQL = &SQL{Tables: []string{}}
 		for _, e := range policy.Listable(m, c, spec.Database) {

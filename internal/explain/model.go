@@ -48,6 +48,8 @@ type Tool struct {
 	Table    string `json:"table,omitempty"`     // a Table's Slug
 	Verdict
 	Confirm bool `json:"confirm,omitempty"`
+	// Approval is set if the tool's own spec has calls of this user wait for a person.
+	Approval *Approval `json:"approval,omitempty"`
 	// Narrowing is what the tool itself does to rows: a saved query's filters, or a handler's own choice.
 	Narrowing string `json:"narrowing,omitempty"`
 	// SQL is set for an allowed sql tool.

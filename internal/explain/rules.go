@@ -55,7 +55,7 @@ func rulesOf(c *policy.Caller, e *manifest.Entity) (rules []Rule) {
 		key := clause.Key
 		if f != nil {
 			key = f.Name + "." + key
-		} else if key == "read_if" {
+		} else if key == "read_if" || key == manifest.ApprovalIfKey { // which is its tool's
 			continue
 		}
 		for _, folded := range fold(c, clause) {

@@ -88,6 +88,9 @@ func (t Tool) write(p *page, width int) {
 	}
 	p.line("    %s  %-*s  %s", verdict, width, t.Name, rule)
 	const indent = "               "
+	if t.Approval != nil {
+		p.line(indent+"approval: %s", t.Approval.Words())
+	}
 	if t.Narrowing != "" {
 		p.line(indent+"rows: %s", t.Narrowing)
 	}

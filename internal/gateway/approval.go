@@ -13,6 +13,7 @@ import (
 	"github.com/postern/postern/internal/gateway/internal/journal"
 	"github.com/postern/postern/internal/gateway/internal/write"
 	"github.com/postern/postern/internal/manifest"
+	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/policy"
 )
 
@@ -23,6 +24,10 @@ type Unapproved struct {
 	Table          string // that of the Resource, or of a batch's first step
 	Op             Op
 	Team           *policy.Team // nil unless the call names one
+	// Approvers are the programs that whoever approves must hold. With any, that is not the caller.
+	Approvers []string
+	// Reasons are the messages of the rules by which it waits.
+	Reasons []string
 	// Sample holds the first rows of an import, masked like the preview.
 	Sample []json.RawMessage
 	// Preview is what a dry run gives: JSON, as the caller may see it. Shown is the part of it that a person decides on.
@@ -49,12 +54,37 @@ func (s *Session) Approved(fingerprint string) *Session {
 
 // needsPerson reports whether a write needs more than confirm. A rehearsal keeps nothing, so it does not.
 // One that a person is deciding on stays bound to what they saw, even if the manifest no longer asks for that.
-func (s *Session) needsPerson(guarded bool) bool {
-	return s.review != nil || s.approved != "" || guarded && s.m.Settings.Approval == manifest.ApprovalHuman && !s.rehearsal
+func (s *Session) needsPerson(waits bool) bool {
+	return s.review != nil || s.approved != "" || waits && !s.rehearsal
 }
 
-// fingerprintOf stands for a caller's rights and a tool, with whatever else an approval covers.
-func (s *Session) fingerprintOf(tool string, covered ...[]byte) string {
+// because notes the tools whose specs have the write wait.
+func (u *Unapproved) because(tools []*manifest.Tool) *Unapproved {
+	u.Approvers = policy.Approvers(tools)
+	for _, tool := range tools {
+		for _, clause := range tool.ApprovalIf {
+			if clause.Message != "" && !slices.Contains(u.Reasons, clause.Message) {
+				u.Reasons = append(u.Reasons, clause.Message)
+			}
+		}
+	}
+	return u
+}
+
+// Who names, for a sentence, the person who must approve. approvers may be empty.
+func Who(approvers []string) string {
+	switch len(approvers) {
+	case 0:
+		return "a person"
+	case 1:
+		return "a second person who holds the program " + names.Quote(approvers[0])
+	}
+	return "a second person who holds the programs " + names.QuoteAll(approvers)
+}
+
+// fingerprintOf stands for a caller's rights and a tool, with whatever else an approval covers. Who may approve
+// is part of it, so that the caller's own approval never serves a write that has come to need another's.
+func (s *Session) fingerprintOf(tool string, awaits []*manifest.Tool, covered ...[]byte) string {
 	sum, caller := sha256.New(), s.caller
 	role := ""
 	if s.team != nil {
@@ -66,6 +96,9 @@ func (s *Session) fingerprintOf(tool string, covered ...[]byte) string {
 	}))
 	if len(caller.Attributes) > 0 {
 		sum.Write(fmt.Appendf(nil, "%q\n", caller.Attributes))
+	}
+	if approvers := policy.Approvers(awaits); approvers != nil {
+		sum.Write(fmt.Appendf(nil, "approvers %q\n", approvers))
 	}
 	for _, part := range covered {
 		sum.Write(append(part, '\n'))
@@ -80,20 +113,20 @@ func (c *call) fingerprints(request string, ch *journal.Change) (all []string) {
 		rows = append(rows, write.WholeRowFingerprint(ch))
 	}
 	for _, sum := range rows {
-		all = append(all, c.session.fingerprintOf(c.ToolName, []byte(request), sum, []byte(ch.Op), c.session.placeOf(c.Tool)))
+		all = append(all, c.session.fingerprintOf(c.ToolName, c.Awaits, []byte(request), sum, []byte(ch.Op), c.session.placeOf(c.Tool)))
 	}
 	return all
 }
 
 // fingerprint stands for a custom tool's call: its arguments as they will run, and what they run in.
-func (g *Grant) fingerprint(plan *custom.Call) (string, error) {
+func (g *Grant) fingerprint(plan *custom.Call, awaits []*manifest.Tool) (string, error) {
 	s := g.session
 	arguments, err := plan.JSON(true)
 	if err != nil {
 		return "", err
 	}
 	handler, err := json.Marshal(s.m.Handlers[g.tool.Handler])
-	return s.fingerprintOf(g.tool.ID, []byte(write.Digest(s.team)), arguments, []byte(g.tool.Handler), handler, s.placeOf(g.tool)), err
+	return s.fingerprintOf(g.tool.ID, awaits, []byte(write.Digest(s.team)), arguments, []byte(g.tool.Handler), handler, s.placeOf(g.tool)), err
 }
 
 // placeOf names a tool's database, without the account: an approver may start Postern with another --db.

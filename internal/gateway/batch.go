@@ -58,6 +58,7 @@ func (g *Grant) runBatch(ctx context.Context, b *Batch) (result []byte, err erro
 		return nil, refusal.Invalid.Errorf(`"steps" must hold from 1 to %d steps, and has %d.`, MaxSteps, len(b.Steps))
 	}
 	steps, guarded := make([]step, len(b.Steps)), policy.NeedsConfirm(s.m, g.tool)
+	waits, mayWait := policy.WaitsBySetting(s.m, g.tool), policy.MayWait(s.m, g.tool)
 	for i, asked := range b.Steps {
 		steps[i] = step{Step: asked, place: fmt.Sprintf("Step %d (%.64s)", i+1, asked.Name)}
 		steps[i].request, err = g.admitStep(ctx, asked, b.Steps[:i])
@@ -67,15 +68,19 @@ func (g *Grant) runBatch(ctx context.Context, b *Batch) (result []byte, err erro
 			return nil, err
 		}
 		s.steps, guarded = append(s.steps, asked.Tool), guarded || policy.NeedsConfirm(s.m, asked.Tool)
+		waits, mayWait = waits || policy.WaitsBySetting(s.m, asked.Tool), mayWait || policy.MayWait(s.m, asked.Tool)
 	}
 	if err := checkControls(b.Control, guarded); err != nil {
 		return nil, err
 	}
 	err = s.connect(ctx, g.tool.Database, g.tool, writing, func(c *call) (err error) {
+		if policy.WaitsWhole(s.caller, s.team, g.tool) {
+			c.Await(g.tool)
+		}
 		result, err = c.commit(task{
-			Control: b.Control, guarded: guarded, digest: func() string { return digestOf(steps, c.Team) },
+			Control: b.Control, waits: waits, digest: func() string { return digestOf(steps, c.Team) },
 			apply: func(tx *write.Tx) (*journal.Change, error) {
-				return c.applySteps(tx, steps, b.DryRun, s.mayPreview(b.Control, guarded))
+				return c.applySteps(tx, steps, b.DryRun, s.mayPreview(b.Control, mayWait))
 			},
 		})
 		return err
@@ -146,7 +151,10 @@ func (c *call) applySteps(tx *write.Tx, steps []step, dryRun, mayPreview bool) (
 		}
 		progress.Report(c.Ctx, i+1, len(steps), "steps")
 	}
-	return ch, tx.Refresh(ch)
+	if err := tx.Refresh(ch); err != nil {
+		return nil, err
+	}
+	return ch, tx.AwaitForOutcome(ch)
 }
 
 // applyStep adds its result to those that have a name. With an error, the change has only its view, if that.

@@ -8,6 +8,7 @@ import (
 	"github.com/postern/postern/internal/gateway/internal/undo"
 	"github.com/postern/postern/internal/gateway/internal/write"
 	"github.com/postern/postern/internal/manifest"
+	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/serial"
 )
@@ -29,10 +30,12 @@ func checkControls(c write.Control, needsConfirm bool) error {
 // task is a write that is ready to be made.
 type task struct {
 	write.Control
-	view    *scope.View   // nil for a batch
-	guarded bool          // it needs a person's approval, where the manifest asks for that
-	digest  func() string // of its arguments
-	apply   func(*write.Tx) (*journal.Change, error)
+	view  *scope.View // nil for a batch
+	waits bool        // for a person, by the setting. What a tool's spec asks is found as it is applied
+	// inPerson, unless nil, stands in for an approval: a person has asked. It refuses if that is not enough.
+	inPerson func(approvers []string) error
+	digest   func() string // of its arguments
+	apply    func(*write.Tx) (*journal.Change, error)
 }
 
 // applyChecked makes a plan's change, and refuses one that could not be undone or that gives a row away.
@@ -71,8 +74,18 @@ func (c *call) commit(t task) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	waits, approvers := (t.waits || len(c.Awaits) > 0) && len(ch.Rows) > 0, policy.Approvers(c.Awaits)
+	if t.inPerson != nil {
+		if err := t.inPerson(approvers); err != nil {
+			return nil, err
+		}
+		waits = false
+	}
+	if t.DryRun && waits {
+		c.Note("Without dry_run, this call would wait for the approval of %s.", Who(approvers))
+	}
 	var fingerprints []string
-	if !t.DryRun && s.needsPerson(t.guarded && len(ch.Rows) > 0) {
+	if !t.DryRun && s.needsPerson(waits) {
 		fingerprints = c.fingerprints(t.digest(), ch)
 	}
 	awaited := fingerprints != nil && !slices.Contains(fingerprints, s.approved)
@@ -97,6 +110,7 @@ func (c *call) commit(t task) ([]byte, error) {
 	case err != nil:
 		return nil, err
 	case takenBack:
+		result.WouldWait(t.DryRun && waits)
 		return result.JSON(""), errTakeBack
 	}
 	// An id is taken while the rows are locked, so that a row's entries sort as its changes happened.
@@ -113,14 +127,15 @@ func (c *call) commit(t task) ([]byte, error) {
 }
 
 // mayPreview reports whether a write may be shown without being kept.
-func (s *Session) mayPreview(c write.Control, guarded bool) bool {
-	return c.DryRun || s.needsPerson(guarded)
+func (s *Session) mayPreview(c write.Control, mayWait bool) bool {
+	return c.DryRun || s.needsPerson(mayWait)
 }
 
 // markForPreview returns what takes a task's write back before it is shown as a preview, so that no rule on what
 // may be read is satisfied by a write that is not kept.
 func (c *call) markForPreview(t task) (takeBack func() error, err error) {
-	if c.session.mayPreview(t.Control, t.guarded) && slices.ContainsFunc(c.Manifest.Entities, (*manifest.Entity).HasRules) {
+	mayWait := t.waits || t.inPerson == nil && c.Manifest.HasWaitingTools()
+	if c.session.mayPreview(t.Control, mayWait) && slices.ContainsFunc(c.Manifest.Entities, (*manifest.Entity).HasRules) {
 		return c.Conn.Mark(c.Ctx)
 	}
 	return func() error { return nil }, nil

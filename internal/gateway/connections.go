@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/db/catalog"
@@ -15,12 +16,15 @@ import (
 
 // Connections are a process's connections to its databases, which outlive a reload. Nothing outside the gateway
 // can run a statement on one. The zero Connections is ready.
-type Connections struct{ pools db.Pools }
+type Connections struct {
+	pools      db.Pools
+	background sync.WaitGroup
+}
 
 // Open returns the gateway of a manifest. It connects to nothing until a call needs it.
 func (c *Connections) Open(m *manifest.Manifest, log *slog.Logger, funcs map[string]Func) *Gateway {
 	c.pools.Resize(m.Settings.PoolSize)
-	return &Gateway{m: m, pools: &c.pools, state: state.New(m, &c.pools), log: log, funcs: funcs}
+	return &Gateway{m: m, pools: &c.pools, state: state.New(m, &c.pools), log: log, funcs: funcs, background: &c.background}
 }
 
 // CloseExcept closes the connections that a gateway has no use for.
@@ -28,8 +32,11 @@ func (c *Connections) CloseExcept(g *Gateway) {
 	c.pools.CloseExcept(append(slices.Collect(maps.Values(g.m.DSNs)), g.state.DSN())...)
 }
 
-// Close closes them all.
-func (c *Connections) Close() { c.pools.CloseExcept() }
+// Close closes them all, and waits for the programs that calls have left running, each of which has a time limit.
+func (c *Connections) Close() {
+	c.pools.CloseExcept()
+	c.background.Wait()
+}
 
 // ReadCatalog returns a database's schema, and reads no row.
 func ReadCatalog(ctx context.Context, address string) (*catalog.Catalog, error) {

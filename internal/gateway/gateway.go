@@ -22,6 +22,8 @@ type Gateway struct {
 	state *state.Store
 	log   *slog.Logger
 	funcs map[string]Func
+	// background counts the programs that calls have left running.
+	background *sync.WaitGroup
 
 	schemas sync.Map // by connection, the *schema.Schema of its latest catalog
 }

@@ -90,7 +90,7 @@ func (s *Session) Call(ctx context.Context, tool *manifest.Tool, args Arguments)
 		plan, err := request.Write.Plan(view)
 		if err == nil {
 			result, err = c.commit(task{
-				Control: request.Write.Controls(), view: view, guarded: policy.NeedsConfirm(s.m, tool),
+				Control: request.Write.Controls(), view: view, waits: policy.WaitsBySetting(s.m, tool),
 				digest: func() string { return request.Write.Digest(c.Team) },
 				apply:  func(tx *write.Tx) (*journal.Change, error) { return applyChecked(tx, plan) },
 			})

@@ -21,6 +21,9 @@ type Question struct {
 	ID, Fingerprint string
 	Write           state.Brief
 	Expires         time.Time
+	// Pending, unless nil, is the result of a call whose write waits. The client was only asked to open its link, so no
+	// answer approves anything.
+	Pending json.RawMessage `json:",omitempty"`
 }
 
 // answerMemory is how long past its expiry a question is known to be answered, since the replicas' clocks may differ.

@@ -68,7 +68,7 @@ func (c *call) unapproved(ch *journal.Change, fingerprints []string, takeBack fu
 	case c.session.review != nil:
 		c.session.review.events = shown.Events
 	}
-	return u
+	return u.because(c.Awaits)
 }
 
 // preview fills in what u shows of a change.
@@ -131,10 +131,14 @@ func (c *call) adopt(theirs *journal.Change, takeBack func() error) (*journal.Ch
 // awaitPerson returns *Unapproved for a custom tool's call, unless it may run.
 func (g *Grant) awaitPerson(ctx context.Context, plan *custom.Call) error {
 	s := g.session
-	if !s.needsPerson(g.tool.Writes()) {
+	var awaits []*manifest.Tool
+	if policy.WaitsWhole(s.caller, s.team, g.tool) {
+		awaits = append(awaits, g.tool)
+	}
+	if !s.needsPerson(awaits != nil || policy.WaitsBySetting(s.m, g.tool)) {
 		return nil
 	}
-	fingerprint, err := g.fingerprint(plan)
+	fingerprint, err := g.fingerprint(plan, awaits)
 	if err != nil {
 		return err
 	}
@@ -154,7 +158,8 @@ func (g *Grant) awaitPerson(ctx context.Context, plan *custom.Call) error {
 	if err != nil {
 		return err
 	}
-	return &Unapproved{Tool: g.tool.ID, Table: g.tool.Table, Op: journal.OpCustom, Team: s.team, Preview: preview, Shown: preview, Fingerprint: fingerprint}
+	u := &Unapproved{Tool: g.tool.ID, Table: g.tool.Table, Op: journal.OpCustom, Team: s.team, Preview: preview, Shown: preview, Fingerprint: fingerprint}
+	return u.because(awaits)
 }
 
 func (c *call) maskForReviewer(plan *custom.Call) error {

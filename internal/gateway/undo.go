@@ -10,7 +10,9 @@ import (
 	"github.com/postern/postern/internal/gateway/internal/journal"
 	"github.com/postern/postern/internal/gateway/internal/undo"
 	"github.com/postern/postern/internal/gateway/internal/write"
+	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/state"
 )
 
@@ -52,8 +54,17 @@ func (c *call) undo(r UndoRequest, entry *journal.Record) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.commit(task{
-		Control: r.Control, view: view, guarded: !r.InPerson, digest: func() string { return entry.ID },
+	t := task{
+		Control: r.Control, view: view, waits: !r.InPerson && c.Manifest.Settings.Approval == manifest.ApprovalHuman, digest: func() string { return entry.ID },
 		apply: func(tx *write.Tx) (*journal.Change, error) { return r.Apply(tx, view, entry) },
-	})
+	}
+	if r.InPerson {
+		t.inPerson = func(approvers []string) error {
+			if len(approvers) == 0 || c.Caller.HoldsAll(approvers) && !entry.IsBy(c.Caller) {
+				return nil
+			}
+			return refusal.Denied.Errorf("Undoing this takes %s. Nothing was written. They can undo it, or approve an undo that is asked for with undo_change.", Who(approvers))
+		}
+	}
+	return c.commit(t)
 }

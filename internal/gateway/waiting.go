@@ -17,6 +17,15 @@ func (g *Gateway) ApprovalLifetime() time.Duration {
 	return time.Duration(g.m.Settings.ApprovalTTLSeconds) * time.Second
 }
 
+// ApprovalLink returns the address of a waiting write's page, or "" if no console is served.
+func (g *Gateway) ApprovalLink(id string) string {
+	base := g.m.ConsoleURL()
+	if base == "" {
+		return ""
+	}
+	return base + "approvals?id=" + id
+}
+
 // QueueForApproval stores a call until a person decides on it.
 func (s *Session) QueueForApproval(ctx context.Context, tool string, arguments []byte, u *Unapproved) (state.Approval, error) {
 	entry := state.Approval{
@@ -28,7 +37,11 @@ func (s *Session) QueueForApproval(ctx context.Context, tool string, arguments [
 	}
 	limited, cancel := context.WithTimeout(ctx, s.m.Settings.QueryTimeout())
 	defer cancel()
-	entry, err := s.state.AddApproval(limited, entry)
+	entry, added, err := s.state.AddApproval(limited, entry)
+	if added {
+		s.NoteFate(ctx, &entry, state.Fate{Stage: state.StageAsked})
+		s.announce(entry)
+	}
 	switch {
 	case err == nil:
 		outcome.Note(ctx, outcome.Pending)
@@ -42,7 +55,9 @@ func (s *Session) QueueForApproval(ctx context.Context, tool string, arguments [
 }
 
 // Brief returns what may be stored, and audited, of the write.
-func (u *Unapproved) Brief() state.Brief { return state.Brief{Tool: u.Tool, Table: u.Table} }
+func (u *Unapproved) Brief() state.Brief {
+	return state.Brief{Tool: u.Tool, Table: u.Table, Approvers: u.Approvers}
+}
 
 // Decided audits the caller's decision on a write. detail says who asked, and holds no value of a row.
 func (s *Session) Decided(ctx context.Context, kind state.EventKind, write state.Brief, detail, reason string) {

@@ -31,6 +31,7 @@ func (l *linter) checkPrograms() {
 	}
 	for _, tool := range m.Tools {
 		check(tool.Path()+".program", tool.Program)
+		check(tool.Path()+".approver_program", tool.ApproverProgram)
 		if tool.Confirm || tool.Kind == manifest.KindCustom && !tool.Reviewed || tool.Writes() && m.Settings.WriteRequiresAdmin {
 			check("settings.admin_program", m.Settings.AdminProgram)
 		}

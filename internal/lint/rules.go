@@ -27,6 +27,8 @@ func (l *linter) checkRules(e *manifest.Entity, t *schema.Table) {
 		}
 		if c.IsValue {
 			l.checkRandomID(t, c)
+		} else if c.Key == manifest.ApprovalIfKey {
+			l.checkApprovalClause(c)
 		} else if expr.Is(c.X, true) {
 			l.warn(c.Path, "", "The rule is always true, so it guards nothing.")
 		}

@@ -90,6 +90,7 @@ func (l *loader) checkTool(t *Tool) {
 		}
 		l.closeTool(t, "database", "its connection "+names.Quote(t.Database)+" is not defined", hintFrom(l, t.Database, l.m.DSNs), fix)
 	}
+	l.checkApproval(t)
 	switch t.Kind {
 	case KindCRUD:
 		l.checkCRUD(t, l.checkEntity(t))

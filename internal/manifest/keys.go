@@ -62,6 +62,7 @@ var choices = map[reflect.Type][]string{
 	reflect.TypeFor[Surface]():  spell(SurfaceTyped, SurfaceCompact),
 
 	reflect.TypeFor[IntrospectionStyle](): spell(StyleRFC7662, StyleTokenInfo),
+	reflect.TypeFor[ToolApproval]():       spell(ApprovalHuman),
 }
 
 const verbDeleteAlias Verb = "delete"

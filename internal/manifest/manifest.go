@@ -143,6 +143,7 @@ type Settings struct {
 	WriteRequiresApproval bool     `json:"write_requires_approval"`
 	Approval              Approval `json:"approval"`
 	ApprovalTTLSeconds    int      `json:"approval_ttl_seconds"`
+	ApprovalCommand       []string `json:"approval_command"`
 	Audit                 Audit    `json:"audit"`
 	CustomToolsAllowed    []string `json:"custom_tools_allowed"`
 	Surface               Surface  `json:"surface"`

@@ -39,5 +39,5 @@ func (e *Entity) clauses() (all []*Clause) {
 		all = append(all, slices.Concat(f.ReadIf, f.WriteIf, f.UnmaskIf)...)
 		all = append(all, (*Clause)(f.OnCreate), (*Clause)(f.OnUpdate), (*Clause)(f.Default))
 	}
-	return all
+	return append(all, e.approvalClauses()...)
 }

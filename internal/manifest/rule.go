@@ -36,6 +36,9 @@ func (d *decoder) rule(v hujson.ValueTrimmed) (rule Rule) {
 	if !ok {
 		return Rule{d.clause(key, v)}
 	}
+	if len(list.Elements) == 0 && key == ApprovalIfKey {
+		d.fault(`Expected at least one condition. To have every call wait, write "approval": "human".`)
+	}
 	for i := range list.Elements {
 		d.push(step{index: i})
 		rule = append(rule, d.clause(key, list.Elements[i].Value))
@@ -75,7 +78,7 @@ func (d *decoder) formula(v hujson.ValueTrimmed) Formula {
 	return Formula(*d.clause(d.steps[len(d.steps)-1].key, v))
 }
 
-// Clauses yields every expression of an entity, with its field or nil.
+// Clauses yields every expression of an entity and of its crud tools, with its field or nil.
 func (e *Entity) Clauses() iter.Seq2[*Clause, *Field] {
 	return func(yield func(*Clause, *Field) bool) {
 		all := func(f *Field, clauses ...*Clause) bool {
@@ -89,6 +92,7 @@ func (e *Entity) Clauses() iter.Seq2[*Clause, *Field] {
 				return
 			}
 		}
+		all(nil, e.approvalClauses()...)
 	}
 }
 
@@ -107,6 +111,11 @@ var CallerKeys = []string{"id", "login", "team_id", "role", "units"}
 func (m *Manifest) Attributes() (used []string) {
 	for _, e := range m.Entities {
 		for c := range e.Clauses() {
+			used = append(used, c.Expr.Attributes...)
+		}
+	}
+	for _, t := range m.Tools {
+		for _, c := range t.ApprovalIf {
 			used = append(used, c.Expr.Attributes...)
 		}
 	}

@@ -40,6 +40,10 @@ type Tool struct {
 	Match        Names    `json:"match"`
 	AllowCascade bool     `json:"allow_cascade"`
 
+	Approval        ToolApproval `json:"approval"`
+	ApprovalIf      Rule         `json:"approval_if"`
+	ApproverProgram string       `json:"approver_program"`
+
 	// Entity is nil only for a sql or batch tool, a custom tool that names none, or a closed tool.
 	Entity *Entity `json:"-"`
 	Params []Param `json:"-"`

@@ -47,6 +47,9 @@ func (h *Handler) call(ctx context.Context, req *mcp.CallToolRequest, session *g
 		if err != nil {
 			return nil, err
 		}
+		if q.Pending != nil {
+			return tools.For(h.app, session).Settled(ctx, q.Pending)
+		}
 		answer, _ := params.InputResponses[questionKey].(*mcp.ElicitResult)
 		return h.applyAnswer(ctx, params, session, q, answer)
 	}
@@ -57,8 +60,8 @@ func (h *Handler) call(ctx context.Context, req *mcp.CallToolRequest, session *g
 	if !unapproved {
 		return out, err
 	}
-	if !h.canElicit(ctx, req) || !stateless && !h.questions.open(login, len(params.Arguments)) {
-		return set.QueueForApproval(ctx, params.Name, params.Arguments, u)
+	if len(u.Approvers) > 0 || !h.canElicit(ctx, req) || !stateless && !h.questions.open(login, len(params.Arguments)) {
+		return h.leaveWaiting(ctx, req, session, u)
 	}
 	q := session.QuestionOn(u)
 	ask := &mcp.ElicitParams{Mode: "form", RequestedSchema: form, Message: fmt.Sprintf(
@@ -120,6 +123,11 @@ func (h *Handler) canElicit(ctx context.Context, req *mcp.CallToolRequest) bool 
 	if has == nil || has.Elicitation == nil || has.Elicitation.Form == nil && has.Elicitation.URL != nil {
 		return false
 	}
+	return h.canAsk(ctx, req)
+}
+
+// canAsk reports whether the protocol and the transport can bring back an answer.
+func (h *Handler) canAsk(ctx context.Context, req *mcp.CallToolRequest) bool {
 	p := protocolOf(req)
 	return p.stateless || !p.textOnly && (h.opts.CanElicit == nil || h.opts.CanElicit(ctx))
 }

@@ -78,9 +78,10 @@ var approvalTable = &db.OwnTable{
 	Key: "holder, slot", Indexes: []string{"id"},
 }
 
-// AddApproval stores a write and gives it an ID, unless the same one waits already. It returns the entry.
-func (s *Store) AddApproval(ctx context.Context, a Approval) (Approval, error) {
-	a.ID, a.At = serial.New(), serial.Now()
+// AddApproval stores a write and gives it an ID, unless the same one waits already. It returns the entry, and whether it is new.
+func (s *Store) AddApproval(ctx context.Context, a Approval) (Approval, bool, error) {
+	id := serial.New()
+	a.ID, a.At = id, serial.Now()
 	holder, full := db.ShortText(a.User), false
 	err := s.write(ctx, func(c *db.Conn) error {
 		if err := dropExpired(ctx, c); err != nil {
@@ -113,9 +114,9 @@ func (s *Store) AddApproval(ctx context.Context, a Approval) (Approval, error) {
 		}
 	})
 	if full {
-		return Approval{}, ErrTooManyApprovals
+		return Approval{}, false, ErrTooManyApprovals
 	}
-	return a, err
+	return a, err == nil && a.ID == id, err
 }
 
 // reassignApproval moves a waiting write to the credential that has asked for it again, since the first may have been revoked.

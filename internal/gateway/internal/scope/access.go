@@ -35,9 +35,10 @@ type Access struct {
 	Team  *policy.Team
 	Teams []string
 
-	Events []state.Event // to audit once the connection is free
-	Notes  []string      // for the agent
-	Timed  []Timed       // to check before the plan runs
+	Events []state.Event    // to audit once the connection is free
+	Notes  []string         // for the agent
+	Awaits []*manifest.Tool // those whose specs have the write wait for a person
+	Timed  []Timed          // to check before the plan runs
 
 	// Room, unless 0, takes the place of max_result_bytes.
 	Room int
@@ -75,6 +76,16 @@ func (a *Access) Audit(event state.Event) {
 	}
 	if !slices.ContainsFunc(a.Events, isSame) {
 		a.Events = append(a.Events, event)
+	}
+}
+
+// Await notes that a tool's spec has the write wait for a person. A step's is the whole batch's.
+func (a *Access) Await(tool *manifest.Tool) {
+	if !slices.Contains(a.Awaits, tool) {
+		a.Awaits = append(a.Awaits, tool)
+	}
+	if a.step != nil {
+		a.step.batch.Await(tool)
 	}
 }
 

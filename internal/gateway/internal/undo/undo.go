@@ -12,6 +12,8 @@ import (
 	"github.com/postern/postern/internal/gateway/internal/journal"
 	"github.com/postern/postern/internal/gateway/internal/scope"
 	"github.com/postern/postern/internal/gateway/internal/write"
+	"github.com/postern/postern/internal/manifest"
+	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/progress"
 	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/schema"
@@ -62,13 +64,16 @@ func (r Request) Apply(tx *write.Tx, v *scope.View, entry *journal.Record) (*jou
 		return nil, cmp.Or(err, journal.ErrUndone)
 	}
 	undo := &journal.Change{Op: journal.OpUndo, Undoes: entry.ID}
+	if batch := tx.Manifest.Tool(entry.Tool); entry.Op == journal.OpBatch && batch != nil && policy.WaitsWhole(tx.Caller, nil, batch) {
+		tx.Await(batch)
+	}
 	for _, part := range slices.Backward(original.Parts()) {
 		if len(undo.Rows) > 0 { // the later steps have moved them
 			if err := u.reread(part.Rows); err != nil {
 				return nil, err
 			}
 		}
-		reversed, err := u.undoPart(part, !r.InPerson || !tx.IsAdmin(), func(rows int) {
+		reversed, err := u.undoPart(part, tx.Manifest.Tool(cmp.Or(part.Tool, entry.Tool)), !r.InPerson || !tx.IsAdmin(), func(rows int) {
 			if len(original.Rows) > 1 {
 				progress.Report(tx.Ctx, len(undo.Rows)+rows, len(original.Rows), "rows")
 			}
@@ -86,7 +91,11 @@ func (r Request) Apply(tx *write.Tx, v *scope.View, entry *journal.Record) (*jou
 }
 
 // undoPart reverses a change, or one step of a batch, with every check. It reports how many of its rows it has come to.
-func (u *undoer) undoPart(part *journal.Change, underRules bool, report func(rows int)) ([]*journal.Row, error) {
+// tool is the one that made it, or nil if that is gone.
+func (u *undoer) undoPart(part *journal.Change, tool *manifest.Tool, underRules bool, report func(rows int)) ([]*journal.Row, error) {
+	if err := u.AwaitIfDue(tool, part.Rows); err != nil { // what needed a person needs one to be taken back
+		return nil, err
+	}
 	done, guards := 0, map[*journal.Row]*write.Guard{}
 	reversed, err := u.putAllBack(part.Rows, func(run []*journal.Row) error {
 		// Conflicts are told only once the rows are known to be in the caller's scope, for which their parents must be back.
@@ -99,10 +108,10 @@ func (u *undoer) undoPart(part *journal.Change, underRules bool, report func(row
 		}
 		done += len(run)
 		report(done)
-		if !underRules {
-			return nil
+		guard := u.guard(tool, run)
+		if underRules {
+			guard = guard.WithRules()
 		}
-		guard := u.guard(run)
 		guards[run[0]] = guard
 		return u.nameRow(part, run[0].View, guard.Whole(guard.Before()))
 	})
@@ -175,7 +184,7 @@ func (u *undoer) checkLineages(run []*journal.Row, list conflicts) (conflicts, e
 }
 
 // guard returns that of the write which the undo of a run amounts to. To bring back a deleted row is to create it.
-func (u *undoer) guard(run []*journal.Row) *write.Guard {
+func (u *undoer) guard(tool *manifest.Tool, run []*journal.Row) *write.Guard {
 	v, intents := run[0].View, make([]write.Intent, len(run))
 	for i, row := range run {
 		in := write.Intent{Before: u.now[row], After: u.wanted(row), Assigned: restorable(row)}
@@ -195,10 +204,10 @@ func (u *undoer) guard(run []*journal.Row) *write.Guard {
 	}
 	switch run[0].Op {
 	case journal.OpCreate:
-		return u.Guard(v, journal.OpDelete, intents...)
+		return u.ApprovalGuard(tool, v, journal.OpDelete, intents...)
 	case journal.OpUpdate:
-		return u.Guard(v, journal.OpUpdate, intents...)
+		return u.ApprovalGuard(tool, v, journal.OpUpdate, intents...)
 	default:
-		return u.Guard(v, journal.OpCreate, intents...)
+		return u.ApprovalGuard(tool, v, journal.OpCreate, intents...)
 	}
 }

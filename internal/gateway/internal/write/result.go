@@ -71,6 +71,9 @@ func ResultOf(c *query.Call, ch *journal.Change, purpose Purpose) (*Result, erro
 	}
 }
 
+// WouldWait marks a dry run whose call would wait for a person.
+func (r *Result) WouldWait(would bool) { r.json.Flag("needs_approval", would) }
+
 // JSON ends the tool's result. id is "" unless the change is in the journal.
 func (r *Result) JSON(id string) []byte {
 	if r.rest != nil {

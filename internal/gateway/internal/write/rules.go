@@ -47,11 +47,18 @@ type check struct {
 	test   expr.Expr
 	column *catalog.Column
 	whose  string
+	// awaits, unless nil, is the tool whose spec has the write wait if a row fails the test. Nothing is refused then.
+	awaits *manifest.Tool
 }
 
 // Guard returns the guard of an OpCreate, an OpUpdate or an OpDelete.
 func (tx *Tx) Guard(v *scope.View, op journal.Op, intents ...Intent) *Guard {
-	g := &Guard{tx: tx, view: v, op: op, intents: intents}
+	return tx.ApprovalGuard(tx.Tool, v, op, intents...).WithRules()
+}
+
+// WithRules adds the write rules to an ApprovalGuard.
+func (g *Guard) WithRules() *Guard {
+	v, op, intents := g.view, g.op, g.intents
 	add := func(rule manifest.Rule, column *catalog.Column, whose string) {
 		for _, clause := range rule {
 			c := check{Probe: v.Probe(op == journal.OpUpdate), clause: clause, column: column, whose: whose}
@@ -195,7 +202,9 @@ func (g *Guard) test(isDue func(c check, place int) bool) (Refusals, error) {
 			return nil, err
 		}
 		for i, place := range places {
-			if !passes[i] {
+			if !passes[i] && c.awaits != nil {
+				g.tx.Await(c.awaits)
+			} else if !passes[i] {
 				broken = broken.with(place, g.refuse(c))
 			}
 		}
