@@ -119,6 +119,9 @@ func changesResult(page gateway.History, limit, room int) []byte {
 func changeJSON(e gateway.Entry) []byte {
 	o := value.NewObject(256+len(e.Before)+len(e.After)).Text("change_id", e.ID).Text("at", e.At).Text("user", e.User).Text("client", e.Client).
 		Text("tool", e.Tool).Text("op", e.Kind).TextIfAny("resource", e.Resource).TextIfAny("row_op", string(e.RowOp))
+	if e.Resources != nil {
+		o.Texts("resources", e.Resources)
+	}
 	if gateway.Op(e.Kind) == gateway.OpImport {
 		o.Text("import_id", e.ID)
 	}

@@ -241,7 +241,7 @@ func printEntries(cmd *cobra.Command, entries []gateway.Entry) error {
 			detail = append(detail, "undone by "+e.UndoneBy)
 		}
 		detail = slices.DeleteFunc(detail, func(part string) bool { return part == "" })
-		rows = append(rows, []string{e.ID, e.At, e.Kind, cmp.Or(e.User, "-"), e.Client, e.Tool, cmp.Or(e.Table, strings.Join(e.Tables, ","), "-"), strings.Join(detail, " ")})
+		rows = append(rows, []string{e.ID, e.At, e.Kind, cmp.Or(e.User, "-"), e.Client, e.Tool, cmp.Or(strings.Join(e.Tables, ","), e.Table, "-"), strings.Join(detail, " ")})
 	}
 	return printTable(cmd, rows)
 }

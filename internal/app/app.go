@@ -60,6 +60,7 @@ type App struct {
 	reloading sync.Mutex
 	seen      [32]byte // the hash of the last text read, good or not
 	listeners []func()
+	fault     atomic.Pointer[error] // why the file is not the manifest in use
 }
 
 // loaded is all that follows from one manifest.
@@ -94,6 +95,7 @@ func (a *App) apply(m *manifest.Manifest) {
 	}
 	g := a.connections.Open(m, a.Log, a.opts.Funcs)
 	a.current.Store(&loaded{Gateway: g, directory: a.connections.Directory(m), limits: a.limitsOf(m, g.State()), verifier: a.verifierFor(m), signIn: a.signInFor(m)})
+	a.fault.Store(nil)
 	a.connections.CloseExcept(g)
 }
 

@@ -48,6 +48,9 @@ func (a *App) Reload() {
 	if changed || err != nil {
 		a.Metrics.Reload(changed)
 	}
+	if err != nil {
+		a.fault.Store(&err)
+	}
 	if broken, ok := errors.AsType[*manifest.Error](err); ok {
 		for _, finding := range broken.Findings {
 			a.Log.Error("keeping the last good manifest: " + finding.String())
@@ -62,6 +65,14 @@ func (a *App) Reload() {
 			f()
 		}
 	}
+}
+
+// ManifestFault returns why the manifest's file could not be loaded, for as long as an older one stays in use.
+func (a *App) ManifestFault() error {
+	if fault := a.fault.Load(); fault != nil {
+		return *fault
+	}
+	return nil
 }
 
 // ReportFindings logs the first few faults of the manifest in use, such as why a tool is closed.

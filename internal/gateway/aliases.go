@@ -74,6 +74,7 @@ const (
 	MaxIncludeLimit     = query.MaxIncludeLimit
 	MaxRelationDepth    = query.MaxDepth
 	MaxHistoryPage      = history.MaxPage
+	CascadeKind         = history.Cascade
 	NotRunNote          = custom.NotRunNote
 )
 

@@ -74,11 +74,50 @@ func (s *Session) PreviewUndoAll(ctx context.Context, tool string, f UndoFilter)
 		} else if err != nil {
 			return nil, err
 		}
+		if f.User != s.caller.Login {
+			if err := s.dropUnseen(ctx, tool, f, &u); err != nil {
+				return nil, err
+			}
+		}
 		if len(u.Changes)+len(u.Left) > 0 || u.Refusal != "" {
 			all = append(all, u)
 		}
 	}
 	return all, nil
+}
+
+// dropUnseen leaves, of another user's changes, what the caller's history has of them. Changes whose undo has just
+// been tried with success are in their reach as it is.
+func (s *Session) dropUnseen(ctx context.Context, tool string, f UndoFilter, u *Undoing) error {
+	if u.Refusal == "" && len(u.Left) == 0 {
+		return nil
+	}
+	seen := map[string]Entry{}
+	search := HistoryFilter{User: f.User, Client: f.Client, Since: f.Since, Until: f.Until, Tool: tool, Limit: MaxHistoryPage}
+	for more := len(u.Changes)+len(u.Left) > 0; more; more = search.Cursor != "" {
+		page, err := s.history(ctx, search, []string{u.Connection}, false)
+		if err != nil {
+			return err
+		}
+		for _, e := range page.Entries {
+			seen[e.ID] = e
+		}
+		search.Cursor = page.Next
+	}
+	isUnseen := func(change Undone) bool { return seen[change.ID].ID == "" }
+	u.Left = slices.DeleteFunc(u.Left, isUnseen)
+	if u.Refusal == "" {
+		return nil
+	}
+	if slices.ContainsFunc(u.Changes, isUnseen) { // the refusal may name one
+		u.Changes, u.Refusal = slices.DeleteFunc(u.Changes, isUnseen), "Not all of that user's changes are in your scope. Pick a shorter time, or ask an admin who sees them all."
+	}
+	for i, change := range u.Changes {
+		if change.Rows > 1 {
+			u.Changes[i].Rows = seen[change.ID].Rows
+		}
+	}
+	return nil
 }
 
 // standing lists a user's changes that are not undone. An undo of one of them counts as nothing.

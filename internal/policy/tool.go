@@ -19,7 +19,7 @@ const (
 	Allowlist       Reason = "allowlist" // a custom tool whose handler is not listed
 	Admin           Reason = "admin"
 	Closed          Reason = "closed" // the tool's spec lacks something
-	NoScope         Reason = "scope"  // the caller can reach none of the table's rows
+	NoScope         Reason = "scope"  // the caller can reach none of the table's rows, or not the one that they named
 )
 
 // Denial says why a caller may not use a tool.

@@ -123,6 +123,9 @@ func (c Case) checkRefusal(err error, denied state.Event) []string {
 	if _, rejected := errors.AsType[*jsonrpc.Error](err); !rejected && (!refused || r.Code == refusal.Unavailable) {
 		return []string{"The call failed: " + err.Error()}
 	}
+	if missingRow().MatchString(err.Error()) && denied.Reason == string(policy.NoScope) { // the event does not know which, either
+		denied = state.Event{}
+	}
 	reason, why := policy.Reason(denied.Reason), cmp.Or(denied.Detail, err.Error())
 	if reason == "" && missingRow().MatchString(why) {
 		reason = NotFound

@@ -54,9 +54,31 @@ func (s *scan) describe(e *Entry, r *journal.Record) error {
 	if whole && (op.IsBulk() || r.RowCount > 1) {
 		e.Rows = r.RowCount
 	}
+	if whole && r.RowCount > 1 && r.Op.SpansTables() && !s.q.CountOnly && !s.q.EachRow {
+		err = s.nameTables(e, r)
+	}
+	if err != nil {
+		return err
+	}
 	e.Undoable = whole && r.Op != journal.OpUndo && len(v.Identity) > 0
 	if e.Undoable && !s.q.Operator {
 		e.Undoable, err = s.mayUndo(r)
+	}
+	return err
+}
+
+// nameTables fills in those of a change's tables that the caller may read, if they are several. Its first comes first.
+func (s *scan) nameTables(e *Entry, first *journal.Record) error {
+	s.work -= queryWork
+	further, err := s.Journal.FurtherTables(first)
+	var tables, slugs []string
+	for _, table := range append([]string{first.Table}, further...) {
+		if v := s.view(table); v != nil && !slices.Contains(tables, table) {
+			tables, slugs = append(tables, table), append(slugs, v.Entity.Slug)
+		}
+	}
+	if len(tables) > 1 {
+		e.Tables, e.Resources = tables, slugs
 	}
 	return err
 }

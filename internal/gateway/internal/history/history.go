@@ -29,8 +29,10 @@ type Entry struct {
 	Tool     string `json:"tool"`
 	Table    string `json:"table,omitempty"`
 	Resource string `json:"resource,omitempty"` // the slug of a change's table
-	// Tables are those of a SQL query, whose text is the Detail.
-	Tables []string `json:"tables,omitempty"`
+	// Tables are those of a SQL query, whose text is the Detail, or of a change that has rows of several. Resources
+	// then has their slugs.
+	Tables    []string `json:"tables,omitempty"`
+	Resources []string `json:"resources,omitempty"`
 	// Key, Before and After are masked. For an update they hold the fields that changed. A change of many rows and
 	// its undo have them only if the filter names a row, or asks for EachRow. RowOp is then what became of that row.
 	Key    json.RawMessage `json:"key,omitempty"`
@@ -53,7 +55,9 @@ type Entry struct {
 
 // Filter picks entries. A zero field picks all.
 type Filter struct {
-	ID, User, Client, Kind string
+	ID, User, Client string
+	// Kind is that of an Entry, or Cascade. Create, update, delete and soft_delete pick any change that did so to a row.
+	Kind string
 	// EachRow lists the change with that ID once for each of its rows, in their order.
 	EachRow bool
 	// SkipReads leaves the audited reads out, unless Kind asks for one.
@@ -77,6 +81,8 @@ type Filter struct {
 
 	// CountOnly leaves the values out.
 	CountOnly bool
+	// Excerpts shows the part that changed of a long text, in place of its start. That is for a person: it is not marked as cut.
+	Excerpts bool
 }
 
 // MaxPage is the most entries in a Page.
@@ -100,6 +106,7 @@ type Search struct {
 	caller  *policy.Caller
 	store   *state.Store
 	log     *slog.Logger
+	kind    kindOps
 	span    journal.Span // whose From rises as soon as older entries cannot be on the page
 	entries []Entry      // newest first; one more than the page if there is a next
 	// horizon, unless "", is the id below which some trail has not been read.
@@ -111,7 +118,7 @@ type Search struct {
 
 // NewSearch starts a search, from its newest entry.
 func NewSearch(m *manifest.Manifest, caller *policy.Caller, store *state.Store, log *slog.Logger, f Filter) *Search {
-	q := &Search{Filter: f, m: m, caller: caller, store: store, log: log}
+	q := &Search{Filter: f, m: m, caller: caller, store: store, log: log, kind: opsOf(f.Kind)}
 	q.Limit = min(max(f.Limit, 1), MaxPage)
 	if e := m.EntityBySlug(f.Table); e != nil && f.Connection == "" &&
 		!slices.ContainsFunc(m.Entities, func(e *manifest.Entity) bool { return e.Table == f.Table }) {
@@ -134,12 +141,12 @@ func (q *Search) below(id string) { q.span.Before = min(id, cmp.Or(q.span.Before
 
 // WantsChanges reports whether a connection's journal can have entries of the search.
 func (q *Search) WantsChanges(connection string) bool {
-	return (q.Connection == "" || q.Connection == connection) && (q.Kind == "" || slices.Contains(journal.Ops, journal.Op(q.Kind)))
+	return (q.Connection == "" || q.Connection == connection) && (q.Kind == "" || len(q.kind.all()) > 0)
 }
 
 // wantsEvents counts on a custom tool's call being the only op that the state database may hold.
 func (q *Search) wantsEvents() bool {
-	return q.Row == nil && q.Team == "" && !q.EachRow && (journal.Op(q.Kind) == journal.OpCustom || !slices.Contains(journal.Ops, journal.Op(q.Kind)))
+	return q.Row == nil && q.Team == "" && !q.EachRow && (journal.Op(q.Kind) == journal.OpCustom || len(q.kind.all()) == 0)
 }
 
 func (q *Search) eventFilter() state.Filter {
@@ -199,8 +206,19 @@ func (q *Search) CountEvents(ctx context.Context) (int, error) {
 }
 
 // CountChanges counts a journal's entries that pass the filter, whoever may see them.
-func (q *Search) CountChanges(j *lineage.Judge) (int, error) {
-	return j.Journal.Count(q.matches(j.Schema), q.span)
+func (q *Search) CountChanges(j *lineage.Judge) (n int, err error) {
+	sure, mixed := *q, *q
+	sure.kind.mixed, mixed.kind.always = nil, nil
+	if q.Kind == "" || len(q.kind.always) > 0 {
+		n, err = j.Journal.Count(sure.matches(j.Schema), q.span)
+	}
+	if err != nil || len(q.kind.mixed) == 0 {
+		return n, err
+	}
+	const unbounded = 1 << 28 // these are few, and only their rows tell
+	mixed.Limit, mixed.CountOnly = unbounded, true
+	err = mixed.addChanges(j, unbounded)
+	return n + len(mixed.entries), err
 }
 
 func (q *Search) add(entries []Entry) {

@@ -30,13 +30,13 @@ func (s *scan) revealAll(records []*journal.Record, limit int) (entries []Entry,
 	var shown []*journal.Record
 	for _, r := range records {
 		isSeen := seen[r]
-		if r.RowCount > 1 && s.q.Row == nil && (!s.isOfTable(r) || !isSeen && !s.q.Operator) {
+		if r.RowCount > 1 && s.q.Row == nil && (!s.passes(r) || !isSeen && !s.q.Operator) {
 			s.settled[r.ID] = true
 			r, isSeen, err = s.firstShown(r)
 			if err != nil {
 				return nil, err
 			}
-		} else if s.settled[r.ID] { // by another of its rows
+		} else if s.settled[r.ID] || !s.q.kind.passes(r) { // settled by another of its rows
 			continue
 		}
 		if r == nil {
@@ -59,6 +59,9 @@ func (s *scan) revealAll(records []*journal.Record, limit int) (entries []Entry,
 
 func (s *scan) isOfTable(r *journal.Record) bool { return s.table == "" || r.Table == s.table }
 
+// passes reports whether a row is of the filter's table and kind.
+func (s *scan) passes(r *journal.Record) bool { return s.isOfTable(r) && s.q.kind.passes(r) }
+
 // firstShown returns the first of a change's further rows that passes the filter and may be listed, or nil. Unless seen,
 // only the operator may know of it.
 func (s *scan) firstShown(entry *journal.Record) (first *journal.Record, seen bool, err error) {
@@ -75,7 +78,7 @@ func (s *scan) firstShown(entry *journal.Record) (first *journal.Record, seen bo
 		return nil, false, err
 	}
 	_, err = s.Journal.Further(entry, 1, func(batch []*journal.Record) (bool, error) {
-		batch = slices.DeleteFunc(batch, func(r *journal.Record) bool { return !s.isOfTable(r) })
+		batch = slices.DeleteFunc(batch, func(r *journal.Record) bool { return !s.passes(r) })
 		for size := 1; len(batch) > 0; size = maxRevealed { // mostly the first will do
 			some := batch[:min(len(batch), size)]
 			batch = batch[len(some):]
@@ -146,6 +149,12 @@ func (s *scan) reveal(e *Entry, r *journal.Record, seen bool) (visible bool, err
 	if err != nil || op.IsBulk() && q.Row == nil && !q.EachRow {
 		return true, err
 	}
+	if q.Excerpts && r.Before != nil && r.After != nil {
+		r, err = s.Journal.Unabridged(r)
+		if err != nil {
+			return false, err
+		}
+	}
 	row := r.On(v)
 	if q.EachRow || op.IsBulk() && op != journal.OpImport {
 		e.RowOp = row.Op
@@ -188,6 +197,9 @@ func (s *scan) preview(e *Entry, row *journal.Row) error {
 	}
 	if slices.ContainsFunc(fields.Fields, func(f *scope.Field) bool { return f.Withheld }) {
 		e.Detail = scope.WithheldNote
+	}
+	if s.q.Excerpts {
+		before, after = fields.Excerpts(before, after, room)
 	}
 	e.Key, err = query.EncodeKey(row.View, row.Latest())
 	if err == nil {

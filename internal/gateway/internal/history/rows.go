@@ -26,7 +26,7 @@ func (s *scan) addRows() error {
 	}
 	var whole *Entry // what all its rows have in common
 	add := func(records []*journal.Record) (more bool, err error) {
-		records = slices.DeleteFunc(records, func(r *journal.Record) bool { return !s.isOfTable(r) || q.Row != nil && r.RowKey != *key })
+		records = slices.DeleteFunc(records, func(r *journal.Record) bool { return !s.passes(r) || q.Row != nil && r.RowKey != *key })
 		for len(records) > 0 && len(q.entries) <= q.Limit && s.work > 0 {
 			some := records[:min(len(records), q.Limit+1, maxRevealed)]
 			records, q.place = records[len(some):], some[len(some)-1].Place+1
@@ -54,7 +54,8 @@ func (s *scan) addRows() error {
 // admits reports whether an entry passes the filter's tests, but for those of its rows.
 func (q *Search) admits(r *journal.Record) bool {
 	is := func(wanted, has string) bool { return wanted == "" || db.ShortText(wanted) == has }
-	return is(q.User, r.User) && is(q.Client, r.Client) && is(q.Kind, string(r.Op)) && r.ID >= q.span.From && r.ID < q.span.Before
+	isOfKind := q.Kind == "" || slices.Contains(q.kind.all(), r.Op)
+	return is(q.User, r.User) && is(q.Client, r.Client) && isOfKind && r.ID >= q.span.From && r.ID < q.span.Before
 }
 
 // revealRows returns an entry for each of a change's records that the caller may see. It describes the change only once.

@@ -43,13 +43,17 @@ type scan struct {
 
 // AddChanges adds the changes in a call's journal.
 func (q *Search) AddChanges(j *lineage.Judge) error {
+	return q.addChanges(j, minWork+rand.IntN(minWork))
+}
+
+func (q *Search) addChanges(j *lineage.Judge, work int) error {
 	if !j.Journal.Exists() {
 		return nil
 	}
 	if !q.Operator {
 		j.ToolName = cmp.Or(q.Tool, "audit")
 	}
-	s := &scan{Judge: j, q: q, views: map[string]*scope.View{}, work: minWork + rand.IntN(minWork)}
+	s := &scan{Judge: j, q: q, views: map[string]*scope.View{}, work: work}
 	s.table, s.settled, s.ops = db.ShortText(q.tableIn(j.Schema)), map[string]bool{}, map[string]journal.Op{}
 	if q.EachRow {
 		return s.addRows()
@@ -93,7 +97,10 @@ func (q *Search) tableIn(s *schema.Schema) string {
 // matches returns the filter's tests of an entry, the one whose index is likely to be the shortest first.
 func (q *Search) matches(s *schema.Schema) []journal.Match {
 	all := []journal.Match{
-		{Column: journal.ByUser, Text: q.User}, {Column: journal.ByClient, Text: q.Client}, {Column: journal.ByTable, Text: q.tableIn(s)}, {Column: journal.ByOp, Text: q.Kind},
+		{Column: journal.ByUser, Text: q.User}, {Column: journal.ByClient, Text: q.Client}, {Column: journal.ByTable, Text: q.tableIn(s)},
+	}
+	if ops := q.kind.all(); len(ops) > 0 {
+		all = append(all, journal.OfOps(ops))
 	}
 	return slices.DeleteFunc(all, func(m journal.Match) bool { return m.Text == "" })
 }

@@ -64,6 +64,22 @@ func (j *Journal) Entry(id string, d Detail) (found *Record, err error) {
 	return found, err
 }
 
+// Unabridged returns a Brief record with its long cells whole.
+func (j *Journal) Unabridged(r *Record) (*Record, error) {
+	if r.Brief == nil {
+		return r, nil
+	}
+	s := j.rowsFrom(r.ID, r.Place, Whole).Limit(1, 0)
+	if r.Place == 0 {
+		s = j.sql(Whole.firstRows(), " WHERE r.id = ").BindText(r.ID)
+	}
+	err := j.each(s, func(whole *Record) error {
+		r = whole
+		return nil
+	})
+	return r, err
+}
+
 // OpOf returns the op of an entry, or "".
 func (j *Journal) OpOf(id string) (Op, error) {
 	op, err := j.c.Conn.Value(j.c.Ctx, j.sql("SELECT op FROM postern_changes WHERE id = ").BindText(id))
@@ -201,9 +217,9 @@ func (j *Journal) Standing(user, client string, span Span, limit int) (entries [
 	if !j.Exists() {
 		return nil, nil
 	}
-	w := Walk{Index: []Match{{ByUser, user}}}
+	w := Walk{Index: []Match{{Column: ByUser, Text: user}}}
 	if client != "" {
-		w.Index = append(w.Index, Match{ByClient, client})
+		w.Index = append(w.Index, Match{Column: ByClient, Text: client})
 	}
 	s := w.within(j.sql(bare.firstRows()), span)
 	if j.has(undoTable) {

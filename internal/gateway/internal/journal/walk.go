@@ -23,6 +23,25 @@ const (
 type Match struct {
 	Column Column
 	Text   string
+	// Or holds other texts that pass.
+	Or []string
+}
+
+// OfOps returns the test for entries of one or more ops.
+func OfOps(ops []Op) Match {
+	m := Match{Column: ByOp, Text: string(ops[0])}
+	for _, op := range ops[1:] {
+		m.Or = append(m.Or, string(op))
+	}
+	return m
+}
+
+func (m Match) add(s *db.SQL, alias string) *db.SQL {
+	s.Add(alias, ".", string(m.Column))
+	if len(m.Or) > 0 {
+		return bindList(s.Add(" IN "), append([]string{m.Text}, m.Or...))
+	}
+	return s.Add(" = ").BindText(db.ShortText(m.Text))
 }
 
 // Walk is a pass over the journal, newest first, along one index.
@@ -68,7 +87,7 @@ func (w Walk) within(s *db.SQL, span Span) *db.SQL {
 
 func matching(s *db.SQL, alias string, matches []Match) *db.SQL {
 	for _, m := range matches {
-		s.Add(" AND ", alias, ".", string(m.Column), " = ").BindText(db.ShortText(m.Text))
+		m.add(s.Add(" AND "), alias)
 	}
 	return s
 }
@@ -138,7 +157,7 @@ func (j *Journal) Heads(w Walk, span Span) (heads []Head, kinds []*Kind, err err
 	// Inside a CASE, no test can lure the planner to another index, whose range nothing bounds.
 	s.Add(" AND CASE WHEN 1 = 1")
 	for _, m := range w.Others {
-		s.Add(" AND (", entry, ".", string(m.Column), " = ").BindText(db.ShortText(m.Text))
+		m.add(s.Add(" AND ("), entry)
 		if m.Column == ByTable {
 			s.Add(" OR ", entry, ".row_count > 1")
 		}
@@ -168,6 +187,16 @@ func (j *Journal) FurtherKinds(r *Record) (kinds []*Kind, err error) {
 		return nil
 	})
 	return kinds, err
+}
+
+// FurtherTables returns the tables of a change's rows but for its first, in the order in which it reached them.
+func (j *Journal) FurtherTables(r *Record) (tables []string, err error) {
+	s := j.sql("SELECT table_name FROM postern_change_rows WHERE change_id = ").BindText(r.ID).Add(" GROUP BY table_name ORDER BY min(place)")
+	err = j.c.Conn.Query(j.c.Ctx, s, func(row []value.Value) error {
+		tables = append(tables, row[0].String())
+		return nil
+	})
+	return tables, err
 }
 
 // Records returns the Brief records of some of a walk's heads.

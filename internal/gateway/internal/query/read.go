@@ -8,6 +8,7 @@ import (
 
 	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/gateway/internal/scope"
+	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
 	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/value"
@@ -84,6 +85,7 @@ type Key struct {
 	// tries are the tests for the row, in order. invalid, unless nil, is why only the literal is among them.
 	tries   []expr.Expr
 	invalid error
+	given   []string // its parts, for the audit
 }
 
 // NewKey reads the arguments that name a row.
@@ -108,6 +110,7 @@ func (sel *selection) key(args []scope.Arg) *Key {
 			continue
 		}
 		test, invalid := Filter(f, expr.Eq, args[at].Raw)
+		k.given = append(k.given, auditedPart(f, args[at].Raw))
 		var given value.Value
 		if v.Access.Dialect.Traits().LooseTypes && test.X != nil && (invalid != nil || f.Type.Kind.IsCalendar()) {
 			given = literal(args[at].Raw)
@@ -126,6 +129,15 @@ func (sel *selection) key(args []scope.Arg) *Key {
 		k.tries = append(k.tries, expr.All(byMeaning...))
 	}
 	return k
+}
+
+// auditedPart returns a part of a key as an event may hold it, which any admin can read.
+func auditedPart(f *scope.Field, raw json.RawMessage) string {
+	const most = 40
+	if f.Spec.Mask != manifest.MaskNone || len(f.Spec.ReadIf) > 0 {
+		return "***"
+	}
+	return value.Head(value.Literal(raw), most)
 }
 
 // literal returns a JSON string or number as it is, and NULL for anything else.
@@ -163,6 +175,9 @@ func (k *Key) Find(c *Call, columns []expr.Expr, lock expr.Lock) ([]value.Value,
 		case len(rows) > 1:
 			return nil, refusal.Setup.Errorf("More than one row of %s has that key, so it names none. Tell the user that the manifest's pk is not unique.", k.view.Entity.Slug)
 		}
+	}
+	if k.invalid == nil {
+		k.view.AuditMiss(strings.Join(k.given, ", "))
 	}
 	return nil, cmp.Or(k.invalid, refusal.NotFound.Errorf("Row not found: %s has no row with that key. List the rows to find the right one.", k.view.Entity.Slug))
 }

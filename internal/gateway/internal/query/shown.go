@@ -15,6 +15,7 @@ import (
 type ShownRow struct {
 	row                schema.Row
 	withheld, unmasked []*catalog.Column
+	excerpts           []*catalog.Column // whose cells are only text now, whatever their type
 }
 
 // Exists reports whether there is a row.
@@ -89,12 +90,19 @@ func (p Projection) Encode(row ShownRow, room int) ([]byte, error) {
 	if !row.Exists() {
 		return nil, nil
 	}
+	out, _, err := p.encode(row, room)
+	return out, err
+}
+
+func (p Projection) encode(row ShownRow, room int) (out []byte, cut bool, err error) {
 	p.Fields = slices.Clone(p.Fields)
 	for i, f := range p.Fields {
 		if slices.Contains(row.unmasked, f.Column) {
 			p.Fields[i] = f.Unmasked()
+		} else if slices.Contains(row.excerpts, f.Column) {
+			p.Fields[i] = new(*f)
+			p.Fields[i].Type = value.Type{Kind: value.Text}
 		}
 	}
-	out, _, err := p.appendFitted(nil, p.Cells(row), room)
-	return out, err
+	return p.appendFitted(nil, p.Cells(row), room)
 }

@@ -152,6 +152,9 @@ func (e *encoder) encode(s shownRow, room int) (was, is []byte, err error) {
 	if s.before.Exists() {
 		room /= 2
 	}
+	if e.purpose == ForPerson {
+		s.before, s.after = s.next.Excerpts(s.before, s.after, room)
+	}
 	was, err = s.old.Encode(s.before, room)
 	if err == nil {
 		is, err = s.next.Encode(s.after, room)
