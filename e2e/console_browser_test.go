@@ -137,6 +137,7 @@ func TestConsoleInChromium(t *testing.T) {
 
 	asText(b.click(`a[href="approvals"]`))
 	wireHas(t, b.click("#write-"+approved+" .primary"), "Approved and done.")
+	b.click("#write-" + rejected + " a.button")
 	wireHas(t, b.click("#write-"+rejected+" .danger"), "Rejected.", "Nothing waits for you")
 	guardedSame(t, "the rows after both decisions", db.Query("SELECT owner_id, body FROM note ORDER BY id"), "1|first\n1|second\n1|"+markup)
 
@@ -206,10 +207,12 @@ func TestConsoleLayout(t *testing.T) {
 		for name, path := range map[string]string{
 			"activity": "activity", "filtered": "activity?user=nobody", "undo": "undo?id=" + updated, "undo-import": "undo?id=" + imported, "undo-delete": "undo?id=" + deleted,
 			"undo-refused": "undo?id=none", "approvals": "approvals", "connections": "connections", "access": "access", "findings": "findings",
+			"change": "change?id=" + imported, "undo-all": "undo-all?user=ana&since=" + time.Now().UTC().AddDate(0, 0, -1).Format(time.DateOnly), "gone": "approvals?id=none",
+			"user": "connections?user=ana", "columns": "access?tool=list_customers", "row": "row?user=ben&table=orders&row=1",
 		} {
 			wireLacks(t, b.follow(chromedp.Navigate(b.folder+path)), "Something went wrong", ".example", "sample-secret")
 			guardedSame(t, look.name+" "+name+": overflows, unlabelled fields, main headings", b.eval(`[
-				document.documentElement.scrollWidth > innerWidth,
+				[...document.querySelectorAll("html, main .card, table")].some(e => e.scrollWidth > e.clientWidth + 1),
 				[...document.querySelectorAll("input:not([type=hidden]), select")].filter(e => !e.labels.length).length,
 				document.querySelectorAll("h1").length]`), "false,0,1")
 			b.photograph(name + "-" + look.name)

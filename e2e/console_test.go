@@ -142,12 +142,12 @@ func TestConsoleGuards(t *testing.T) {
 	v.enter()
 	refused("the link again", 401, stranger.do("GET", v.Link, ""))
 	refused("the root", 404, stranger.do("GET", v.origin, ""))
-	for _, page := range []string{"activity", "undo", "approvals", "connections", "access", "findings"} {
+	for _, page := range []string{"activity", "undo", "approvals", "connections", "access", "findings", "change", "undo-all", "row"} {
 		refused(page+" without the cookie", 401, stranger.do("GET", v.folder+page, ""))
 		refused(page+" with a wrong cookie", 401, stranger.do("GET", v.folder+page, "", "Cookie: postern_console="))
 	}
 	own, form := "Origin: "+v.origin, waiting+"&csrf="+v.csrf
-	for _, action := range []string{"approve", "reject", "undo", "issue-token", "revoke-token", "revoke-client", "allow-client", "sign-out"} {
+	for _, action := range []string{"approve", "reject", "undo", "issue-token", "revoke-token", "revoke-client", "allow-client", "revoke-user", "undo-all", "sign-out"} {
 		target := v.folder + action
 		refused(action+" without the cookie", 401, stranger.do("POST", target, form, own))
 		refused(action+" without the token", 403, v.do("POST", target, waiting, own))
@@ -181,7 +181,7 @@ func TestConsoleKeepsScopeAndMasks(t *testing.T) {
 		p.MustRun("token", "issue", "--user", "ana", "--app", "anas-app")
 		token := testkit.JSON(p.MustRun("token", "list", "--json")).Get("0.id").Str()
 		pages := func(v *visitor) (all string) {
-			for _, page := range []string{"activity", "activity?user=ana&count=more", "activity?kind=token-issued", "undo?id=" + change, "approvals", "connections", "access", "access?user=boss", "findings"} {
+			for _, page := range []string{"activity", "activity?user=ana&count=more", "activity?kind=token-issued", "undo?id=" + change, "change?id=" + change, "undo-all?user=ana&since=2020-01-01", "row?user=ana&table=note&row=1", "approvals", "connections", "access", "access?user=boss", "findings"} {
 				all += v.get(page)
 			}
 			return all
@@ -205,7 +205,7 @@ func TestConsoleKeepsScopeAndMasks(t *testing.T) {
 		seen = pages(boss)
 		wireHas(t, seen, "private", "70707", "***", "anas-chat", "anas-app", waiting, "clerk", "Put the earlier values back")
 		wireLacks(t, seen, "555-01", "HIDDEN", "Something went wrong")
-		wireHas(t, boss.get("activity?kind=denied&user=ben"), "undo_change", "is not the caller's to undo")
+		wireHas(t, boss.get("activity?kind=denied&user=ben"), "undo_change", "is not the user's to undo")
 		wireHas(t, boss.get("activity?kind=scope-bypass"), "<b>boss</b> through <b>console</b>")
 		wireLacks(t, boss.get("activity"), "<b>boss</b> through")
 		wireHas(t, signIn(t, p).get("activity"), "555-0142")
@@ -241,7 +241,8 @@ func TestConsoleCredentials(t *testing.T) {
 	}
 	const client = "user=ben&client=https://ben.example/client"
 	page := v.post("revoke-client", client)
-	wireHas(t, page, "Revoked the client.", "Allow</button>")
+	wireHas(t, page, "Revoked the client.", "Allow…</a>")
+	wireHas(t, v.get("connections"+v.link(page, "Allow…")), "Allow</button>")
 	wireLacks(t, page, "ana.example")
 	guardedSame(t, "revoked", stored.Query("SELECT login FROM postern_clients WHERE revoked_at > 0"), "ben")
 	wireHas(t, v.post("allow-client", client), "Allowed the client.")
@@ -275,7 +276,7 @@ func TestConsoleStartsAndStops(t *testing.T) {
 	p := testkit.NewProject(t)
 	for _, sig := range []os.Signal{os.Interrupt, syscall.SIGTERM} {
 		v := signIn(t, p, "--demo")
-		wireHas(t, v.get("access"), "Sample shop", "Refused: matrix")
+		wireHas(t, v.get("access"), "Sample shop", "Refused: denied to a group")
 		wireHas(t, v.get("findings"), "No problems found")
 		if out := v.Stop(sig); out != (testkit.Output{}) && runtime.GOOS != "windows" {
 			t.Errorf("after %v: %+v", sig, out)
@@ -306,7 +307,7 @@ func TestConsolePagesAccess(t *testing.T) {
 	wireHas(t, v.get("access"+consoleFind(t, page, `href="([^"]+)">Next users`)), "5–8 of 1000 users", "user000")
 	wireHas(t, v.get("access?users_page=99999999&tools_page=-1"), "997–1000 of 1000 users", "1–25 of")
 	page = v.get("access?user=USER994&tool=_293")
-	wireHas(t, page, "user994", "list_293", "Refused: floor")
+	wireHas(t, page, "user994", "list_293", "Refused: missing permission")
 	guardedSame(t, "cells that match", fmt.Sprint(strings.Count(page, "<td>")), "1")
 }
 

@@ -2,6 +2,7 @@ package console
 
 import (
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 
@@ -24,6 +25,9 @@ type accessPage struct {
 	Rows                 []toolRow
 	UserPager, ToolPager pager
 	Notes                []string
+	Tables               []columnsRow
+	// Unlisted is set if the manifest has users that it cannot list.
+	Unlisted bool
 }
 
 // toolRow has a cell for each of the page's users.
@@ -34,8 +38,11 @@ type toolRow struct {
 
 type verdict struct {
 	explain.Tool
-	Rows  string // which rows an allowed tool reaches
-	Rules []explain.Rule
+	User string
+	// Label is the verdict in short, over all the user's teams. Its Tone is a class of the style sheet.
+	Label, Tone string
+	Rows        string // which rows an allowed tool reaches
+	Rules       []explain.Rule
 }
 
 func (*accessPage) place() place { return place{"access", "Access", "access"} }
@@ -43,6 +50,8 @@ func (*accessPage) place() place { return place{"access", "Access", "access"} }
 // showAccess explains only the users of one page.
 func showAccess(v *request) (page, error) {
 	p := &accessPage{User: v.formValue("user"), Tool: v.formValue("tool")}
+	identity := v.session.Manifest().Identity
+	p.Unlisted = v.isAdmin() && identity.User != "" && identity.Users == ""
 	logins, err := v.logins(p.User)
 	if err != nil {
 		return p, err
@@ -76,11 +85,14 @@ func showAccess(v *request) (page, error) {
 			row.Cells = append(row.Cells, verdictOf(user, name, v.session.Manifest().Tool(name)))
 		}
 		p.Rows = append(p.Rows, row)
+		if slug := row.Cells[0].Table; slug != "" && !slices.ContainsFunc(p.Tables, func(t columnsRow) bool { return t.Table == slug }) {
+			p.Tables = append(p.Tables, v.columnsOf(p.Users, slug))
+		}
 	}
 	return p, nil
 }
 
-// logins returns the users whose access the person may see, and who match a search.
+// logins returns the users whose access the person may see, and who match a search. A whole login matches only itself.
 func (v *request) logins(search string) ([]string, error) {
 	if !v.isAdmin() {
 		return []string{v.Login}, nil
@@ -92,6 +104,9 @@ func (v *request) logins(search string) ([]string, error) {
 			all = []string{search}
 		}
 	}
+	if slices.Contains(all, search) {
+		return []string{search}, err
+	}
 	return slices.DeleteFunc(all, func(login string) bool { return !containsFold(login, search) }), err
 }
 
@@ -99,6 +114,8 @@ func verdictOf(user explain.User, name string, spec *manifest.Tool) (v verdict) 
 	if at := slices.IndexFunc(user.Tools, func(t explain.Tool) bool { return t.Name == name }); at >= 0 {
 		v.Tool = user.Tools[at]
 	}
+	v.User = user.Login
+	v.Label, v.Tone = labelOf(v.Tool)
 	if !v.Allowed || spec == nil || spec.Kind == manifest.KindCustom { // a handler is outside row scope
 		return v
 	}
@@ -110,6 +127,22 @@ func verdictOf(user explain.User, name string, spec *manifest.Tool) (v verdict) 
 		v.Rows, v.Rules = user.Tables[at].Rows.Words, user.Tables[at].RulesFor(spec.Verb)
 	}
 	return v
+}
+
+func labelOf(tool explain.Tool) (label, tone string) {
+	refused := slices.DeleteFunc(slices.Clone(tool.Teams), func(team explain.Team) bool { return team.Allowed })
+	switch teams := len(tool.Teams); {
+	case !tool.Allowed:
+		return "Refused: " + reasonWords(tool.Reason), "bad"
+	case tool.NeedsTeam && teams == 0:
+		return "Refused: in no team", "bad"
+	case len(refused) == 0:
+		return "Allowed", "good"
+	case len(refused) == teams:
+		return "Refused in every team", "bad"
+	default:
+		return fmt.Sprintf("In %d of %d teams", teams-len(refused), teams), "warn"
+	}
 }
 
 type findingsPage struct {

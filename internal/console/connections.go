@@ -14,13 +14,48 @@ import (
 const credentialsShown = 25
 
 type connectionsPage struct {
-	Search                  string
-	Tokens                  []auth.Token
-	Clients                 []auth.Client
+	User, Search string
+	Filtered     bool
+	// One is set on the page of one item. All links from there to the list.
+	One                     bool
+	All                     string
+	Tokens                  []tokenItem
+	Clients                 []clientItem
+	CutOff                  *cutOff
 	TokenPager, ClientPager pager
 	HasUsers, HasOAuth      bool
-	Days                    int // of a new token
+	New                     tokenForm
+	Days                    int         // of a new token
+	Connect                 *connection // set beside a new token, in place of all else
 	Listed                  bool
+}
+
+type tokenForm struct {
+	User, App, Days string
+	ReadOnly        bool
+}
+
+// revocation is how an item can be revoked. Review, unless "", is a link in place of its button.
+type revocation struct {
+	Revocable bool
+	Review    string
+}
+
+type tokenItem struct {
+	auth.Token
+	revocation
+}
+
+type clientItem struct {
+	auth.Client
+	revocation
+}
+
+// cutOff is all that one user has connected.
+type cutOff struct {
+	User            string
+	Tokens, Clients int
+	Review          string
 }
 
 func (*connectionsPage) place() place { return place{"connections", "Connections", "connections"} }
@@ -52,24 +87,87 @@ func showableError(err error) error {
 }
 
 func showConnections(v *request) (page, error) {
-	m := v.session.Manifest()
-	p := &connectionsPage{Search: v.formValue("search"), HasUsers: m.HasUsers(), HasOAuth: m.Auth.OAuth != nil, Days: m.Settings.TokenTTLDays}
-	tokens, err := v.app.Tokens(v.ctx, v.owner())
-	if err != nil {
-		return p, showableError(err)
+	m, item := v.session.Manifest(), v.input.Get("item")
+	v.input.Del("item")
+	if v.done != nil { // its outcome shows above the list
+		item = ""
 	}
-	clients, err := v.app.Clients(v.ctx, v.owner())
-	if err != nil {
-		return p, showableError(err)
+	p := &connectionsPage{
+		Search: v.formValue("search"), One: item != "", All: v.linkWith(), Days: m.Settings.TokenTTLDays,
+		HasUsers: m.HasUsers(), HasOAuth: m.Auth.OAuth != nil || m.Auth.Login != nil,
 	}
-	tokens = slices.DeleteFunc(tokens, func(t auth.Token) bool { return !containsFold(t.User+" "+t.App+" "+t.ID, p.Search) })
-	clients = slices.DeleteFunc(clients, func(c auth.Client) bool { return !containsFold(c.User+" "+c.ID, p.Search) })
-	// By name, "active" comes before "expired" and "revoked".
+	if v.done != nil && v.done.Token != "" {
+		p.Connect = v.connectionOf(v.done.Token)
+		return p, nil
+	}
+	if v.isAdmin() {
+		p.User = v.formValue("user")
+	}
+	p.Filtered, p.New = p.User+p.Search != "", tokenForm{User: cmp.Or(p.User, v.Login)}
+	if v.typed.Has("app") {
+		p.New = tokenForm{v.typed.Get("user"), v.typed.Get("app"), v.typed.Get("days"), v.typed.Has("read_only")}
+	}
+	return p, showableError(p.list(v, item))
+}
+
+// isRevocable counts an orphan, which works again if its user comes back.
+func isRevocable(status auth.Status) bool { return status == auth.Active || status == auth.Orphaned }
+
+// list adds the items that pass the filter or, unless it is "", the one with a name.
+func (p *connectionsPage) list(v *request, item string) error {
+	tokens, err := v.app.Tokens(v.ctx, cmp.Or(v.owner(), p.User))
+	if err != nil {
+		return err
+	}
+	clients, err := v.app.Clients(v.ctx, cmp.Or(v.owner(), p.User))
+	if err != nil {
+		return err
+	}
+	const everything = "all"
+	all := cutOff{User: p.User, Review: v.detour("item", everything)}
+	shows := func(name, words string) bool { return name == item || item == "" && containsFold(words, p.Search) }
+	// By name, "active" comes before the other statuses.
 	slices.SortFunc(tokens, func(a, b auth.Token) int { return cmp.Or(cmp.Compare(a.Status, b.Status), cmp.Compare(b.ID, a.ID)) })
-	p.Tokens, p.TokenPager = pageOf(v, "tokens", tokens, credentialsShown)
-	p.Clients, p.ClientPager = pageOf(v, "clients", clients, credentialsShown)
+	for _, t := range tokens {
+		if isRevocable(t.Status) {
+			all.Tokens++
+		}
+		if shows(t.ID, t.User+" "+t.App+" "+t.ID) {
+			p.Tokens = append(p.Tokens, tokenItem{t, revocation{isRevocable(t.Status), v.detour("item", t.ID)}})
+		}
+	}
+	for _, c := range clients {
+		if isRevocable(c.Status) {
+			all.Clients++
+		}
+		if name := c.User + " " + c.ID; shows(name, name+" "+c.Name) {
+			p.Clients = append(p.Clients, clientItem{c, revocation{isRevocable(c.Status), v.detour("item", name)}})
+		}
+	}
+	if p.User != "" && all.Tokens+all.Clients > 0 && (item == "" || item == everything) {
+		p.CutOff = &all
+	}
+	p.Tokens, p.TokenPager = pageOf(v, "tokens", p.Tokens, credentialsShown)
+	p.Clients, p.ClientPager = pageOf(v, "clients", p.Clients, credentialsShown)
 	p.Listed = true
-	return p, nil
+	return nil
+}
+
+func revokeUser(v *request) (notice, error) {
+	user, err := v.subject(v.input.Get("user"))
+	if err != nil {
+		return notice{}, err
+	}
+	ended, err := v.app.Credentials().RevokeUser(v.ctx, user)
+	if errors.Is(err, auth.ErrProvider) {
+		return notice{}, v.unconfirmed(err)
+	}
+	return notice{Text: fmt.Sprintf("Cut off %s: revoked %s and %s.", user, counted(ended.Tokens, "token"), counted(ended.Clients, "signed-in assistant"))}, showableError(err)
+}
+
+func (v *request) unconfirmed(err error) error {
+	v.app.Log.Error("the provider did not confirm a revocation", "error", err)
+	return refuse("The client is blocked here, but the provider did not confirm. The cause is in Postern's log. To retry, run postern clients revoke.")
 }
 
 func issueToken(v *request) (notice, error) {
@@ -77,7 +175,7 @@ func issueToken(v *request) (notice, error) {
 	if err != nil {
 		return notice{}, err
 	}
-	req := auth.TokenRequest{User: user, App: v.formValue("app")}
+	req := auth.TokenRequest{User: user, App: v.formValue("app"), ReadOnly: v.input.Has("read_only")}
 	if formValue := v.formValue("days"); formValue != "" {
 		days, err := strconv.ParseUint(formValue, 10, 16)
 		if err != nil || days == 0 {
@@ -114,10 +212,9 @@ func revokeClient(v *request) (notice, error) {
 	confirmed, err := v.app.Credentials().RevokeClient(v.ctx, user, v.input.Get("client"))
 	switch {
 	case errors.Is(err, auth.ErrProvider):
-		v.app.Log.Error("the provider did not confirm a revocation", "error", err)
-		return notice{}, refuse("The client is blocked here, but the provider did not confirm. The cause is in the console's terminal. To retry, run postern clients revoke.")
+		return notice{}, v.unconfirmed(err)
 	case confirmed:
-		return notice{Text: "Revoked the client. The provider confirmed, so it works again once the user authorizes it anew."}, nil
+		return notice{Text: "Revoked the client. It works again only if the user connects it anew."}, nil
 	}
 	return notice{Text: "Revoked the client. It stays blocked until the user signs in again, or you allow it."}, showableError(err)
 }

@@ -17,11 +17,13 @@ var (
 	pages = map[string]func(*request) (page, error){
 		"activity": showActivity, "undo": showUndo, "approvals": showApprovals,
 		"connections": showConnections, "access": showAccess, "findings": showFindings,
+		"change": showChange, "undo-all": showUndoAll, "row": showRow,
 	}
 	actions = map[string]action{
 		"undo": {"activity", undo}, "approve": {"approvals", approve}, "reject": {"approvals", reject},
 		"issue-token": {"connections", issueToken}, "revoke-token": {"connections", revokeToken},
 		"revoke-client": {"connections", revokeClient}, "allow-client": {"connections", allowClient},
+		"revoke-user": {"connections", revokeUser}, "undo-all": {"activity", undoAll},
 	}
 	assets = map[string]string{"console.css": "text/css; charset=utf-8", "icon.svg": "image/svg+xml"}
 )

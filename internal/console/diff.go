@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/postern/postern/internal/approval"
 	"github.com/postern/postern/internal/value"
@@ -14,6 +15,9 @@ import (
 type cell struct {
 	Text string
 	Mark bool
+	// Of a long value that changed, Text is the part that did. Start and End are what lies next to it.
+	Start, End string
+	Differs    bool
 }
 
 // cellOf never reads a number, so its digits stay as they are.
@@ -23,11 +27,11 @@ func cellOf(raw json.RawMessage) cell {
 	case raw == nil:
 		return cell{}
 	case string(raw) == "null":
-		return cell{"NULL", true}
+		return cell{Text: "NULL", Mark: true}
 	case json.Unmarshal(raw, &s) != nil:
 		return cell{Text: text(string(raw))}
 	case s == "":
-		return cell{"empty", true}
+		return cell{Text: "empty", Mark: true}
 	}
 	return cell{Text: text(s)}
 }
@@ -59,21 +63,35 @@ func diffOf(before, after json.RawMessage, changed []string) diff {
 	d := diff{Before: len(sides[0]) > 0, After: len(sides[1]) > 0}
 	for _, name := range order {
 		if old, next := sides[0][name], sides[1][name]; len(changed) == 0 || slices.Contains(changed, name) || !bytes.Equal(old, next) {
-			d.Fields = append(d.Fields, fieldDiff{name, cellOf(old), cellOf(next)})
+			d.Fields = append(d.Fields, fieldDiffOf(name, cellOf(old), cellOf(next)))
 		}
 	}
 	return d
 }
 
+// A value of more than longValue bytes shows what changed in it, with nearChange bytes on each side.
+const longValue, nearChange = 80, 60
+
+func fieldDiffOf(name string, before, after cell) fieldDiff {
+	if before.Mark || after.Mark || before == after || min(len(before.Text), len(after.Text)) <= longValue {
+		return fieldDiff{name, before, after}
+	}
+	start, end := value.Shared(before.Text, after.Text)
+	narrowed := func(s string) cell {
+		return cell{Start: value.Tail(s[:start], nearChange), Text: s[start : len(s)-end], End: value.Head(s[len(s)-end:], nearChange), Differs: true}
+	}
+	return fieldDiff{name, narrowed(before.Text), narrowed(after.Text)}
+}
+
 // preview is an approval.Outline for the templates.
 type preview struct {
-	Tool   string
-	Diff   diff
-	Facts  []fact
-	Tables []approval.Table
-	Totals []diff // of an import, one for each group
-	Sample []preview
-	Steps  []preview
+	Tool, Note string
+	Diff       diff
+	Facts      []fact
+	Tables     []approval.Table
+	Totals     []diff // of an import, one for each group
+	Sample     []preview
+	Steps      []preview
 }
 
 type fact struct {
@@ -83,7 +101,7 @@ type fact struct {
 
 var factNames = map[string]string{
 	"id": "Row", "resource": "Table", "rows": "Rows", "count": "Rows", "unchanged": "Unchanged", "duplicate_count": "Duplicates", "duplicates": "Which",
-	"cascaded": "Also deletes", "undoes": "Undoes", "note": "Note",
+	"cascaded": "Also deletes", "undoes": "Undoes",
 }
 
 func previewOf(o approval.Outline) preview {
@@ -94,6 +112,10 @@ func previewOf(o approval.Outline) preview {
 	for _, m := range o.Facts {
 		if m.Name == "totals" {
 			p.Totals = totalsOf(m.Data)
+		} else if m.Name == "note" {
+			p.Note = forPerson(value.Literal(m.Data))
+		} else if m.Name == "cascaded" && len(value.MembersOf(m.Data)) > 0 {
+			p.Facts = append(p.Facts, fact{factNames[m.Name], cell{Text: countsOf(m.Data)}})
 		} else if !slices.Contains([]string{"null", "[]", "{}"}, string(m.Data)) {
 			p.Facts = append(p.Facts, fact{cmp.Or(factNames[m.Name], m.Name), cellOf(m.Data)})
 		}
@@ -105,6 +127,15 @@ func previewOf(o approval.Outline) preview {
 		p.Steps = append(p.Steps, previewOf(step))
 	}
 	return p
+}
+
+// countsOf words an object that counts rows by table.
+func countsOf(data json.RawMessage) string {
+	var counts []string
+	for _, table := range value.MembersOf(data) {
+		counts = append(counts, string(table.Data)+" of "+table.Name)
+	}
+	return text(strings.Join(counts, ", "))
 }
 
 // totalsOf reads a list of objects, or a single one.

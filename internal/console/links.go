@@ -17,6 +17,36 @@ func (v *request) linkWith(pairs ...string) string {
 	return (&url.URL{RawQuery: query.Encode(), ForceQuery: true}).String()
 }
 
+// linkTo returns a link to another page, with pairs of name and value. It leaves out the empty ones.
+func linkTo(name string, pairs ...string) string {
+	var query []string
+	for i := 0; i < len(pairs); i += 2 {
+		if pairs[i+1] != "" {
+			query = append(query, pairs[i]+"="+url.QueryEscape(pairs[i+1]))
+		}
+	}
+	return strings.TrimSuffix(name+"?"+strings.Join(query, "&"), "?")
+}
+
+// activityLink returns the place in the activity from which the person came to this page.
+func (v *request) activityLink() string {
+	if from, query := placeOf(v.input.Get("back")); from == "activity" && len(query) > 0 {
+		return "activity?" + query.Encode()
+	}
+	return "activity"
+}
+
+// detour returns a link to the page of one item, to show in place of its buttons, or "" if it may have them.
+//
+// The second click of a double click lands on the page that shows the first one's outcome, where another item may have
+// moved under the pointer. So that page has no button that acts, but for the item whose form was just refused.
+func (v *request) detour(name, item string) string {
+	if v.done == nil || v.typed.Get("id") == item {
+		return ""
+	}
+	return v.linkWith(name, item)
+}
+
 // pager is the place of a page in a list.
 type pager struct {
 	What               string

@@ -30,15 +30,31 @@ type layout struct {
 	Once, Back string
 	Assets     string // the path that holds them
 	Admin      bool
-	Notices    []notice
-	Page       page
+	// Waiting counts the writes that wait for the person, as far as that is known.
+	Waiting int
+	// Outdated is set while the manifest's file is broken, and an older one is in use.
+	Outdated bool
+	Notices  []notice
+	Page     page
+}
+
+// addStatus fills in what every page says of the server as a whole.
+func (v *request) addStatus(f *layout) {
+	f.Outdated = v.app.ManifestFault() != nil
+	var err error
+	f.Waiting, err = v.approver().Count(v.ctx)
+	if err != nil {
+		v.app.Log.Warn("the console cannot count the writes that wait", "error", err)
+	}
 }
 
 // Place is for the templates.
 func (f layout) Place() place { return f.Page.place() }
 
 var templates = sync.OnceValue(func() *template.Template {
-	return template.Must(template.New("").Funcs(template.FuncMap{"text": text, "moment": formatTime}).ParseFS(files, "pages/*.html"))
+	return template.Must(template.New("").Funcs(template.FuncMap{
+		"text": text, "moment": formatTime, "counted": counted, "plainly": forPerson, "reason": reasonWords,
+	}).ParseFS(files, "pages/*.html"))
 })
 
 // text spells out the characters with which someone else's text could hide or reorder itself. It keeps lines.

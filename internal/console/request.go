@@ -27,6 +27,7 @@ type request struct {
 	session *gateway.Session
 	input   url.Values // the query of a page, or the fields of a form
 	typed   url.Values // the fields of the form that has just been refused, if any
+	done    *notice    // the outcome of the form that has just been sent, if any
 }
 
 func (v *request) isAdmin() bool { return v.session.Caller().IsAdmin(v.session.Manifest()) }
@@ -72,6 +73,7 @@ func (c *console) page(w http.ResponseWriter, r *http.Request, name string) {
 		f.Notices = append(f.Notices, c.failure(err))
 	} else if result != nil {
 		f.Notices, v.typed = append(f.Notices, result.Notice), result.Typed
+		v.done = &result.Notice
 	}
 	v.input.Del("done")
 	f.Back = base64.RawURLEncoding.EncodeToString([]byte(cmp.Or(v.input.Get("back"), name+"?"+v.input.Encode())))
@@ -80,6 +82,7 @@ func (c *console) page(w http.ResponseWriter, r *http.Request, name string) {
 	if err != nil {
 		f.Notices = append(f.Notices, c.failure(err))
 	}
+	v.addStatus(&f)
 	c.render(w, http.StatusOK, f)
 }
 
@@ -102,6 +105,7 @@ func (c *console) failure(err error) notice {
 }
 
 func sentence(text string) string {
+	text = forPerson(text)
 	first, size := utf8.DecodeRuneInString(text)
 	if size == 0 {
 		return ""

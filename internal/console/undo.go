@@ -9,10 +9,10 @@ import (
 )
 
 type undoPage struct {
-	Entry   *entry   // nil if the person may not see it
-	Preview *preview // nil if the undo is refused
-	ID      string
-	Heading string // of the preview
+	Entry    *entry   // nil if the person may not see it
+	Preview  *preview // nil if the undo is refused
+	ID, Back string
+	Heading  string // of the preview
 }
 
 var oneRow = fact{factNames["rows"], cell{Text: "1"}}
@@ -21,14 +21,11 @@ func (*undoPage) place() place { return place{"undo", "Undo a change", "activity
 
 // showUndo makes the undo and takes it back, to show what it would do.
 func showUndo(v *request) (page, error) {
-	p := &undoPage{ID: v.input.Get("id")}
+	p := &undoPage{ID: v.input.Get("id"), Back: v.activityLink()}
 	if p.ID == "" {
 		return p, refuse("No change was named. Pick one under Activity.")
 	}
-	// The dry run reports a database that fails, if it is the one that holds the change.
-	if found, _ := v.session.Changes(v.ctx, gateway.HistoryFilter{ID: p.ID}); len(found.Entries) > 0 {
-		p.Entry = new(entryOf(found.Entries[0]))
-	}
+	p.Entry, _ = v.change(p.ID) // the dry run reports a database that fails, if it is the one that holds the change
 	result, err := tools.For(v.app, v.session).UndoInPerson(v.ctx, p.ID, true)
 	if err != nil {
 		return p, err
