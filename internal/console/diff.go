@@ -70,7 +70,7 @@ func diffOf(before, after json.RawMessage, changed []string) diff {
 }
 
 // A value of more than longValue bytes shows what changed in it, with nearChange bytes on each side.
-const longValue, nearChange = 80, 60
+const longValue, nearChange = 40, 60
 
 func fieldDiffOf(name string, before, after cell) fieldDiff {
 	if before.Mark || after.Mark || before == after || min(len(before.Text), len(after.Text)) <= longValue {
