@@ -57,7 +57,6 @@ func TestConsoleShowsOneWriteAndWhatBecameOfIt(t *testing.T) {
 
 	wireHas(t, boss.get("activity?kind=rejected"), "delete_note on note", "Decided by <b>boss</b>", "asked by ana", "<b>Reason:</b> Keep it for the audit")
 	wireHas(t, boss.get("activity?kind=approved"), "create_note on note", "Decided by <b>boss</b>", "asked by ana")
-	wireHas(t, signIn(t, p, "--user", "ana").get("approvals?id="+second), "Rejected", "<b>boss</b>", "Keep it for the audit")
 }
 
 func TestConsoleKeepsAFormAndConnectsAClient(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/postern/postern/internal/explain"
 	"github.com/postern/postern/internal/refusal"
@@ -54,6 +55,11 @@ func showRow(v *request) (page, error) {
 		return p, err
 	}
 	p.Verdicts = append([]explain.FieldVerdict{{Key: "Read", Verdict: report.Read}, {Key: "Update", Verdict: report.Update}, {Key: "Delete", Verdict: report.Delete}}, report.Fields...)
+	for _, f := range v.session.Manifest().EntityBySlug(p.Table).Fields {
+		if !v.session.Sight(f).Visible && !v.isAdmin() {
+			p.Verdicts = slices.DeleteFunc(p.Verdicts, func(each explain.FieldVerdict) bool { return strings.HasPrefix(each.Key, f.Name+".") })
+		}
+	}
 	return p, nil
 }
 
