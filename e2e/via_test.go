@@ -60,7 +60,7 @@ func TestViaHoldsForEveryVerb(t *testing.T) {
 				wantExactly(t, "a move", ana.OK("update_line", `{"id": `+string(id)+`, "bill_id": 5}`).Get("changed"), `["bill_id"]`)
 				ana.OK("delete_line", `{"id": `+string(id)+`, "confirm": true}`)
 				bob.OK("update_line", `{"id": 2, "note": "bobs"}`)
-				wireEqual(t, "ana's history", guardedTrail(p, "user kind", "--user", "ana"), "ana create\nana update\nana delete")
+				wireEqual(t, "ana's history", guardedTrail(p, "user kind", "--user", "ana"), strings.Repeat("ana denied\n", 24)+"ana create\nana update\nana delete")
 				root.OK("create_line", `{"note": "loose"}`)
 				root.OK("update_line", `{"id": 4, "clear": ["bill_id"]}`)
 				wireHas(t, guardedTrail(p, "user kind table"), "root scope-bypass line")
