@@ -16,7 +16,12 @@ func TestHistoryOfLargeRowsTakesLittleMemory(t *testing.T) {
 		}
 		text := map[string]string{"sqlite": "hex(zeroblob(2500000))"}[r.db.Engine]
 		cells := []string{large + ", NULL", "NULL, " + cmp.Or(text, "repeat('x', 5000000)")}
-		updater, deleter := r.p.Serve(), r.p.Serve()
+		// An update holds its row twice, which PostgreSQL sends in hex. Garbage would add as much again, or not, by chance.
+		env := r.p.Env
+		r.p.Env = append(r.p.Env, "GOMEMLIMIT=64MiB")
+		updater := r.p.Serve()
+		r.p.Env = env
+		deleter := r.p.Serve()
 		for id := range rows {
 			r.db.Exec(fmt.Sprintf(`INSERT INTO page VALUES (%d, 'a', %s)`, id, cells[id%2]))
 			updater.OK("update_page", fmt.Sprintf(`{"id": %d, "title": "b"}`, id))

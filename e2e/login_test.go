@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -104,9 +105,7 @@ func TestOnlyTheProvidersWordSignsSomeoneIn(t *testing.T) {
 		"expired": {"exp": time.Now().Unix() - 1}, "another sign-in": {"nonce": "n"}, "no subject": {"sub": ""}, "email_verified": {"email_verified": false},
 	} {
 		good := jwt.MapClaims{"sub": "1", "email": "ana@x.example", "email_verified": true}
-		for name, claim := range claims {
-			good[name] = claim
-		}
+		maps.Copy(good, claims)
 		s.provider.willSignIn(good)
 		wireHas(t, newTab(t).open(s.authorizeURL(client)).body, "You were not signed in", "error=access_denied")
 		pollUntil(t, time.Minute, want, func() bool { return strings.Contains(s.replicas[0].Stderr()+s.replicas[1].Stderr(), want) })

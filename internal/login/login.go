@@ -110,7 +110,8 @@ func (s *Server) Serve(w http.ResponseWriter, r *http.Request, path string, at S
 // SignIn sends a person to the provider, for the console.
 func (s *Server) SignIn(w http.ResponseWriter, r *http.Request, at Site) {
 	q := &request{Server: s, Site: at, w: w, r: r}
-	if q.config, q.provider = s.app.SignIn(); q.config == nil {
+	q.config, q.provider = s.app.SignIn()
+	if q.config == nil {
 		q.showFailure(errors.New("the manifest no longer has auth.login"))
 		return
 	}

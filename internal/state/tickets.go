@@ -45,7 +45,8 @@ func (t Tickets[Body]) Add(ctx context.Context, id, holder string, body Body, li
 	if err != nil {
 		return false, err
 	}
-	if err = t.Store.using(ctx, ticketTable, func(c *db.Conn) error { return t.insert(ctx, c, id, holder, text, life) }); err == nil {
+	err = t.Store.using(ctx, ticketTable, func(c *db.Conn) error { return t.insert(ctx, c, id, holder, text, life) })
+	if err == nil {
 		return true, nil
 	}
 	if there, _ := t.Get(ctx, id); there != nil {

@@ -42,11 +42,11 @@ func (d *dialect) Rank(x db.Operand) string {
 	case strings.HasSuffix(x.Expr, "."+x.Column.SQL):
 		return x.Expr
 	}
-	places := "CASE CAST(" + asText(x.Expr) + " AS BINARY)"
+	var places []string
 	for i, label := range append(slices.Clip(x.Column.Enum), "") {
-		places += " WHEN X'" + hex.EncodeToString([]byte(label)) + "' THEN " + strconv.Itoa((i+1)%(len(x.Column.Enum)+1))
+		places = append(places, "WHEN X'"+hex.EncodeToString([]byte(label))+"' THEN "+strconv.Itoa((i+1)%(len(x.Column.Enum)+1)))
 	}
-	return "(" + places + " END)"
+	return "(CASE CAST(" + asText(x.Expr) + " AS BINARY) " + strings.Join(places, " ") + " END)"
 }
 
 func (d *dialect) Extreme(x db.Operand, fn expr.Function) string {

@@ -3,6 +3,7 @@ package undo
 import (
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/postern/postern/internal/db/catalog"
@@ -30,10 +31,11 @@ func (u *undoer) areStamped(v *scope.View, now schema.Row, columns []*catalog.Co
 		return len(columns) == 0, nil
 	}
 	// A trigger that stamps one row may pass over another. But where one was not stamped, it is safe to take none for it.
-	asked := v.Name
+	parts := []string{v.Name}
 	for _, column := range columns {
-		asked += "\x00" + column.Name
+		parts = append(parts, column.Name)
 	}
+	asked := strings.Join(parts, "\x00")
 	if u.unstamped[asked] {
 		return false, nil
 	}
