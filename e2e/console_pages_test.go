@@ -57,6 +57,10 @@ func TestConsoleShowsOneWriteAndWhatBecameOfIt(t *testing.T) {
 
 	wireHas(t, boss.get("activity?kind=rejected"), "delete_note on note", "Decided by <b>boss</b>", "asked by ana", "<b>Reason:</b> Keep it for the audit")
 	wireHas(t, boss.get("activity?kind=approved"), "create_note on note", "Decided by <b>boss</b>", "asked by ana")
+	asker := signIn(t, p, "--user", "ana")
+	wireHas(t, asker.get("approvals?id="+second), "Rejected", "<b>boss</b>", "Keep it for the audit")
+	wireHas(t, asker.get(asker.link(asker.get("approvals?id="+first), "See the change")), "fresh")
+	wireLacks(t, ben.get("approvals?id="+second), "boss", "delete_note", "Keep it")
 }
 
 func TestConsoleKeepsAFormAndConnectsAClient(t *testing.T) {

@@ -24,6 +24,15 @@ type approvalsPage struct {
 	// Gone is set if the write that was asked for no longer waits. Decision is then its entry, if the person may see that.
 	Gone     bool
 	Decision *entry
+	// Fate stands in for the Decision for whoever asked, who may not see other people's events.
+	Fate *fate
+}
+
+// fate is what became of one of the person's own writes.
+type fate struct {
+	state.Fate
+	Look   kind
+	Advice string
 }
 
 // waiting is a write that waits.
@@ -56,6 +65,9 @@ func showApprovals(v *request) (page, error) {
 			return p, err
 		}
 		p.Gone, p.Decision = true, v.decisionOn(id)
+		if p.Decision == nil {
+			p.Fate = v.fateOf(id)
+		}
 		v.input.Del("id")
 	}
 	writes, err := v.approver().List(v.ctx)
@@ -100,12 +112,36 @@ func (v *request) decisionOn(id string) *entry {
 	return nil
 }
 
+// fateOf returns nil for a write that is not the person's own, or has been forgotten.
+func (v *request) fateOf(id string) *fate {
+	known, _, err := v.session.FateOf(v.ctx, id)
+	if err != nil {
+		return nil
+	}
+	const askAgain = "If it is still wanted, have the assistant ask again."
+	switch known.Stage {
+	case state.StageMade, state.StageSpent:
+		return &fate{*known, kindOf(string(state.Approved)), "It has been made."}
+	case state.StageApproved:
+		return &fate{*known, kindOf(string(state.Approved)), "Activity shows whether it was made."}
+	case state.StageRejected:
+		return &fate{*known, kindOf(string(state.Rejected)), "Nothing was written."}
+	case state.StageFailed:
+		return &fate{*known, kindOf(string(state.Lapsed)), askAgain}
+	default:
+		return &fate{*known, kind{Label: "Expired", Tone: "warn"}, "Nobody decided in time, so nothing was written. " + askAgain}
+	}
+}
+
 func (w waiting) described() string { return fmt.Sprintf("%s, asked by %s.", w.Heading, w.User) }
 
 func approve(v *request) (notice, error) {
 	done := notice{Text: "Approved and done."}
 	// The page has shown the write, and Approve refuses one that has changed since it was asked for.
 	_, err := v.approver().Approve(v.ctx, v.input.Get("id"), func(write approval.PendingWrite) { done.Text += "\n" + v.waitingOf(write).described() })
+	if errors.Is(err, approval.ErrNotApprover) {
+		err = showableError(err)
+	}
 	return done, err
 }
 

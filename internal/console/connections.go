@@ -78,7 +78,7 @@ func (v *request) subject(user string) (string, error) {
 	return user, nil
 }
 
-// showableError passes on an error of the registry, which holds neither a row's value nor a token.
+// showableError passes on an error that is known to hold neither a row's value nor a token.
 func showableError(err error) error {
 	if err == nil {
 		return nil
