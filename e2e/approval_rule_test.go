@@ -274,3 +274,22 @@ func TestApprovalLink(t *testing.T) {
 		guardedSame(t, "after", db.Query(refundSum), "710")
 	})
 }
+
+func TestApprovalRuleTakesThePlaceOfTheSetting(t *testing.T) {
+	eachRefund(t, func(t *testing.T, p *testkit.Project, db *testkit.Database) {
+		db.Exec("ALTER TABLE refund ADD COLUMN deleted_at TIMESTAMP NULL")
+		refundEdit(p, "new.amount > 100", "amount > caller.refund_limit AND id > 0", `"id": 1,`, `"id": 1, "attributes": {"refund_limit": "100"},`,
+			`"refund": {"exempt": true}`, `"refund": {"exempt": true, "soft_delete": "deleted_at"}`, `"admin_program"`, `"approval": "human", "admin_program"`)
+		const marked = "SELECT count(deleted_at) FROM refund"
+		s := p.Serve()
+		approvalAsk(t, p.Serve(testkit.Args("--user", "bob")), "delete_refund", `{"id": 1, "confirm": true}`) // who has no limit, so it is NULL
+		approvalAsk(t, s, "create_refund", largeRefund)                                                       // whose id only the database knows
+		id := approvalAsk(t, s, "delete_refund", `{"id": 2, "confirm": true}`)
+		guardedSame(t, "waiting", db.Query(marked), "0")
+		s.OK("delete_refund", `{"id": 1, "confirm": true}`)
+		guardedSame(t, "within the limit", db.Query(marked), "1")
+		change := testkit.JSON(p.MustRun("approve", id, "--json", "--user", "mia")).Get("change_id").Str()
+		guardedSame(t, "approved", db.Query(marked), "2")
+		approvalFails(t, p, "because you asked for it", approvalAsk(t, s, "undo_change", undoArguments(change)))
+	})
+}

@@ -25,11 +25,12 @@ func (l *linter) checkRules(e *manifest.Entity, t *schema.Table) {
 		for _, mention := range c.Mentions {
 			l.checkMention(c.Clause, mention)
 		}
-		if c.IsValue {
+		switch {
+		case c.IsValue:
 			l.checkRandomID(t, c)
-		} else if c.Key == manifest.ApprovalIfKey {
+		case c.Key == manifest.ApprovalIfKey:
 			l.checkApprovalClause(c)
-		} else if expr.Is(c.X, true) {
+		case expr.Is(c.X, true):
 			l.warn(c.Path, "", "The rule is always true, so it guards nothing.")
 		}
 		if e.Scope != nil && slices.Contains(e.Scope.ReadIf, c.Clause) && !belongsToTeams(t) {
