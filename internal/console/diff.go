@@ -110,13 +110,14 @@ func previewOf(o approval.Outline) preview {
 		p.Diff = diffOf(nil, o.Arguments, nil)
 	}
 	for _, m := range o.Facts {
-		if m.Name == "totals" {
+		switch {
+		case m.Name == "totals":
 			p.Totals = totalsOf(m.Data)
-		} else if m.Name == "note" {
+		case m.Name == "note":
 			p.Note = forPerson(value.Literal(m.Data))
-		} else if m.Name == "cascaded" && len(value.MembersOf(m.Data)) > 0 {
+		case m.Name == "cascaded" && len(value.MembersOf(m.Data)) > 0:
 			p.Facts = append(p.Facts, fact{factNames[m.Name], cell{Text: countsOf(m.Data)}})
-		} else if !slices.Contains([]string{"null", "[]", "{}"}, string(m.Data)) {
+		case !slices.Contains([]string{"null", "[]", "{}"}, string(m.Data)):
 			p.Facts = append(p.Facts, fact{cmp.Or(factNames[m.Name], m.Name), cellOf(m.Data)})
 		}
 	}

@@ -36,12 +36,13 @@ func OfOps(ops []Op) Match {
 	return m
 }
 
-func (m Match) add(s *db.SQL, alias string) *db.SQL {
+func (m Match) add(s *db.SQL, alias string) {
 	s.Add(alias, ".", string(m.Column))
 	if len(m.Or) > 0 {
-		return bindList(s.Add(" IN "), append([]string{m.Text}, m.Or...))
+		bindList(s.Add(" IN "), append([]string{m.Text}, m.Or...))
+	} else {
+		s.Add(" = ").BindText(db.ShortText(m.Text))
 	}
-	return s.Add(" = ").BindText(db.ShortText(m.Text))
 }
 
 // Walk is a pass over the journal, newest first, along one index.
