@@ -224,3 +224,11 @@ func TestConsoleShowsTheEndOfALongValue(t *testing.T) {
 		wireHas(t, boss.get("activity"), want...)
 	}
 }
+
+func TestConsoleSaysWhoMustApprove(t *testing.T) {
+	eachRefund(t, func(t *testing.T, p *testkit.Project, db *testkit.Database) {
+		id := approvalAsk(t, p.Serve(), "create_refund", largeRefund)
+		wireHas(t, signIn(t, p).post("approve", "id="+id), `role="alert">`+"\n  <p>You cannot approve this write, because you asked for it")
+		guardedSame(t, "the refunds", db.Query(refundSum), "210")
+	})
+}
