@@ -42,6 +42,8 @@ var (
 	ErrEnded = fmt.Errorf("%w", ErrBadCredential)
 	// ErrNoMatch means that there was nothing to revoke or to allow.
 	ErrNoMatch = errors.New("nothing matched")
+	// ErrStore means that the state database failed. Like ErrNoMatch, it comes with words that say where that is.
+	ErrStore = errors.New("the state database")
 )
 
 // BadCredential returns ErrBadCredential with a cause.
@@ -135,7 +137,7 @@ func (r Registry) fault(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("the state database %s: %w", r.Store.Name(), err)
+	return fmt.Errorf("%w %s: %w", ErrStore, r.Store.Name(), err)
 }
 
 func (r Registry) noMatch(format string, args ...any) error {

@@ -78,10 +78,14 @@ func (v *request) subject(user string) (string, error) {
 	return user, nil
 }
 
-// showableError passes on an error that is known to hold neither a row's value nor a token.
+// showableError passes on an error that is known to hold neither a row's value nor a token. Where the state
+// database is, and what it said, stay in the log.
 func showableError(err error) error {
-	if err == nil {
-		return nil
+	switch {
+	case err == nil || errors.Is(err, auth.ErrStore):
+		return err
+	case errors.Is(err, auth.ErrNoMatch):
+		return refuse("Nothing was changed: there is no such connection, or this has been done already.")
 	}
 	return refuse(err.Error())
 }
@@ -167,7 +171,7 @@ func revokeUser(v *request) (notice, error) {
 
 func (v *request) unconfirmed(err error) error {
 	v.app.Log.Error("the provider did not confirm a revocation", "error", err)
-	return refuse("The client is blocked here, but the provider did not confirm. The cause is in Postern's log. To retry, run postern clients revoke.")
+	return refuse("The client is blocked here, but the provider did not confirm. The cause is in Postern's log. To retry, an admin runs postern clients revoke.")
 }
 
 func issueToken(v *request) (notice, error) {

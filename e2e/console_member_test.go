@@ -1,0 +1,33 @@
+package e2e
+
+import (
+	"html"
+	"net/http"
+	"testing"
+
+	"github.com/postern/postern/internal/testkit"
+)
+
+// post sends a form from Connections, and returns the text of the page that follows.
+func (s *loginSite) post(b *tab, action string, pairs ...string) string {
+	s.t.Helper()
+	form := b.open(s.Base + "/console/connections").consoleForm(pairs...)
+	return html.UnescapeString(b.send(http.MethodPost, s.Base+"/console/"+action, form, s.Base).body)
+}
+
+func TestConsoleDoesNotSayWhereTheStateIs(t *testing.T) {
+	t.Parallel()
+	p := testkit.NewProject(t)
+	db := p.Database("sqlite")
+	s := hostedNotes(t, p, db)
+	bo := s.openConsole("bo", "/")
+	for _, action := range []string{"revoke-client", "allow-client"} {
+		page := s.post(bo, action, "client", "none")
+		wireHas(t, page, "Nothing was changed")
+		wireLacks(t, page, "state.db", "postern clients")
+	}
+	approvalState(p, db).Exec(`CREATE TRIGGER full BEFORE INSERT ON postern_tokens BEGIN SELECT RAISE(ABORT, 'no room'); END`)
+	page := s.post(bo, "issue-token", "app", "phone")
+	wireHas(t, page, "The cause is in Postern's log")
+	wireLacks(t, page, "state.db", "no room")
+}
