@@ -31,3 +31,16 @@ func TestConsoleDoesNotSayWhereTheStateIs(t *testing.T) {
 	wireHas(t, page, "The cause is in Postern's log")
 	wireLacks(t, page, "state.db", "no room")
 }
+
+func TestConsoleAuditsWhoActedOnAnothersToken(t *testing.T) {
+	t.Parallel()
+	p := testkit.NewProject(t)
+	db := consoleNotes(p)
+	boss := signIn(t, p, "--user", "boss")
+	boss.post("issue-token", "user=ben&app=laptop")
+	boss.post("revoke-user", "user=ben")
+	boss.post("issue-token", "app=own")
+	guardedSame(t, "the entries", approvalState(p, db).Query(`SELECT kind, login, substr(detail, 1, 9) FROM postern_events ORDER BY id`),
+		"token-issued|ben|done by b\ntoken-revoked|ben|done by b\ntoken-issued|boss|the token")
+	wireHas(t, signIn(t, p, "--user", "ben").get("activity"), "Done by boss: the token")
+}

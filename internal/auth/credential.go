@@ -146,7 +146,7 @@ func (r Registry) noMatch(format string, args ...any) error {
 
 // audit records a change that has been made, and that holds whether or not the record is kept.
 func (r Registry) audit(ctx context.Context, e state.Event) {
-	if err := r.Store.Record(ctx, e); err != nil {
+	if err := r.record(ctx, e); err != nil {
 		r.Log.Warn("the state database did not take an audit event", "kind", e.Kind, "user", e.User, "error", err)
 	}
 }

@@ -61,7 +61,7 @@ func (r Registry) Consent(ctx context.Context, terms state.Terms) (code string, 
 	g.Code = Hash(code)
 	err = r.Store.AddGrant(ctx, g)
 	if err == nil { // a grant that the audit does not know of is never handed out
-		err = r.Store.Record(ctx, grantEvent(state.ClientGranted, &g))
+		err = r.record(ctx, grantEvent(state.ClientGranted, &g))
 	}
 	return code, r.fault(err)
 }

@@ -91,7 +91,7 @@ func (r Registry) Issue(ctx context.Context, req TokenRequest) (string, Token, e
 	token := state.Token{ID: serial.New(), User: req.User, App: req.App, IssuedAt: now, ExpiresAt: now.Add(ttl), ReadOnly: req.ReadOnly, UserID: Person(req.UserID)}
 	err := r.Store.AddToken(ctx, Hash(text), token)
 	if err == nil { // a token that the audit does not know of is never shown
-		err = r.Store.Record(ctx, tokenEvent(state.TokenIssued, token))
+		err = r.record(ctx, tokenEvent(state.TokenIssued, token))
 	}
 	if err != nil {
 		return "", Token{}, r.fault(err)

@@ -40,7 +40,7 @@ func (c *console) form(w http.ResponseWriter, r *http.Request, name string) {
 	if v == nil {
 		return
 	}
-	v.ctx, v.input = context.WithoutCancel(v.ctx), r.PostForm // closing the tab does not cut a write short
+	v.ctx, v.input = auth.WithActor(context.WithoutCancel(v.ctx), v.Login), r.PostForm // closing the tab does not cut a write short
 	// Each showing of a page gives its forms a field of its own, so only the same click comes to the same id.
 	id := auth.Hash(v.secret + name + "?" + v.input.Encode())
 	isNew, err := true, error(nil)
