@@ -44,3 +44,14 @@ func TestConsoleAuditsWhoActedOnAnothersToken(t *testing.T) {
 		"token-issued|ben|done by b\ntoken-revoked|ben|done by b\ntoken-issued|boss|the token")
 	wireHas(t, signIn(t, p, "--user", "ben").get("activity"), "Done by boss: the token")
 }
+
+func TestAMembersTokenLastsNoLongerThanTheManifestSays(t *testing.T) {
+	t.Parallel()
+	p := testkit.NewProject(t)
+	p.Env = append(p.Env, "POSTERN_TOKEN_TTL_DAYS=30")
+	s := hostedNotes(t, p, p.Database("sqlite"))
+	bo := s.openConsole("bo", "/")
+	wireHas(t, s.post(bo, "issue-token", "app", "phone", "days", "31"), "at most 30 days", `max="30" value="31"`)
+	wireLacks(t, p.MustRun("token", "list"), "phone")
+	wireHas(t, s.post(bo, "issue-token", "app", "phone", "days", "30"), "Here is the token of bo")
+}

@@ -21,10 +21,12 @@ const (
 	defaultPrefix = "mcp_"
 	secretBytes   = 32
 	day           = 24 * time.Hour
-	maxDays       = 36500
 	// touchPatience is how long a request waits to note its token's use in a database that is locked.
 	touchPatience = time.Second
 )
+
+// MaxDays is the longest that a token can last.
+const MaxDays = 36500
 
 var (
 	slugPattern   = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
@@ -76,14 +78,14 @@ func Hash(secret string) string {
 // Issue returns a new token's text, which is kept nowhere. The caller has checked that the user exists.
 func (r Registry) Issue(ctx context.Context, req TokenRequest) (string, Token, error) {
 	prefix := cmp.Or(req.Prefix, r.Manifest.Auth.TokenPrefix, defaultPrefix)
-	ttl := cmp.Or(req.TTL, time.Duration(min(r.Manifest.Settings.TokenTTLDays, maxDays))*day)
+	ttl := cmp.Or(req.TTL, time.Duration(min(r.Manifest.Settings.TokenTTLDays, MaxDays))*day)
 	switch {
 	case !slugPattern().MatchString(req.App):
 		return "", Token{}, fmt.Errorf("the app %s is no slug: use up to 64 letters, digits, dots, dashes and underscores, as in claude-desktop", names.Quote(req.App))
 	case !prefixPattern().MatchString(prefix):
 		return "", Token{}, fmt.Errorf("the prefix %s must be up to 64 letters, digits, dots, dashes and underscores", names.Quote(prefix))
-	case ttl <= 0 || ttl > maxDays*day:
-		return "", Token{}, fmt.Errorf("a token's lifetime must be above zero, and at most %d days", maxDays)
+	case ttl <= 0 || ttl > MaxDays*day:
+		return "", Token{}, fmt.Errorf("a token's lifetime must be above zero, and at most %d days", MaxDays)
 	}
 	secret := make([]byte, secretBytes)
 	_, _ = rand.Read(secret) // it never fails

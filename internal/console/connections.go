@@ -25,7 +25,7 @@ type connectionsPage struct {
 	TokenPager, ClientPager pager
 	HasUsers, HasOAuth      bool
 	New                     tokenForm
-	Days                    int         // of a new token
+	Days, MostDays          int         // of a new token
 	Connect                 *connection // set beside a new token, in place of all else
 	Listed                  bool
 }
@@ -97,7 +97,7 @@ func showConnections(v *request) (page, error) {
 		item = ""
 	}
 	p := &connectionsPage{
-		Search: v.formValue("search"), One: item != "", All: v.linkWith(), Days: m.Settings.TokenTTLDays,
+		Search: v.formValue("search"), One: item != "", All: v.linkWith(), Days: m.Settings.TokenTTLDays, MostDays: v.mostDays(),
 		HasUsers: m.HasUsers(), HasOAuth: m.Auth.OAuth != nil || m.Auth.Login != nil,
 	}
 	if v.done != nil && v.done.Token != "" {
@@ -174,6 +174,14 @@ func (v *request) unconfirmed(err error) error {
 	return refuse("The client is blocked here, but the provider did not confirm. The cause is in Postern's log. To retry, an admin runs postern clients revoke.")
 }
 
+// mostDays is the longest that the person may have a token last. A member of a team cannot go past the manifest.
+func (v *request) mostDays() int {
+	if v.hosted && !v.isAdmin() {
+		return v.session.Manifest().Settings.TokenTTLDays
+	}
+	return auth.MaxDays
+}
+
 func issueToken(v *request) (notice, error) {
 	user, err := v.subject(v.formValue("user"))
 	if err != nil {
@@ -181,9 +189,9 @@ func issueToken(v *request) (notice, error) {
 	}
 	req := auth.TokenRequest{User: user, App: v.formValue("app"), ReadOnly: v.input.Has("read_only")}
 	if formValue := v.formValue("days"); formValue != "" {
-		days, err := strconv.ParseUint(formValue, 10, 16)
-		if err != nil || days == 0 {
-			return notice{}, refuse("A token's lifetime is a whole number of days, from 1 to 36500.")
+		days, err := strconv.Atoi(formValue)
+		if err != nil || days < 1 || days > v.mostDays() {
+			return notice{}, refuse(fmt.Sprintf("A token's lifetime is a whole number of days: at least 1, and at most %s.", counted(v.mostDays(), "day")))
 		}
 		req.TTL = time.Duration(days) * day
 	}

@@ -41,6 +41,8 @@ type console struct {
 	folder, open string
 	// base is the URL under which MCP is served, or nil if that is not known.
 	base *url.URL
+	// hosted is set if those who sign in need have no shell on the server.
+	hosted bool
 	// cookie is the session's, with no value.
 	cookie http.Cookie
 	// signInAgain tells a person how. signInAtProvider, unless nil, does it for them.

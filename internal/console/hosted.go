@@ -25,7 +25,7 @@ type Hosted struct{ console }
 func Host(a *app.App, base *url.URL, signInAtProvider func()) *Hosted {
 	keys, folder := a.Credentials(), base.Path+manifest.ConsoleFolder
 	h := &Hosted{console{
-		app: a, folder: folder, open: folder, base: base,
+		app: a, folder: folder, open: folder, base: base, hosted: true,
 		stores: stores{
 			keys.ConsoleLinks(), keys.ConsoleSessions(),
 			state.Tickets[bool]{Store: keys.Store, Kind: "console-form", Most: formsKept},
