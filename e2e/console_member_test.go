@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"testing"
 
+	"github.com/golang-jwt/jwt/v5"
+
 	"github.com/postern/postern/internal/testkit"
 )
 
@@ -54,4 +56,15 @@ func TestAMembersTokenLastsNoLongerThanTheManifestSays(t *testing.T) {
 	wireHas(t, s.post(bo, "issue-token", "app", "phone", "days", "31"), "at most 30 days", `max="30" value="31"`)
 	wireLacks(t, p.MustRun("token", "list"), "phone")
 	wireHas(t, s.post(bo, "issue-token", "app", "phone", "days", "30"), "Here is the token of bo")
+}
+
+func TestCuttingOffEndsAnOpenConsentPage(t *testing.T) {
+	s, client := sqliteLogin(t, "")
+	s.provider.willSignIn(jwt.MapClaims{"sub": "bo"})
+	page := newTab(t).open(s.authorizeURL(client))
+	consent, form := page.url.String(), page.consentForm("allow", "write")
+	s.p.MustRun("token", "revoke", "--user", "bo", "--all")
+	wireHas(t, page.send(http.MethodPost, consent, form, s.Base).body, "This sign-in has ended")
+	wireEqual(t, "clients", s.p.MustRun("clients", "list", "--json"), "[]\n")
+	s.admits("after a new sign-in", s.connect("bo", client, "write"), http.StatusOK)
 }

@@ -229,7 +229,7 @@ func TestRegistrationsAreBoundedAndExpire(t *testing.T) {
 	state.Exec(`WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 9999)
 		INSERT INTO postern_tickets SELECT kind, i, holder, expires_at + i, body FROM n, postern_tickets WHERE id = '` + oldest + `'`)
 	newest := s.register("").Get("client_id").Str()
-	wireEqual(t, "registrations", state.Query(`SELECT count(*) FROM postern_tickets`), "10001")
+	wireEqual(t, "registrations", state.Query(`SELECT count(*) FROM postern_tickets WHERE kind = 'client'`), "10001")
 	wireHas(t, newTab(t).open(s.authorizeURL(oldest)).body, "not registered")
 	state.Exec(`UPDATE postern_tickets SET expires_at = expires_at - 25 * 3600e6`)
 	wireHas(t, newTab(t).open(s.authorizeURL(newest)).body, "not registered")

@@ -10,6 +10,11 @@ func (r Registry) ConsoleLinks() state.Tickets[Visitor] {
 	return state.Tickets[Visitor]{Store: r.Store, Kind: "console-link", Most: 20}
 }
 
+// SignIns are the people whom the provider has signed in, and who may yet consent to a client, each by the id of the sign-in.
+func (r Registry) SignIns() state.Tickets[Visitor] {
+	return state.Tickets[Visitor]{Store: r.Store, Kind: "sign-in", Most: 100}
+}
+
 // ConsoleSessions are the browsers that are signed in, each by its cookie's hash and held by its user.
 func (r Registry) ConsoleSessions() state.Tickets[Visitor] {
 	return state.Tickets[Visitor]{Store: r.Store, Kind: "console-session", Most: 20}

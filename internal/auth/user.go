@@ -23,9 +23,16 @@ func IsOf(person, id string) bool { return person == "" || person == Person(id) 
 // Ended counts what RevokeUser has ended.
 type Ended struct{ Tokens, Clients, Sessions int }
 
-// RevokeUser ends all of a user's tokens, clients, and links and sessions of the console. It fails with ErrNoMatch if they
-// had none. After ErrProvider, all have ended here all the same.
+// RevokeUser ends all of a user's tokens, clients and sign-ins, and links and sessions of the console. It fails with
+// ErrNoMatch if they had none. After ErrProvider, all have ended here all the same.
 func (r Registry) RevokeUser(ctx context.Context, user string) (done Ended, err error) {
+	// First what can make a token or a grant, so that none is made behind the rest.
+	for _, tickets := range []state.Tickets[Visitor]{r.SignIns(), r.ConsoleLinks(), r.ConsoleSessions()} {
+		n, err := tickets.DropHeld(ctx, user)
+		if done.Sessions += n; err != nil {
+			return done, r.fault(err)
+		}
+	}
 	tokens, err := r.revokeTokens(ctx, "", func(t Token) bool { return t.User == user })
 	done.Tokens = len(tokens)
 	if err != nil && !errors.Is(err, ErrNoMatch) {
@@ -34,12 +41,6 @@ func (r Registry) RevokeUser(ctx context.Context, user string) (done Ended, err 
 	_, done.Clients, err = r.revokeGrants(ctx, user, func(*state.Grant) bool { return true })
 	if err != nil {
 		return done, err
-	}
-	for _, tickets := range []state.Tickets[Visitor]{r.ConsoleLinks(), r.ConsoleSessions()} {
-		n, err := tickets.DropHeld(ctx, user)
-		if done.Sessions += n; err != nil {
-			return done, r.fault(err)
-		}
 	}
 	clients, err := r.Clients(ctx, user)
 	for _, c := range clients {

@@ -89,7 +89,15 @@ func (q *request) restore(id string, signedIn bool) *flow {
 		var f flow
 		sealed, _ := base64.RawURLEncoding.DecodeString(c.Value)
 		text, err := aead.Open(nil, nil, sealed, []byte(q.url(id)))
-		if err == nil && json.Unmarshal(text, &f) == nil && time.Now().Before(f.Expires) && signedIn == (f.User != "") {
+		if err != nil || json.Unmarshal(text, &f) != nil || !time.Now().Before(f.Expires) || signedIn != (f.User != "") {
+			continue
+		} else if !signedIn {
+			return &f
+		}
+		if who, err := q.app.Credentials().SignIns().Get(q.r.Context(), f.ID); err != nil {
+			q.showFailure(err)
+			return nil
+		} else if who != nil { // else they have been cut off since
 			return &f
 		}
 	}
@@ -146,6 +154,9 @@ func (q *request) callback() {
 	}
 	if err == nil {
 		f.User, f.Person = caller.Login, auth.Person(caller.ID)
+		err = q.app.Credentials().SignIns().Put(ctx, f.ID, f.User, auth.Visitor{Login: f.User, Person: f.Person}, flowLife)
+	}
+	if err == nil {
 		err = q.save(f)
 	}
 	if err != nil {

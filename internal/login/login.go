@@ -1,7 +1,7 @@
 // Package login is Postern's own OAuth authorization server. People sign in at the manifest's OpenID Connect provider,
 // which only says who they are. Postern then asks for their consent to a client, and issues that client its tokens.
 //
-// Until someone consents, all that a sign-in needs is in a sealed cookie, so any replica serves any step.
+// All that a sign-in needs is in a sealed cookie or in the state database, so any replica serves any step.
 package login
 
 import (
