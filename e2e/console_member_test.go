@@ -3,6 +3,7 @@ package e2e
 import (
 	"html"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/golang-jwt/jwt/v5"
@@ -67,4 +68,18 @@ func TestCuttingOffEndsAnOpenConsentPage(t *testing.T) {
 	wireHas(t, page.send(http.MethodPost, consent, form, s.Base).body, "This sign-in has ended")
 	wireEqual(t, "clients", s.p.MustRun("clients", "list", "--json"), "[]\n")
 	s.admits("after a new sign-in", s.connect("bo", client, "write"), http.StatusOK)
+}
+
+func TestAnAdminCutsOffSomeoneWhoOnlyHasTheConsole(t *testing.T) {
+	eachApproval(t, func(t *testing.T, p *testkit.Project, _ *testkit.Database) {
+		base, use := roundRobin(t)
+		p.Env = append(p.Env, "POSTERN_CONSOLE=true", "POSTERN_PUBLIC_BASE_URL="+base)
+		use(p.ServeHTTP())
+		boss := signIn(t, p, "--user", "boss")
+		wireLacks(t, boss.get("connections?user=ben"), "Cut off ben")
+		ben := newTab(t).open(strings.TrimSpace(p.MustRun("console", "link", "--user", "ben")))
+		wireHas(t, ben.body, "Sign out")
+		wireHas(t, boss.submit(boss.get("connections?user=ben"), "revoke-user").text, "Cut off ben: revoked")
+		wireEqual(t, "his session", ben.open(base+"/console/connections").status, http.StatusUnauthorized)
+	})
 }

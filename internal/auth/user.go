@@ -27,7 +27,7 @@ type Ended struct{ Tokens, Clients, Sessions int }
 // ErrNoMatch if they had none. After ErrProvider, all have ended here all the same.
 func (r Registry) RevokeUser(ctx context.Context, user string) (done Ended, err error) {
 	// First what can make a token or a grant, so that none is made behind the rest.
-	for _, tickets := range []state.Tickets[Visitor]{r.SignIns(), r.ConsoleLinks(), r.ConsoleSessions()} {
+	for _, tickets := range r.ways() {
 		n, err := tickets.DropHeld(ctx, user)
 		if done.Sessions += n; err != nil {
 			return done, r.fault(err)

@@ -148,8 +148,12 @@ func (p *connectionsPage) list(v *request, item string) error {
 			p.Clients = append(p.Clients, clientItem{c, revocation{isRevocable(c.Status), v.detour("item", name)}})
 		}
 	}
-	if p.User != "" && all.Tokens+all.Clients > 0 && (item == "" || item == everything) {
-		p.CutOff = &all
+	if p.User != "" && (item == "" || item == everything) {
+		if signedIn, err := v.app.Credentials().IsSignedIn(v.ctx, p.User); err != nil {
+			return err
+		} else if signedIn || all.Tokens+all.Clients > 0 {
+			p.CutOff = &all
+		}
 	}
 	p.Tokens, p.TokenPager = pageOf(v, "tokens", p.Tokens, credentialsShown)
 	p.Clients, p.ClientPager = pageOf(v, "clients", p.Clients, credentialsShown)

@@ -102,6 +102,16 @@ func (t Tickets[Body]) Take(ctx context.Context, id string) (*Body, error) {
 	return body, nil
 }
 
+// IsHeld reports whether a holder has a ticket that has not expired.
+func (t Tickets[Body]) IsHeld(ctx context.Context, holder string) (held bool, err error) {
+	err = t.Store.usingIfThere(ctx, ticketTable, func(c *db.Conn) error {
+		id, err := c.Value(ctx, t.heldBy(db.NewSQL(c, "SELECT id FROM postern_tickets"), holder).Add(" AND expires_at > ").Bind(micros(time.Now())).Limit(1, 0))
+		held = err == nil && !id.IsNull()
+		return err
+	})
+	return held, err
+}
+
 // DropHeld removes all of a holder's tickets, and returns how many there were.
 func (t Tickets[Body]) DropHeld(ctx context.Context, holder string) (int, error) {
 	return t.drop(ctx, func(q *db.SQL) *db.SQL { return t.heldBy(q, holder) })
