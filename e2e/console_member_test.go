@@ -83,3 +83,23 @@ func TestAnAdminCutsOffSomeoneWhoOnlyHasTheConsole(t *testing.T) {
 		wireEqual(t, "his session", ben.open(base+"/console/connections").status, http.StatusUnauthorized)
 	})
 }
+
+func TestANewUserWithALoginInheritsNoWriteOrConnection(t *testing.T) {
+	t.Parallel()
+	p := testkit.NewProject(t)
+	consoleNotes(p)
+	first := p.Serve()
+	waiting, rejected := approvalAsk(t, first, "create_note", approvalCreate), approvalAsk(t, first, "delete_note", approvalDelete)
+	p.MustRun("approve", rejected, "--reject", "--reason", "Between us", "--user", "boss")
+	p.MustRun("token", "issue", "--user", "ana", "--app", "her-laptop")
+	first.Close()
+
+	approvalEdit(p, `"ana": {"id": 1,`, `"ana": {"id": 9,`)
+	second, v := p.Serve(), signIn(t, p)
+	for _, id := range []string{waiting, rejected} {
+		second.Refused("check_approval", `{"approval_id": "`+id+`"}`, "No write of this user")
+		wireLacks(t, v.get("approvals?id="+id), "_note", "Between us", ` waiting"`)
+	}
+	wireLacks(t, v.get("connections"), "her-laptop")
+	approvalFails(t, p, "have changed", waiting, "--user", "boss")
+}

@@ -184,7 +184,9 @@ func (a Approver) find(ctx context.Context, id string) (*state.Approval, error) 
 	return entry, nil
 }
 
-func (a Approver) owns(entry *state.Approval) bool { return entry.User == a.Person.Caller().Login }
+func (a Approver) owns(entry *state.Approval) bool {
+	return a.Person.IsRequester(entry.User, entry.Brief.UserID)
+}
 
 func (a Approver) mayDecide(entry *state.Approval) bool {
 	person := a.Person.Caller()

@@ -231,7 +231,7 @@ func grantedClients(grants []state.Grant, now time.Time) (listed []Client) {
 		case live:
 			c.Name, c.Status, c.UserID, c.RevokedAt, c.ReadOnly = g.Name, Active, g.UserID, time.Time{}, g.ReadOnly && (c.ReadOnly || !wasLive)
 		case !wasLive:
-			c.Name, c.Status, c.RevokedAt, c.ReadOnly = g.Name, statusOf(g.RevokedAt, g.ExpiresAt, now), g.RevokedAt, g.ReadOnly
+			c.Name, c.Status, c.UserID, c.RevokedAt, c.ReadOnly = g.Name, statusOf(g.RevokedAt, g.ExpiresAt, now), g.UserID, g.RevokedAt, g.ReadOnly
 		}
 	}
 	return listed

@@ -127,6 +127,10 @@ func (p *connectionsPage) list(v *request, item string) error {
 	if err != nil {
 		return err
 	}
+	if id := v.session.Caller().ID; !v.isAdmin() { // someone else may have had the login
+		tokens = slices.DeleteFunc(tokens, func(t auth.Token) bool { return !auth.IsOf(t.UserID, id) })
+		clients = slices.DeleteFunc(clients, func(c auth.Client) bool { return !auth.IsOf(c.UserID, id) })
+	}
 	const everything = "all"
 	all := cutOff{User: p.User, Review: v.detour("item", everything)}
 	shows := func(name, words string) bool { return name == item || item == "" && containsFold(words, p.Search) }

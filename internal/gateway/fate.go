@@ -50,12 +50,12 @@ func (s *Session) FateOf(ctx context.Context, id string) (_ *state.Fate, stored 
 		return nil, false, refusal.Unavailable.Errorf("Postern's state database did not answer. Try again.")
 	}
 	if entry != nil && (fate == nil || fate.Stage == state.StageAsked) {
-		fate = &state.Fate{Stage: state.StageAsked, User: entry.User, Tool: entry.Brief.Tool, ExpiresAt: entry.ExpiresAt, By: entry.ApprovedBy}
+		fate = &state.Fate{Stage: state.StageAsked, User: entry.User, UserID: entry.Brief.UserID, Tool: entry.Brief.Tool, ExpiresAt: entry.ExpiresAt, By: entry.ApprovedBy}
 		if entry.ApprovedBy != "" {
 			fate.Stage = state.StageApproved
 		}
 	}
-	if fate == nil || fate.User != s.caller.Login {
+	if fate == nil || !s.IsRequester(fate.User, fate.UserID) {
 		return nil, false, errNoApproval
 	}
 	if fate.Rights != s.Rights(fate.Tool) {

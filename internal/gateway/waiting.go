@@ -32,6 +32,7 @@ func (s *Session) QueueForApproval(ctx context.Context, tool string, arguments [
 		ExpiresAt: serial.Stamp(time.Now().Add(s.ApprovalLifetime())), User: s.caller.Login, Client: s.client,
 		Tool: tool, Arguments: string(arguments), Fingerprint: u.Fingerprint, Origin: s.origin, Brief: u.Brief(),
 	}
+	entry.Brief.UserID = s.caller.ID
 	if u.Team != nil {
 		entry.Team = u.Team.ID
 	}
@@ -52,6 +53,11 @@ func (s *Session) QueueForApproval(ctx context.Context, tool string, arguments [
 		return entry, refusal.Setup.Errorf("This needs a person's approval, and could not be stored for it. Nothing was written; tell the user to check Postern's state database.")
 	}
 	return entry, err
+}
+
+// IsRequester reports whether the caller is the user who had a login and, unless that is "", an id when they asked for a write.
+func (s *Session) IsRequester(login, id string) bool {
+	return login == s.caller.Login && (id == "" || id == s.caller.ID)
 }
 
 // Brief returns what may be stored, and audited, of the write.

@@ -49,6 +49,8 @@ type Brief struct {
 	Table string `json:"table,omitempty"`
 	// Approvers are the programs that whoever approves must hold.
 	Approvers []string `json:"approvers,omitempty"`
+	// UserID, unless "", tells whoever asked from a later user with their login.
+	UserID string `json:"user_id,omitempty"`
 }
 
 // MaxReason is the most bytes in the reason for a rejection, which its event holds whole.

@@ -26,6 +26,7 @@ var stages = []Stage{StageMade, StageSpent, StageFailed, StageRejected, StageApp
 type Fate struct {
 	Stage     Stage  `json:"stage"`
 	User      string `json:"user"`
+	UserID    string `json:"user_id,omitempty"`
 	Tool      string `json:"tool"`
 	ExpiresAt string `json:"expires_at"`
 	// By is who decided. Reason is theirs for a rejection, and Postern's for a failure.
@@ -44,7 +45,7 @@ func (s *Store) fates() Tickets[Fate] { return Tickets[Fate]{Store: s, Kind: "fa
 
 // NoteFate records that a write has come to a stage.
 func (s *Store) NoteFate(ctx context.Context, a *Approval, f Fate) error {
-	f.User, f.Tool, f.ExpiresAt = a.User, a.Brief.Tool, a.ExpiresAt
+	f.User, f.UserID, f.Tool, f.ExpiresAt = a.User, a.Brief.UserID, a.Brief.Tool, a.ExpiresAt
 	expires, err := time.Parse(time.RFC3339, a.ExpiresAt)
 	if err != nil {
 		return err
