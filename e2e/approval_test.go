@@ -301,14 +301,16 @@ func TestApprovalByInputRequired(t *testing.T) {
 
 func TestApprovalOfAnUndoStaysInItsTeam(t *testing.T) {
 	eachApproval(t, func(t *testing.T, p *testkit.Project, db *testkit.Database) {
+		approvalEdit(p, `"pii"], "teams": {`, `"pii"], "teams": {"east": "member", "south": "member", `, `"south": {"id": 2}`, `"south": {"id": 2}, "east": {"id": 3}`)
 		s := p.Serve()
 		change := testkit.JSON(p.MustRun("approve", approvalAsk(t, s, "delete_note", approvalDelete), "--json")).Get("change_id")
 		id := approvalAsk(t, s, "undo_change", `{"confirm": true, "change_id": `+string(change)+`}`)
 		approvalAsk(t, s, "import_note", `{"team": "north", "rows": [{"body": "sampled", "phone": "555-0111"}], "confirm": true}`)
-		guardedLacks(t, "another team's admin", p.MustRun("approve", "--json", "--user", "rival"), "first", "sampled", "555-01")
-		approvalFails(t, p, "may not see", id, "--user", "rival")
+		guardedLacks(t, "another team's admin", p.MustRun("approve", "--json", "--user", "rival"), id, "first", "sampled", "555-01")
+		approvalFails(t, p, "no such write", id, "--user", "rival")
+		approvalFails(t, p, "no such write", id, "--reject", "--user", "rival")
 		seen := p.MustRun("approve", "--user", "boss")
-		wireHas(t, seen, `after.body: "first"`, "row 1: ", "sampled")
+		wireHas(t, seen, `with undo_change, in the team "north"`, `after.body: "first"`, "row 1: ", "sampled")
 		guardedLacks(t, "an admin who sees masks", seen, "555-01")
 		guardedSame(t, "rows", db.Query(approvalRows), "1")
 	})

@@ -23,7 +23,7 @@ type Unapproved struct {
 	Tool, Resource string
 	Table          string // that of the Resource, or of a batch's first step
 	Op             Op
-	Team           *policy.Team // nil unless the call names one
+	Team           *policy.Team // nil unless the call names one, or undoes a change in one
 	// Approvers are the programs that whoever approves must hold. With any, that is not the caller.
 	Approvers []string
 	// Reasons are the messages of the rules by which it waits.

@@ -66,5 +66,30 @@ func (c *call) undo(r UndoRequest, entry *journal.Record) ([]byte, error) {
 			return refusal.Denied.Errorf("Undoing this takes %s. Nothing was written. They can undo it, or approve an undo that is asked for with undo_change.", Who(approvers))
 		}
 	}
-	return c.commit(t)
+	result, err := c.commit(t)
+	if u, waits := errors.AsType[*Unapproved](err); waits && view.InTeam() {
+		u.Team, err = c.teamOfChange(view.Entity, entry)
+		return nil, cmp.Or[error](err, u)
+	}
+	return result, err
+}
+
+// teamOfChange returns the one of the teams in reach in which an entry's first row was changed, or nil.
+func (c *call) teamOfChange(e *manifest.Entity, entry *journal.Record) (*policy.Team, error) {
+	inReach := c.Teams
+	defer func() { c.Teams = inReach }()
+	for i, team := range c.Caller.Teams {
+		if !slices.Contains(inReach, team.ID) {
+			continue
+		}
+		c.Teams = []string{team.ID}
+		v, err := c.OpenUnaudited(e)
+		if err != nil {
+			return nil, err
+		}
+		if was, err := c.judge().WasInScope(v, []*journal.Record{entry}); err != nil || was[0] {
+			return &c.Caller.Teams[i], err
+		}
+	}
+	return nil, nil
 }
