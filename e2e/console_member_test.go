@@ -103,3 +103,18 @@ func TestANewUserWithALoginInheritsNoWriteOrConnection(t *testing.T) {
 	wireLacks(t, v.get("connections"), "her-laptop")
 	approvalFails(t, p, "have changed", waiting, "--user", "boss")
 }
+
+func TestConsoleShowsApprovalRulesAndNoRuleOfAHiddenField(t *testing.T) {
+	t.Parallel()
+	p := testkit.NewProject(t)
+	consoleNotes(p)
+	approvalEdit(p, `{"name": "hits",`, `{"name": "secret", "type": "text", "write_if": "hits > 7"}, {"name": "hits",`,
+		`"verb": "del",`, `"verb": "del", "approval_if": {"sql": "hits < 5", "message": "A new note needs a second look."}, "approver_program": "Admin",`)
+	approvalAsk(t, p.Serve(), "delete_note", approvalDelete)
+	ana, boss := signIn(t, p), signIn(t, p, "--user", "boss")
+	wireHas(t, ana.get("access"), `<b>Approval:</b> waits for a second person who holds the program "Admin", unless this is false: hits < 5`)
+	wireLacks(t, ana.get("access"), "secret")
+	wireHas(t, boss.get("access?user=ana"), "secret.write_if")
+	wireHas(t, boss.get("approvals"), "<b>Why it waits:</b> A new note needs a second look.")
+	wireHas(t, p.MustRun("approve", "--user", "boss"), `rule: "A new note needs a second look."`)
+}

@@ -19,6 +19,8 @@ type Preview struct {
 	Tool     string     `json:"tool"`
 	Resource string     `json:"resource,omitempty"`
 	Team     string     `json:"team,omitempty"`
+	// Reasons are the messages of the rules by which it waits.
+	Reasons []string `json:"reasons,omitempty"`
 	// Change is the result of a dry run, or a custom tool's arguments.
 	Change json.RawMessage `json:"change"`
 	// Sample holds the first rows of an import.
@@ -27,7 +29,7 @@ type Preview struct {
 
 // PreviewOf returns the part of u that is fit to show.
 func PreviewOf(u *gateway.Unapproved) *Preview {
-	p := &Preview{Op: u.Op, Tool: u.Tool, Resource: u.Resource, Change: u.Shown, Sample: u.Sample}
+	p := &Preview{Op: u.Op, Tool: u.Tool, Resource: u.Resource, Reasons: u.Reasons, Change: u.Shown, Sample: u.Sample}
 	if u.Team != nil {
 		p.Team = u.Team.Slug
 	}
@@ -63,6 +65,9 @@ func (p *Preview) Heading() string {
 func (p *Preview) Text() string {
 	out := lines{new(strings.Builder), indent}
 	out.WriteString(p.Heading() + ".\n")
+	for _, reason := range p.Reasons {
+		out.add("rule", Quote(reason))
+	}
 	out.addOutline(OutlineOf(p.Change))
 	for i, row := range p.Sample {
 		out.add(fmt.Sprintf("row %d", i+1), string(row))

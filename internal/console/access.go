@@ -82,7 +82,7 @@ func showAccess(v *request) (page, error) {
 	for _, name := range found {
 		row := toolRow{Name: name}
 		for _, user := range p.Users {
-			row.Cells = append(row.Cells, verdictOf(user, name, v.session.Manifest().Tool(name)))
+			row.Cells = append(row.Cells, verdictOf(user, name, v.session.Manifest().Tool(name), v.isAdmin()))
 		}
 		p.Rows = append(p.Rows, row)
 		if slug := row.Cells[0].Table; slug != "" && !slices.ContainsFunc(p.Tables, func(t columnsRow) bool { return t.Table == slug }) {
@@ -110,7 +110,7 @@ func (v *request) logins(search string) ([]string, error) {
 	return slices.DeleteFunc(all, func(login string) bool { return !containsFold(login, search) }), err
 }
 
-func verdictOf(user explain.User, name string, spec *manifest.Tool) (v verdict) {
+func verdictOf(user explain.User, name string, spec *manifest.Tool, showsHidden bool) (v verdict) {
 	if at := slices.IndexFunc(user.Tools, func(t explain.Tool) bool { return t.Name == name }); at >= 0 {
 		v.Tool = user.Tools[at]
 	}
@@ -125,6 +125,9 @@ func verdictOf(user explain.User, name string, spec *manifest.Tool) (v verdict) 
 	}
 	if at := slices.IndexFunc(user.Tables, func(t explain.Table) bool { return t.Slug == v.Table }); at >= 0 && user.Tables[at].Rows != nil {
 		v.Rows, v.Rules = user.Tables[at].Rows.Words, user.Tables[at].RulesFor(spec.Verb)
+		if !showsHidden {
+			v.Rules = slices.DeleteFunc(v.Rules, func(r explain.Rule) bool { return isOfHiddenField(user.Tables[at], r) })
+		}
 	}
 	return v
 }

@@ -2,6 +2,7 @@ package console
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/postern/postern/internal/explain"
 )
@@ -58,4 +59,8 @@ func columnOf(t explain.Table, f explain.Field) column {
 		c.State, c.Tone = "in some rows", "warn"
 	}
 	return c
+}
+
+func isOfHiddenField(t explain.Table, r explain.Rule) bool {
+	return slices.ContainsFunc(t.Fields, func(f explain.Field) bool { return f.Sight == explain.Hidden && strings.HasPrefix(r.Key, f.Name+".") })
 }
