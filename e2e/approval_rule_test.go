@@ -194,6 +194,7 @@ func TestApprovalKeysInLintAndExplain(t *testing.T) {
 			{"new.amount > 100", "1 = 2", "no call waits"},
 			{`"approver_program": "Approve"`, `"approver_program": "Aprove"`, `No group holds the program "Aprove"`},
 			{`"approval": "human"`, `"approval": "confirm"`, "human"},
+			{`"code", "entity": "refund", "program": "Write", ` + refundKeys, `"code", "entity": "refund", "program": "Write", "approval": "human"`, `Tool "upsert_refund" can bring about`},
 			{`"NOT in_group('admins')"`, `"note = 'x'"`, "no row to test"},
 			{`"NOT in_group('admins')"`, `[]`, "at least one condition"},
 			{`"entity": "orders", "program": "Read"`, `"entity": "orders", "program": "Read", "approval": "human"`, "only a write can wait"},

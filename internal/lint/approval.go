@@ -80,12 +80,14 @@ func (l *linter) checkApprovers(tool *manifest.Tool) {
 	}
 }
 
-// checkWaysRound warns of another tool, under the same program, that makes the same write and does not wait.
+// checkWaysRound warns of another tool, under the same program, that makes the same write and does not wait, or
+// not for a second person.
 func (l *linter) checkWaysRound(tool *manifest.Tool) {
 	at := slices.IndexFunc(tool.Entity.Tools, func(other *manifest.Tool) bool {
 		// A row that was created small can be made large.
 		alike := other.Verb.Does(tool.Verb) || tool.ApprovalIf != nil && tool.Verb.Creates() && other.Verb.Updates()
-		return alike && !other.Waits() && other.Closed == "" && other.Program == tool.Program
+		laxer := !other.Waits() || tool.ApproverProgram != "" && other.ApproverProgram == ""
+		return alike && laxer && other.Closed == "" && other.Program == tool.Program
 	})
 	if at >= 0 {
 		other := tool.Entity.Tools[at]
