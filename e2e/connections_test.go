@@ -22,6 +22,8 @@ type relay struct {
 	arrived      chan struct{} // has a value after a connection comes in
 	// fuse, while positive, counts down the packets in both directions. The last is lost, and the relay closes.
 	fuse atomic.Int64
+	// trips counts the times that a server has answered what was sent since its last answer.
+	trips atomic.Int64
 
 	mu   sync.Mutex
 	open []io.Closer
@@ -86,19 +88,26 @@ func (r *relay) forward(client net.Conn) {
 	if err != nil {
 		return
 	}
+	var asked atomic.Bool
 	go func() {
-		_, _ = io.Copy(fused{r, server}, client)
+		_, _ = io.Copy(fused{r, server, func() { asked.Store(true) }}, client)
 		_ = server.Close()
 	}()
-	_, _ = io.Copy(fused{r, client}, server)
+	_, _ = io.Copy(fused{r, client, func() {
+		if asked.Swap(false) {
+			r.trips.Add(1)
+		}
+	}}, server)
 }
 
 type fused struct {
 	*relay
-	to net.Conn
+	to   net.Conn
+	note func() // called for each packet
 }
 
 func (f fused) Write(packet []byte) (int, error) {
+	f.note()
 	f.carried.Add(int64(len(packet)))
 	if f.fuse.Add(-1) == 0 {
 		f.close()

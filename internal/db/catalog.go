@@ -53,6 +53,11 @@ func (c *Conn) Catalog(ctx context.Context, maxAge time.Duration) (*catalog.Cata
 	if enough && time.Since(known.at) < maxAge {
 		return known.catalog, nil
 	}
+	if enough && c.pipeline != nil {
+		c.pipeline.QueueSchemaCheck(known.version)
+		c.nothingDeferrable = known.catalog.NothingDeferrable
+		return known.catalog, nil
+	}
 	next := &checkedCatalog{at: time.Now(), reach: c.reach}
 	var err error
 	next.version, err = c.driver.SchemaVersion(ctx, c)

@@ -15,6 +15,7 @@ var ErrStop = errors.New("stop reading rows")
 type Conn struct {
 	*DB
 	conn     DriverConn
+	pipeline Pipeliner // conn, if statements may be queued on it
 	broken   bool
 	discard  bool // it works, but is not to be lent again
 	readOnly bool

@@ -21,6 +21,8 @@ type DB struct {
 	queue   *queue
 	pool    *pool
 	catalog *atomic.Pointer[checkedCatalog]
+
+	pipelined bool
 }
 
 // Open checks a DSN and returns its pool. It does not connect.
@@ -80,7 +82,7 @@ func (db *DB) Autocommit(ctx context.Context, work func(*Conn) error) error {
 
 // Write runs work in a transaction that holds its locks from the start, and commits if it returns nil.
 func (db *DB) Write(ctx context.Context, work func(*Conn) error) error {
-	return db.lend(ctx, toWrite, func(c *Conn) error { return c.transact(ctx, db.Traits().Begin, work) })
+	return db.inTransaction(ctx, toWrite, db.Traits().Begin, work)
 }
 
 // lend has writes wait without a connection where the database takes one at a time, which is faster and
@@ -115,14 +117,11 @@ func (db *DB) ReadOnly(ctx context.Context, work func(*Conn) error) error {
 	if outer := db.outerConn(ctx); outer != nil {
 		return outer.nest(ctx, work)
 	}
-	err := db.lend(ctx, toReadOnly, func(c *Conn) error {
-		c.readOnly = true
-		return c.transact(ctx, db.Traits().BeginReadOnly, func(c *Conn) error {
-			if err := work(c); err != nil {
-				return err
-			}
-			return errEndSnapshot
-		})
+	err := db.inTransaction(ctx, toReadOnly, db.Traits().BeginReadOnly, func(c *Conn) error {
+		if err := work(c); err != nil {
+			return err
+		}
+		return errEndSnapshot
 	})
 	if errors.Is(err, errEndSnapshot) {
 		return nil

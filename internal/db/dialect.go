@@ -110,6 +110,8 @@ type Traits struct {
 	// NoReturning is set where an INSERT cannot return its row. AutoStep then selects the step between its numbers.
 	NoReturning bool
 	AutoStep    string
+	// UpdateReturns is set where an UPDATE can return its rows just as a later read would give them.
+	UpdateReturns bool
 	// LooseTypes is set where any column may hold any type.
 	LooseTypes bool
 	// NullsLast is set where NULL sorts after every value unless ORDER BY says NULLS FIRST.

@@ -129,9 +129,10 @@ type Insert struct {
 // Update assigns to the rows of a table that have some keys. Sets has one item for all of them, or one for each, and
 // those have the same columns.
 type Update struct {
-	Table *Range
-	Keys  Among
-	Sets  []Assignments
+	Table     *Range
+	Keys      Among
+	Sets      []Assignments
+	Returning []Expr
 }
 
 // Delete removes the rows of a table that pass Where.

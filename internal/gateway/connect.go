@@ -104,6 +104,9 @@ func (s *Session) connectFor(ctx context.Context, limit time.Duration, connectio
 	}
 	reach := db.Reach{Tables: s.m.Reached[connection], Referrers: mode != reading && mode != snapshot, All: mode == readingAll}
 	pool = pool.For(s.poolUser()).Within(reach)
+	if tool != nil && tool.Kind != manifest.KindCustom { // whose work may reach past the database
+		pool = pool.Pipelined()
+	}
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	use, maxAge := pool.With, time.Duration(0)

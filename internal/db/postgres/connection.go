@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -31,6 +30,10 @@ type connection struct {
 	settings      statement            // setSettings
 	// current are the settings of the open transaction, and committed those of a direct connection's session.
 	current, committed limits
+	// queue holds the statements that go ahead of the next. unconfirmed counts those that left it, and were not seen to succeed.
+	queue       []*db.SQL
+	unconfirmed int
+	queueFailed bool
 	sessionInfo
 }
 
@@ -54,10 +57,18 @@ const moneyOID = 790
 // maxPrepared bounds the statements that one connection keeps.
 const maxPrepared = 128
 
-func (c *connection) prepare(ctx context.Context, s *db.SQL) (statement, error) {
+// ready returns a statement that can be sent as it is.
+func (c *connection) ready(s *db.SQL) (st statement, ok bool) {
 	if len(s.Args()) == 0 && !c.direct {
-		return statement{text: s.String()}, nil
+		return statement{text: s.String()}, true
 	}
+	schemaVersion, _ := c.d.schemaVersion.Load().(string)
+	st, ok = c.statements[string(s.Bytes())]
+	return st, ok && schemaVersion == c.schemaVersion
+}
+
+// prepare returns a statement that is not ready.
+func (c *connection) prepare(ctx context.Context, s *db.SQL) (statement, error) {
 	schemaVersion, _ := c.d.schemaVersion.Load().(string)
 	// A failed transaction takes nothing but its rollback.
 	if (schemaVersion != c.schemaVersion || len(c.statements) >= maxPrepared) && c.conn.TxStatus() != 'E' {
@@ -98,7 +109,11 @@ func (c *connection) describe(ctx context.Context, st statement) ([]uint32, erro
 	p := c.conn.StartPipeline(ctx)
 	afterSettings := c.queueSettings(ctx, p)
 	p.SendPrepare(st.name, st.text, st.paramOIDs)
-	described, err := firstAnswer[*pgconn.StatementDescription](p, afterSettings)
+	var described *pgconn.StatementDescription
+	err := p.Sync()
+	if err == nil {
+		described, err = nextAnswer[*pgconn.StatementDescription](p, afterSettings)
+	}
 	err = cmp.Or(err, p.Close())
 	c.trackSettings(pgconn.CommandTag{}, err)
 	if err != nil {
@@ -120,11 +135,8 @@ func (c *connection) deallocateAll(ctx context.Context) error {
 	return cmp.Or(p.Sync(), p.Close())
 }
 
-// firstAnswer sends a pipeline, and returns its first answer, or its second if the settings went first.
-func firstAnswer[T *pgconn.ResultReader | *pgconn.StatementDescription](p *pgconn.Pipeline, afterSettings bool) (T, error) {
-	if err := p.Sync(); err != nil {
-		return nil, err
-	}
+// nextAnswer returns a pipeline's next answer, or the one after if the settings come first.
+func nextAnswer[T *pgconn.ResultReader | *pgconn.StatementDescription](p *pgconn.Pipeline, afterSettings bool) (T, error) {
 	answer, err := p.GetResults()
 	if settings, ok := answer.(*pgconn.ResultReader); ok && err == nil && afterSettings {
 		if _, err := settings.Close(); err != nil {
@@ -147,8 +159,8 @@ type commandResult struct {
 
 var errNUL = errors.New("holds the character NUL, which PostgreSQL's text cannot")
 
-// run runs a statement, and calls each for every row until it returns false.
-func (c *connection) run(ctx context.Context, s *db.SQL, each func([]value.Value) bool) (commandResult, error) {
+// bind spells a statement's values.
+func bind(s *db.SQL) (bound, error) {
 	params, formats := make([][]byte, len(s.Args())), make([]int16, len(s.Args()))
 	for i, v := range s.Args() {
 		switch {
@@ -157,29 +169,11 @@ func (c *connection) run(ctx context.Context, s *db.SQL, each func([]value.Value
 		case v.Class() == value.ClassBytes:
 			formats[i] = pgtype.BinaryFormatCode
 		case v.Class() == value.ClassText && strings.Contains(v.String(), "\x00"):
-			return commandResult{}, &db.Fault{Kind: db.BadValue, Hint: "it " + errNUL.Error(), Cause: errors.New("a value " + errNUL.Error())}
+			return bound{}, &db.Fault{Kind: db.BadValue, Hint: "it " + errNUL.Error(), Cause: errors.New("a value " + errNUL.Error())}
 		}
 		params[i] = append([]byte{}, textOf(v)...) // never nil, which would bind NULL
 	}
-	st, err := c.prepare(ctx, s)
-	if err != nil {
-		return commandResult{}, c.check(err)
-	}
-	p := c.conn.StartPipeline(ctx)
-	begins := bytes.HasPrefix(s.Bytes(), []byte("BEGIN")) // its isolation level must come before any query
-	afterSettings := !begins && c.queueSettings(ctx, p)
-	st.send(p, params, formats)
-	if begins {
-		c.queueSettings(ctx, p)
-	}
-	var result commandResult
-	reader, err := firstAnswer[*pgconn.ResultReader](p, afterSettings)
-	if err == nil {
-		result, err = readRows(reader, each)
-	}
-	err = cmp.Or(err, p.Close())
-	c.trackSettings(result.tag, err)
-	return result, c.check(err)
+	return bound{params: params, formats: formats}, nil
 }
 
 func readRows(reader *pgconn.ResultReader, each func([]value.Value) bool) (commandResult, error) {

@@ -53,6 +53,7 @@ var traits = db.Traits{
 	LockRows:       " FOR UPDATE",
 	NoColumns:      " DEFAULT VALUES",
 	OverrideAuto:   " OVERRIDING SYSTEM VALUE",
+	UpdateReturns:  true,
 	NullsLast:      true,
 	InfersParams:   true,
 	Barrier:        " OFFSET 0",

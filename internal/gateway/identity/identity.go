@@ -78,7 +78,7 @@ func (d *Directory) snapshot(ctx context.Context, work func(context.Context, *db
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(d.m.Settings.QueryTimeoutSeconds)*time.Second)
 	defer cancel()
-	began := false
+	pool, began := pool.Pipelined(), false
 	attempt := func(c *db.Conn) error {
 		began = true
 		return work(ctx, c)

@@ -87,7 +87,8 @@ func (j *Journal) insertEntry(ch *Change, row []value.Value) error {
 	for _, text := range []string{serial.Now(), j.c.Caller.Login, j.client, j.c.ToolName, string(ch.Op), ch.Undoes} {
 		entry = append(entry, value.String(db.ShortText(text)))
 	}
-	return j.insert(changeTable, append(append(entry, value.Int(int64(len(ch.Rows)))), row...))
+	insert := j.insertSQL(changeTable, append(append(entry, value.Int(int64(len(ch.Rows)))), row...))
+	return j.c.Conn.InsertSoon(j.c.Ctx, j.catalog.Table(changeTable.Name), insert)
 }
 
 // Claim gives the caller's idempotency key to the change id, or returns the change that has it already. It comes

@@ -115,12 +115,16 @@ func (j *Journal) has(t *db.OwnTable) bool { return j.catalog.Table(t.Name) != n
 
 func (j *Journal) sql(parts ...string) *db.SQL { return db.NewSQL(j.c.Dialect, parts...) }
 
-func (j *Journal) insert(t *db.OwnTable, rows ...[]value.Value) error {
+func (j *Journal) insertSQL(t *db.OwnTable, rows ...[]value.Value) *db.SQL {
 	s := j.sql("INSERT INTO ", t.Name, " (", t.ColumnList(), ") VALUES ")
 	for i, row := range rows {
 		s.Join(i, ", ").Add("(").Bind(row...).Add(")")
 	}
-	_, err := j.c.Conn.Exec(j.c.Ctx, s)
+	return s
+}
+
+func (j *Journal) insert(t *db.OwnTable, rows ...[]value.Value) error {
+	_, err := j.c.Conn.Exec(j.c.Ctx, j.insertSQL(t, rows...))
 	return err
 }
 

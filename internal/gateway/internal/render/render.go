@@ -120,6 +120,7 @@ func (r *renderer) update(u *expr.Update) {
 		r.s.Add(" END")
 	}
 	r.where(u.Keys)
+	r.returning(u.Returning)
 }
 
 func (r *renderer) insert(insert *expr.Insert) {
@@ -140,9 +141,13 @@ func (r *renderer) insert(insert *expr.Insert) {
 	} else {
 		r.insertRows(append(columns, some...), insert.Rows)
 	}
-	if len(insert.Returning) > 0 {
+	r.returning(insert.Returning)
+}
+
+func (r *renderer) returning(columns []expr.Expr) {
+	if len(columns) > 0 {
 		r.s.Add(" RETURNING ")
-		r.columns(insert.Returning, false)
+		r.columns(columns, false)
 	}
 }
 

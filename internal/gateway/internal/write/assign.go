@@ -1,6 +1,7 @@
 package write
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -25,15 +26,27 @@ const longCell = 64 << 10
 
 // Update is Assign, and returns the changes as the database made them.
 func (tx *Tx) Update(v *scope.View, edits ...Edit) ([]*journal.Row, error) {
-	rows, err := tx.Assign(v, edits...)
-	if err != nil {
-		return nil, err
-	}
 	columns := slices.DeleteFunc(slices.Clone(v.Columns), func(column *catalog.Column) bool {
 		return !column.Generated && len(v.Triggers) == 0 && !v.Inherited && !slices.ContainsFunc(edits, func(e Edit) bool { return e.Has(column) }) &&
 			slices.ContainsFunc(edits, func(e Edit) bool { return e.Before[column.Index].Size() > longCell })
 	})
-	now, err := tx.reread(v, journal.Pick(rows, (*journal.Row).Earliest), columns)
+	var now []schema.Row
+	run := tx.execUpdate
+	if len(edits) == 1 && endsAsReturned(v, edits) {
+		run = func(s *expr.Update) error {
+			s.Returning = v.Refs(columns)
+			returned, err := tx.Rows(s)
+			if err != nil || len(returned) != 1 {
+				return cmp.Or(err, errNotOneRow)
+			}
+			now = []schema.Row{schema.With(edits[0].Before, columns, returned[0])}
+			return nil
+		}
+	}
+	rows, err := tx.assign(v, edits, run)
+	if err == nil && now == nil {
+		now, err = tx.reread(v, journal.Pick(rows, (*journal.Row).Earliest), columns)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -51,8 +64,27 @@ func (tx *Tx) Update(v *scope.View, edits ...Edit) ([]*journal.Row, error) {
 	return rows, nil
 }
 
+// endsAsReturned reports whether an UPDATE can return its rows, and nothing changes them after that.
+func endsAsReturned(v *scope.View, edits []Edit) bool {
+	return v.Access.Dialect.Traits().UpdateReturns && len(v.Triggers) == 0 && !v.Inherited && v.Routing == catalog.NotRouted &&
+		len(v.Key) > 0 && len(rekeyedBy(v, edits)) == 0
+}
+
+// rekeyedBy returns the foreign keys along which some edits change other rows.
+func rekeyedBy(v *scope.View, edits []Edit) []*catalog.ForeignKey {
+	return slices.DeleteFunc(slices.Clone(v.Referrers), func(fk *catalog.ForeignKey) bool {
+		return fk.OnUpdate == catalog.Restrict || !slices.ContainsFunc(edits, func(e Edit) bool { return slices.ContainsFunc(fk.ParentColumns, e.Has) })
+	})
+}
+
 // Assign makes edits in few statements, and returns their changes with no After.
 func (tx *Tx) Assign(v *scope.View, edits ...Edit) ([]*journal.Row, error) {
+	return tx.assign(v, edits, tx.execUpdate)
+}
+
+func (tx *Tx) execUpdate(s *expr.Update) error { return tx.execOn(len(s.Keys.Rows), s) }
+
+func (tx *Tx) assign(v *scope.View, edits []Edit, run func(*expr.Update) error) ([]*journal.Row, error) {
 	if err := checkEvent(v, v.Table.Table, catalog.Update); err != nil && len(edits) > 0 {
 		return nil, err
 	}
@@ -60,13 +92,10 @@ func (tx *Tx) Assign(v *scope.View, edits ...Edit) ([]*journal.Row, error) {
 	for i, e := range edits {
 		rows[i] = &journal.Row{View: v, Op: journal.OpUpdate, Before: e.Before, Assigned: e.Columns}
 	}
-	rekeyed := slices.DeleteFunc(slices.Clone(v.Referrers), func(fk *catalog.ForeignKey) bool {
-		return fk.OnUpdate == catalog.Restrict || !slices.ContainsFunc(edits, func(e Edit) bool { return slices.ContainsFunc(fk.ParentColumns, e.Has) })
-	})
-	return rows, tx.withNoUnseenCascade(rekeyed, rows, func() error {
+	return rows, tx.withNoUnseenCascade(rekeyedBy(v, edits), rows, func() error {
 		return tx.InHalves(journal.Pick(rows, (*journal.Row).Earliest), func(from, to int) error {
 			for _, s := range updatesOf(v, edits[from:to]) {
-				if err := tx.execOn(len(s.Keys.Rows), s); err != nil {
+				if err := run(s); err != nil {
 					return err
 				}
 			}

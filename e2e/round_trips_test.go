@@ -1,0 +1,107 @@
+package e2e
+
+import (
+	"fmt"
+	"math"
+	"net/url"
+	"testing"
+
+	"github.com/postern/postern/internal/testkit"
+)
+
+// throughRelay returns a DSN that leads through a new relay.
+func throughRelay(t *testing.T, dsn string) (string, *relay) {
+	u, err := url.Parse(dsn)
+	reloadMust(t, err)
+	relay := newRelay(t, u.Host)
+	u.Host = relay.addr
+	relay.listen(true)
+	return u.String(), relay
+}
+
+// warmTrips returns the round trips of a warm call. It takes the least of several, since some also check the schema.
+func (r *relay) warmTrips(call func(n int)) int64 {
+	least := int64(math.MaxInt64)
+	for n := 1; n <= 12; n++ {
+		before := r.trips.Load()
+		call(n)
+		least = min(least, r.trips.Load()-before)
+	}
+	return least
+}
+
+const tripsSchema = `CREATE TABLE note (id {serial}, body varchar(20))`
+
+func tripsManifest(p *testkit.Project, more string) {
+	guardedManifest(p, more+`"settings": {"rate_limit_per_minute": 100000}, "scope": {"note": {"exempt": true}},
+		"fields": {`+guardedFields("note", "id integer", "body varchar(20)")+`},`, "", "note")
+}
+
+func TestRoundTripsOfAWarmCall(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		engine string
+		pooler bool
+		want   string
+	}{
+		"postgres":  {"postgres", false, "create 2, read 1, list 2, update 3, delete 6, "},
+		"mysql":     {"mysql", false, "create 5, read 1, list 2, update 7, delete 11, "},
+		"pgbouncer": {"postgres", true, "create 2, read 1, list 2, update 3, delete 6, "},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := testkit.NewProject(t)
+			db := p.Database(c.engine)
+			db.Exec(tripsSchema)
+			tripsManifest(p, "")
+			dsn := db.DSN
+			if c.pooler {
+				dsn = db.PgBouncer(1).DSN
+			}
+			dsn, relay := throughRelay(t, dsn)
+			s, got := p.Serve(testkit.Args("--db", dsn)), ""
+			for _, call := range [][2]string{
+				{"create", `{"body": "%d"}`}, {"read", `{"id": %d}`}, {"list", `{"limit": 2, "where": [{"field": "id", "op": "!=", "value": %d}]}`},
+				{"update", `{"id": %d, "body": "new"}`}, {"delete", `{"id": %d, "confirm": true}`},
+			} {
+				got += fmt.Sprintf("%s %d, ", call[0], relay.warmTrips(func(n int) { s.OK(call[0]+"_note", fmt.Sprintf(call[1], n)) }))
+			}
+			wireEqual(t, "round trips", got, c.want)
+			wireEqual(t, "entries", db.Query(`SELECT count(*) FROM postern_changes`), "36")
+		})
+	}
+}
+
+// A write sends its checks ahead with no wait. Each case makes one of them fail.
+func TestPipelinedWriteStartsAgain(t *testing.T) {
+	p, db := newPostgresProject(t, tripsSchema)
+	tripsManifest(p, "")
+	s := p.Serve()
+	warm := func() {
+		for range 3 {
+			s.OK("update_note", `{"id": 1, "body": "warm"}`)
+		}
+	}
+	s.OK("create_note", `{"body": "first"}`)
+	warm()
+	db.Exec(`CREATE FUNCTION shout() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN UPDATE note SET body = upper(body) WHERE body <> upper(body); RETURN NULL; END';
+		CREATE TRIGGER shout AFTER INSERT OR UPDATE ON note FOR EACH ROW EXECUTE FUNCTION shout()`)
+	wireEqual(t, "under a new trigger, with no id lost", s.OK("create_note", `{"body": "new"}`).Get("row"), `{"id":2,"body":"NEW"}`)
+	wireEqual(t, "an update under it", s.OK("update_note", `{"id": 2, "body": "next"}`).Get("row.body").Str(), "NEXT")
+	db.Exec(`DROP TRIGGER shout ON note; ALTER TABLE note ALTER body SET NOT NULL`)
+	s.Refused("update_note", `{"id": 2, "clear": ["body"]}`, "required")
+	db.Exec(`ALTER TABLE note ALTER body DROP NOT NULL`)
+	s.OK("update_note", `{"id": 2, "clear": ["body"]}`) // which the known schema refuses before any statement
+
+	warm()
+	db.Exec(`BEGIN; LOCK TABLE postern_changes IN SHARE MODE`)
+	call := s.Start("tools/call", `{"name": "update_note", "arguments": {"id": 1, "body": "waited"}}`)
+	awaitPostgres(t, db, `SELECT count(DISTINCT pid) FROM pg_locks WHERE pg_backend_pid() = ANY (pg_blocking_pids(pid))`, "1")
+	db.Exec(`COMMIT`)
+	wireHas(t, string(call.Wait().Raw), "change_id")
+	wireEqual(t, "its entries", db.Query(`SELECT count(*) FROM postern_changes WHERE new_values LIKE '%waited%'`), "1")
+
+	db.Exec(`ALTER TABLE postern_changes ADD CHECK (new_values NOT LIKE '%lost%')`)
+	warm()
+	s.Refused("update_note", `{"id": 1, "body": "lost"}`, "could not be recorded")
+	wireEqual(t, "a row whose entry failed", db.Query(`SELECT body FROM note WHERE id = 1`), "warm")
+}

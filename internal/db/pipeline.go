@@ -1,0 +1,68 @@
+package db
+
+import (
+	"context"
+
+	"github.com/postern/postern/internal/db/catalog"
+)
+
+// Pipeliner is a DriverConn that can send several statements in one round trip.
+type Pipeliner interface {
+	// Queue holds a statement back, to be sent ahead of the next that is run. If it fails, that one does not run.
+	Queue(s *SQL)
+	// QueueSchemaCheck queues a statement that fails unless the schema has a version.
+	QueueSchemaCheck(version string)
+	// QueueLock queues a statement that fails unless rows can be added to a table with no wait.
+	QueueLock(t *catalog.Table)
+	// QueueFailed reports whether the server has refused a queued statement since it was last asked.
+	QueueFailed() bool
+}
+
+// Pipelined returns the same pool, whose transactions do not wait for the statements that seldom fail. If one does, the
+// transaction is rolled back, and its work is done again step by step. So that work must touch nothing but the database.
+func (db *DB) Pipelined() *DB {
+	theirs := *db
+	theirs.pipelined = true
+	return &theirs
+}
+
+// inTransaction lends a connection for work, which it runs between begin and a commit.
+func (db *DB) inTransaction(ctx context.Context, to purpose, begin string, work func(*Conn) error) error {
+	again := false
+	attempt := func(pipelined bool) error {
+		return db.lend(ctx, to, func(c *Conn) error {
+			c.readOnly = to == toReadOnly
+			if pipelined {
+				c.pipeline, _ = c.conn.(Pipeliner)
+			}
+			err := c.transact(ctx, begin, work)
+			again = c.pipeline != nil && c.pipeline.QueueFailed()
+			return err
+		})
+	}
+	if err := attempt(db.pipelined); !again {
+		return err
+	}
+	return attempt(false)
+}
+
+// runSoon is Run for a statement whose outcome need not be known before the next one's.
+func (c *Conn) runSoon(ctx context.Context, text string) error {
+	if c.pipeline == nil {
+		return c.Run(ctx, text)
+	}
+	c.pipeline.Queue(&SQL{text: []byte(text)})
+	return nil
+}
+
+// InsertSoon adds rows with new keys to a table, which is nil if it is newer than the catalog. Where that is sure not to
+// wait, the statement may travel with the commit: nothing that waits may come after the last check.
+func (c *Conn) InsertSoon(ctx context.Context, into *catalog.Table, insert *SQL) error {
+	if c.pipeline == nil || into == nil || len(into.Triggers) > 0 {
+		_, err := c.Exec(ctx, insert)
+		return err
+	}
+	c.pipeline.QueueLock(into)
+	c.pipeline.Queue(insert)
+	return nil
+}
