@@ -85,6 +85,13 @@ func TestHostedConsoleShowsEachMemberTheirOwn(t *testing.T) {
 		wireHas(t, string(s.Connect(token).OK("list_note", `{}`)), "secret of bo")
 		wireEqual(t, "tokens", strings.Count(p.MustRun("token", "list"), "phone"), 1)
 		wireLacks(t, bo.open(bo.url.String()).body+stored, token)
+		late := bo.open(s.Base+"/console/connections").consoleForm("app", "tablet")
+		click := func() string {
+			return shownToken.FindString(bo.open(bo.send(http.MethodPost, s.Base+"/console/issue-token", late, s.Base).location.String()).body)
+		}
+		first := click()
+		wireHas(t, first, "mcp_")
+		wireEqual(t, "the token after a click that cut its page off", click(), first)
 		cookie := bo.client.Jar.Cookies(bo.url)[0]
 		wireLacks(t, stored+s.replicas[0].Stderr()+s.replicas[1].Stderr(), cookie.Value)
 

@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"net/url"
 	"time"
@@ -77,10 +78,19 @@ func (v *request) act(a action) outcome {
 func (v *request) awaitForm(ctx context.Context, id string) {
 	for deadline := time.Now().Add(formPatience); time.Now().Before(deadline); time.Sleep(formPoll) {
 		if done, err := v.forms.Get(ctx, id); err != nil || done == nil || *done {
-			return
+			break
 		}
 	}
+	// The second click may have cut off the very page that took the outcome.
+	if sealed, _ := v.outcomes.Take(ctx, v.outcomeID(id+spare)); sealed != nil {
+		_ = v.outcomes.Put(ctx, v.outcomeID(id), v.Login, *sealed, outcomeLifetime) // if it fails, the next page says so
+	}
 }
+
+// spare marks the copy of an outcome that a form's second sending brings back.
+const spare = " spare"
+
+func (s *visit) outcomeID(form string) string { return auth.Hash(s.secret + form) }
 
 // sealer keeps an outcome, which may hold a token, from all but the browser that has the session's cookie.
 func (s *visit) sealer() cipher.AEAD {
@@ -92,7 +102,10 @@ func (s *visit) sealer() cipher.AEAD {
 
 func (v *request) keep(id string, result outcome) error {
 	text, _ := json.Marshal(result) // it has only texts
-	err := v.outcomes.Put(v.ctx, auth.Hash(v.secret+id), v.Login, v.sealer().Seal(nil, nil, text, nil), outcomeLifetime)
+	sealed := v.sealer().Seal(nil, nil, text, nil)
+	err := errors.Join(
+		v.outcomes.Put(v.ctx, v.outcomeID(id), v.Login, sealed, outcomeLifetime),
+		v.outcomes.Put(v.ctx, v.outcomeID(id+spare), v.Login, sealed, outcomeLifetime))
 	if err == nil {
 		err = v.forms.Put(v.ctx, id, v.Login, true, sessionLifetime)
 	}
@@ -107,7 +120,7 @@ func (v *request) takeOutcome(id string) (result *outcome, err error) {
 	if id == "" {
 		return nil, nil
 	}
-	sealed, err := v.outcomes.Take(v.ctx, auth.Hash(v.secret+id))
+	sealed, err := v.outcomes.Take(v.ctx, v.outcomeID(id))
 	if sealed == nil {
 		return nil, err
 	}
