@@ -105,3 +105,26 @@ func TestPipelinedWriteStartsAgain(t *testing.T) {
 	s.Refused("update_note", `{"id": 1, "body": "lost"}`, "could not be recorded")
 	wireEqual(t, "a row whose entry failed", db.Query(`SELECT body FROM note WHERE id = 1`), "warm")
 }
+
+func TestIdentityIsOneRoundTripOnPostgres(t *testing.T) {
+	p, db := newPostgresProject(t, `CREATE TABLE person (id int, login text); CREATE TABLE holds (person int, program text);
+		CREATE TABLE note (id serial PRIMARY KEY, owner int); INSERT INTO note (owner) VALUES (1), (2);
+		INSERT INTO person VALUES (1, 'ana'); INSERT INTO holds VALUES (1, 'Data'), (2, 'Data')`)
+	guardedManifest(p, `"identity": {"user": "SELECT id FROM person WHERE login = :login", "programs": "SELECT program FROM holds WHERE person = :id",
+		"groups": "SELECT 'of ' || (1 / (3 - :id::int))"}, "scope": {"note": {"owner_column": "owner"}}, "settings": {"rate_limit_per_minute": 100000},
+		"fields": {`+guardedFields("note", "id integer")+`},`, "", "note")
+	dsn, relay := throughRelay(t, db.DSN)
+	s := p.Serve(testkit.Args("--db", dsn, "--user", "ana"))
+	wireEqual(t, "round trips, with the read's", relay.warmTrips(func(int) { s.OK("read_note", `{"id": 1}`) }), 2)
+
+	db.Exec(`UPDATE person SET id = 2`)
+	wireEqual(t, "the rows of a new id", listedIDs(s.OK("list_note", `{}`)), "2")
+	for what, change := range map[string]string{
+		"a lost program": `DELETE FROM holds`, "a removed user": `DELETE FROM person`, "a query that fails": `UPDATE person SET id = 3`, "a new id with no program": `UPDATE person SET id = 4`,
+	} {
+		s.OK("list_note", `{}`)
+		db.Exec(change)
+		wireLacks(t, what+": "+string(s.Start("tools/call", `{"name": "list_note"}`).Wait().Raw), "rows")
+		db.Exec(`DELETE FROM person; DELETE FROM holds; INSERT INTO person VALUES (2, 'ana'); INSERT INTO holds VALUES (2, 'Data'), (3, 'Data')`)
+	}
+}

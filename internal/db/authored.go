@@ -165,17 +165,7 @@ func (c *Conn) RunAuthored(ctx context.Context, a *Authored, args map[string]val
 	if err != nil {
 		return nil, err
 	}
-	out := &Outcome{}
-	keep := func(row []value.Value) bool {
-		for _, cell := range row {
-			most.Bytes -= cell.Size()
-		}
-		out.More = len(out.Rows) >= most.Rows || most.Bytes < 0
-		if !out.More {
-			out.Rows = append(out.Rows, slices.Clone(row))
-		}
-		return !out.More
-	}
+	out, keep := newOutcome(most)
 	if a.MayCommit() {
 		c.discard = true // such a procedure may leave anything in its session
 	}
@@ -189,6 +179,33 @@ func (c *Conn) RunAuthored(ctx context.Context, a *Authored, args map[string]val
 		fault.Kind = BadStatement
 	}
 	return nil, c.check(ctx, fault)
+}
+
+// QueueAuthored is RunAuthored for a connection that Pipelines. The outcome is whole once the transaction has ended.
+func (c *Conn) QueueAuthored(a *Authored, args map[string]value.Value, most Bounds) (*Outcome, error) {
+	s, err := a.Bind(c, args)
+	if err != nil {
+		return nil, err
+	}
+	out, keep := newOutcome(most)
+	c.discard = c.discard || a.MayCommit()
+	c.pipeline.QueueAuthored(s, out, keep)
+	return out, nil
+}
+
+// newOutcome returns an outcome, and what adds a row to it within some bounds.
+func newOutcome(most Bounds) (*Outcome, func([]value.Value) bool) {
+	out := &Outcome{}
+	return out, func(row []value.Value) bool {
+		for _, cell := range row {
+			most.Bytes -= cell.Size()
+		}
+		out.More = len(out.Rows) >= most.Rows || most.Bytes < 0
+		if !out.More {
+			out.Rows = append(out.Rows, slices.Clone(row))
+		}
+		return !out.More
+	}
 }
 
 // NewResultColumn returns a column whose type is spelled as in a manifest, or is "".

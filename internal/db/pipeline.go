@@ -4,12 +4,15 @@ import (
 	"context"
 
 	"github.com/postern/postern/internal/db/catalog"
+	"github.com/postern/postern/internal/value"
 )
 
 // Pipeliner is a DriverConn that can send several statements in one round trip.
 type Pipeliner interface {
 	// Queue holds a statement back, to be sent ahead of the next that is run. If it fails, that one does not run.
 	Queue(s *SQL)
+	// QueueAuthored is Queue for what would else go to QueryAuthored.
+	QueueAuthored(s *SQL, out *Outcome, each func([]value.Value) bool)
 	// QueueSchemaCheck queues a statement that fails unless the schema has a version.
 	QueueSchemaCheck(version string)
 	// QueueLock queues a statement that fails unless rows can be added to a table with no wait.
@@ -45,6 +48,9 @@ func (db *DB) inTransaction(ctx context.Context, to purpose, begin string, work 
 	}
 	return attempt(false)
 }
+
+// Pipelines reports whether the connection holds statements back.
+func (c *Conn) Pipelines() bool { return c.pipeline != nil }
 
 // runSoon is Run for a statement whose outcome need not be known before the next one's.
 func (c *Conn) runSoon(ctx context.Context, text string) error {

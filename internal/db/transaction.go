@@ -3,6 +3,7 @@ package db
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 )
 
@@ -10,6 +11,13 @@ func (c *Conn) transact(ctx context.Context, begin string, work func(*Conn) erro
 	err := c.runSoon(ctx, begin)
 	if err == nil {
 		err = work(c)
+	}
+	if errors.Is(err, errEndSnapshot) && c.pipeline != nil { // the work's own queries may travel with it, so its outcome is theirs
+		failed := c.Run(ctx, "ROLLBACK")
+		if failed == nil {
+			return err
+		}
+		err = failed
 	}
 	// Once begun, a commit or a rollback is seen through, whatever becomes of the call.
 	ending := context.WithoutCancel(ctx)

@@ -31,7 +31,7 @@ type connection struct {
 	// current are the settings of the open transaction, and committed those of a direct connection's session.
 	current, committed limits
 	// queue holds the statements that go ahead of the next. unconfirmed counts those that left it, and were not seen to succeed.
-	queue       []*db.SQL
+	queue       []request
 	unconfirmed int
 	queueFailed bool
 	sessionInfo
@@ -151,16 +151,11 @@ func nextAnswer[T *pgconn.ResultReader | *pgconn.StatementDescription](p *pgconn
 	return typed, err
 }
 
-// commandResult is what a statement gave besides its rows. The next statement overwrites its fields.
-type commandResult struct {
-	fields []pgconn.FieldDescription
-	tag    pgconn.CommandTag
-}
-
 var errNUL = errors.New("holds the character NUL, which PostgreSQL's text cannot")
 
 // bind spells a statement's values.
-func bind(s *db.SQL) (bound, error) {
+func bind(r request) (bound, error) {
+	s := r.sql
 	params, formats := make([][]byte, len(s.Args())), make([]int16, len(s.Args()))
 	for i, v := range s.Args() {
 		switch {
@@ -173,32 +168,41 @@ func bind(s *db.SQL) (bound, error) {
 		}
 		params[i] = append([]byte{}, textOf(v)...) // never nil, which would bind NULL
 	}
-	return bound{params: params, formats: formats}, nil
+	return bound{request: r, params: params, formats: formats}, nil
 }
 
-func readRows(reader *pgconn.ResultReader, each func([]value.Value) bool) (commandResult, error) {
+// read hands on the rows and the columns of a request's answer.
+func (r request) read(reader *pgconn.ResultReader) (pgconn.CommandTag, error) {
 	fields := reader.FieldDescriptions()
 	row := make([]value.Value, len(fields))
-	for more := true; more && reader.NextRow(); more = each(row) {
+	for more := r.each != nil; more && reader.NextRow(); more = r.each(row) {
 		for i, cell := range reader.Values() {
 			row[i] = readCell(fields[i].DataTypeOID, cell)
 		}
 	}
 	tag, err := reader.Close()
-	return commandResult{fields: fields, tag: tag}, err
+	if r.out != nil {
+		for _, field := range fields {
+			r.out.Columns = append(r.out.Columns, resultColumn(field))
+		}
+		if len(fields) == 0 {
+			r.out.Affected = tag.RowsAffected()
+		}
+	}
+	return tag, err
 }
 
 func (c *connection) Query(ctx context.Context, s *db.SQL, each func([]value.Value) bool) error {
-	_, err := c.run(ctx, s, each)
+	_, err := c.run(ctx, request{sql: s, each: each})
 	return err
 }
 
 func (c *connection) Exec(ctx context.Context, s *db.SQL) (db.Result, error) {
-	result, err := c.run(ctx, s, func([]value.Value) bool { return false })
-	if err == nil && string(s.Bytes()) == "COMMIT" && result.tag.String() == "ROLLBACK" {
+	tag, err := c.run(ctx, request{sql: s})
+	if err == nil && string(s.Bytes()) == "COMMIT" && tag.String() == "ROLLBACK" {
 		err = errors.New("the transaction had failed, so its commit rolled it back")
 	}
-	return db.Result{Rows: result.tag.RowsAffected()}, err
+	return db.Result{Rows: tag.RowsAffected()}, err
 }
 
 // check marks an error that cost the connection.
@@ -211,14 +215,6 @@ func (c *connection) check(err error) error {
 }
 
 func (c *connection) QueryAuthored(ctx context.Context, s *db.SQL, out *db.Outcome, each func([]value.Value) bool) error {
-	result, err := c.run(ctx, s, each)
-	c.current = limits{} // the author's statement may have changed any setting
-	c.trackSettings(result.tag, err)
-	for _, field := range result.fields {
-		out.Columns = append(out.Columns, resultColumn(field))
-	}
-	if len(result.fields) == 0 {
-		out.Affected = result.tag.RowsAffected()
-	}
+	_, err := c.run(ctx, request{sql: s, each: each, out: out})
 	return err
 }

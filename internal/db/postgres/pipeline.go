@@ -13,7 +13,20 @@ import (
 	"github.com/postern/postern/internal/value"
 )
 
-func (c *connection) Queue(s *db.SQL) { c.queue = append(c.queue, s) }
+// request is a statement to be sent. each, unless nil, takes its rows, and out its columns. queued is set if nobody
+// waits for it.
+type request struct {
+	sql    *db.SQL
+	each   func([]value.Value) bool
+	out    *db.Outcome
+	queued bool
+}
+
+func (c *connection) Queue(s *db.SQL) { c.QueueAuthored(s, nil, nil) }
+
+func (c *connection) QueueAuthored(s *db.SQL, out *db.Outcome, each func([]value.Value) bool) {
+	c.queue = append(c.queue, request{s, each, out, true})
+}
 
 // QueueSchemaCheck fails by a cast, whose message the server logs: plain SQL has no other way to raise an error.
 func (c *connection) QueueSchemaCheck(version string) {
@@ -32,56 +45,56 @@ func (c *connection) QueueFailed() bool {
 
 var errQueued = errors.New("a statement that was sent ahead failed")
 
-// bound is a statement with its values. queued is set if nobody waits for it.
+// bound is a request that is ready to be sent.
 type bound struct {
+	request
 	statement
 	params  [][]byte
 	formats []int16
-	queued  bool
 }
 
-// run runs a statement, after any that are queued, and calls each for every row until it returns false.
-func (c *connection) run(ctx context.Context, s *db.SQL, each func([]value.Value) bool) (commandResult, error) {
-	last, err := bind(s)
+// run runs a request, after any that are queued.
+func (c *connection) run(ctx context.Context, r request) (pgconn.CommandTag, error) {
+	last, err := bind(r)
 	if err != nil {
-		return commandResult{}, err
+		return pgconn.CommandTag{}, err
 	}
-	// What follows a statement that may not have run could be outside the transaction, or its savepoint.
-	if c.unconfirmed > 0 && string(s.Bytes()) != "ROLLBACK" {
-		return commandResult{}, errQueued
-	} else if c.unconfirmed > 0 {
-		c.queue = nil
-	}
-	c.unconfirmed = len(c.queue)
-	c.Queue(s)
-	all := c.queue
+	queue := c.queue
 	c.queue = nil
-	trip := make([]bound, 0, len(all))
-	for i, s := range all {
-		b := last
-		if i < len(all)-1 {
-			b, err = bind(s)
-			b.queued = true
-			if err != nil {
-				c.queueFailed = true
-				return commandResult{}, err
-			}
-		}
-		var isReady bool
-		b.statement, isReady = c.ready(s)
-		if !isReady { // to prepare one can fail, or wait, so those before it go first
-			if _, err := c.send(ctx, trip, nil); err != nil {
-				return commandResult{}, err
-			}
-			trip = trip[:0]
-			b.statement, err = c.prepare(ctx, s)
-			if err != nil {
-				return commandResult{}, c.blame(b, err)
-			}
-		}
-		trip = append(trip, b)
+	// What follows a statement that may not have run could be outside the transaction, or its savepoint.
+	if c.unconfirmed > 0 && string(r.sql.Bytes()) != "ROLLBACK" {
+		return pgconn.CommandTag{}, errQueued
+	} else if c.unconfirmed > 0 {
+		queue = nil
 	}
-	return c.send(ctx, trip, each)
+	c.unconfirmed = len(queue)
+	all := make([]bound, len(queue), len(queue)+1)
+	for i, r := range queue {
+		all[i], err = bind(r)
+		if err != nil {
+			c.queueFailed = true
+			return pgconn.CommandTag{}, err
+		}
+	}
+	all = append(all, last)
+	sent := 0
+	for i := range all {
+		var isReady bool
+		all[i].statement, isReady = c.ready(all[i].sql)
+		if isReady {
+			continue
+		}
+		// To prepare one can fail, or wait, so those before it go first.
+		if _, err := c.send(ctx, all[sent:i]); err != nil {
+			return pgconn.CommandTag{}, err
+		}
+		sent = i
+		all[i].statement, err = c.prepare(ctx, all[i].sql)
+		if err != nil {
+			return pgconn.CommandTag{}, c.blame(all[i], err)
+		}
+	}
+	return c.send(ctx, all[sent:])
 }
 
 // blame returns the error of a statement. One that was queued is not the caller's to explain.
@@ -94,9 +107,9 @@ func (c *connection) blame(b bound, err error) error {
 }
 
 // send runs some statements in one round trip, and stops at the first that fails.
-func (c *connection) send(ctx context.Context, trip []bound, each func([]value.Value) bool) (result commandResult, err error) {
+func (c *connection) send(ctx context.Context, trip []bound) (tag pgconn.CommandTag, err error) {
 	if len(trip) == 0 {
-		return result, nil
+		return tag, nil
 	}
 	p := c.conn.StartPipeline(ctx)
 	settingsAt, setsFirst := 0, false
@@ -117,16 +130,17 @@ func (c *connection) send(ctx context.Context, trip []bound, each func([]value.V
 		current = trip[i]
 		var reader *pgconn.ResultReader
 		reader, err = nextAnswer[*pgconn.ResultReader](p, setsFirst && i == settingsAt)
+		if err == nil {
+			tag, err = current.read(reader)
+		}
+		if current.out != nil { // an author's statement may have changed any setting
+			c.current = limits{}
+		}
 		if err == nil && current.queued {
-			_, err = reader.Close()
-			if err == nil {
-				c.unconfirmed--
-			}
-		} else if err == nil {
-			result, err = readRows(reader, each)
+			c.unconfirmed--
 		}
 	}
 	err = cmp.Or(err, p.Close())
-	c.trackSettings(result.tag, err)
-	return result, c.blame(current, err)
+	c.trackSettings(tag, err)
+	return tag, c.blame(current, err)
 }

@@ -27,7 +27,7 @@ func (d *Directory) Check(ctx context.Context, live bool) (faults, warnings []*E
 		}
 		var t *table
 		err := d.snapshot(ctx, func(ctx context.Context, c *db.Conn) (err error) {
-			t, err = q.run(ctx, c, arguments{"id": {}, "login": {}})
+			t, err = q.run(answersOf(ctx, c), arguments{"id": {}, "login": {}})
 			if err == nil && q == &d.teams {
 				err = d.checkTeamColumns(t)
 			}

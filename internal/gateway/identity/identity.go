@@ -1,5 +1,5 @@
 // Package identity reads callers from the application's own tables, by the SQL in the manifest.
-// It keeps no answer, so a change in those tables holds from the next request.
+// It trusts no earlier answer, so a change in those tables holds from the next request.
 package identity
 
 import (
@@ -33,6 +33,8 @@ type Directory struct {
 	faults     []error // found without a database; any one fails every lookup
 
 	user, groups, programs, units, teams, plans, users query
+
+	asked lastAsked
 }
 
 // New returns the manifest's directory, or nil if it has no identity. It connects to nothing.
@@ -100,18 +102,31 @@ func (d *Directory) Caller(ctx context.Context, login string) (*policy.Caller, e
 	if login == "" || !utf8.ValidString(login) || strings.Contains(login, "\x00") {
 		return caller, nil // engines differ on whether such a text is an error, or is cut short
 	}
-	err := d.snapshot(ctx, func(ctx context.Context, c *db.Conn) (err error) {
-		caller, err = d.read(ctx, c, login)
+	var ahead answers
+	lookUp := func(ctx context.Context, c *db.Conn) (err error) {
+		ahead, err = d.askAhead(c, login)
+		if ahead == nil && err == nil {
+			caller, err = d.read(d.noting(answersOf(ctx, c), login), login)
+		}
 		return err
-	})
+	}
+	err := d.snapshot(ctx, lookUp)
+	for err == nil && ahead != nil {
+		caller, err = d.read(ahead, login)
+		ahead = nil
+		if errors.Is(err, errNotAsked) {
+			d.asked.forget(login)
+			err = d.snapshot(ctx, lookUp)
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
 	return caller, nil
 }
 
-func (d *Directory) read(ctx context.Context, c *db.Conn, login string) (*policy.Caller, error) {
-	found, err := d.user.run(ctx, c, arguments{"login": value.String(login)})
+func (d *Directory) read(from answers, login string) (*policy.Caller, error) {
+	found, err := d.user.run(from, arguments{"login": value.String(login)})
 	if err != nil || len(found.rows) == 0 {
 		return &policy.Caller{}, err
 	}
@@ -123,15 +138,15 @@ func (d *Directory) read(ctx context.Context, c *db.Conn, login string) (*policy
 	}
 	args := arguments{"id": found.cell(found.rows[0], "id"), "login": value.String(login)}
 	var groups, programs, units *table
-	groups, err = d.groups.run(ctx, c, args)
+	groups, err = d.groups.run(from, args)
 	if err != nil {
 		return nil, err
 	}
-	programs, err = d.programs.run(ctx, c, args)
+	programs, err = d.programs.run(from, args)
 	if err != nil {
 		return nil, err
 	}
-	units, err = d.units.run(ctx, c, args)
+	units, err = d.units.run(from, args)
 	if err != nil {
 		return nil, err
 	}
@@ -151,13 +166,13 @@ func (d *Directory) read(ctx context.Context, c *db.Conn, login string) (*policy
 	}
 	slices.Sort(caller.Programs)
 	caller.Programs = slices.Compact(caller.Programs)
-	caller.Teams, err = d.readTeams(ctx, c, args)
+	caller.Teams, err = d.readTeams(from, args)
 	return caller, err
 }
 
 // readTeams returns the user's teams, by slug.
-func (d *Directory) readTeams(ctx context.Context, c *db.Conn, args arguments) ([]policy.Team, error) {
-	t, err := d.teams.run(ctx, c, args)
+func (d *Directory) readTeams(from answers, args arguments) ([]policy.Team, error) {
+	t, err := d.teams.run(from, args)
 	if err != nil || len(t.rows) == 0 {
 		return nil, err
 	}
@@ -177,7 +192,7 @@ func (d *Directory) readTeams(ctx context.Context, c *db.Conn, args arguments) (
 		}
 		bySlug[team.Slug], slugOf[team.ID] = team, team.Slug
 	}
-	plans, err := d.readPlans(ctx, c, args)
+	plans, err := d.readPlans(from, args)
 	if err != nil {
 		return nil, err
 	}
@@ -194,8 +209,8 @@ func (d *Directory) readTeams(ctx context.Context, c *db.Conn, args arguments) (
 }
 
 // readPlans returns nil where the plans are the manifest's.
-func (d *Directory) readPlans(ctx context.Context, c *db.Conn, args arguments) (map[string]manifest.Plan, error) {
-	t, err := d.plans.run(ctx, c, args)
+func (d *Directory) readPlans(from answers, args arguments) (map[string]manifest.Plan, error) {
+	t, err := d.plans.run(from, args)
 	if err != nil || d.plans.statement == nil {
 		return nil, err
 	}
@@ -224,7 +239,7 @@ func (d *Directory) Logins(ctx context.Context) (logins []string, err error) {
 		return nil, errors.Join(d.faults...)
 	}
 	err = d.snapshot(ctx, func(ctx context.Context, c *db.Conn) error {
-		t, err := d.users.run(ctx, c, nil)
+		t, err := d.users.run(answersOf(ctx, c), nil)
 		if err == nil {
 			logins = t.list(value.Value.String)
 		}

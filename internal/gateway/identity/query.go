@@ -74,12 +74,24 @@ type table struct {
 	rows    [][]value.Value
 }
 
+// answers gives the outcome of a query that is not absent.
+type answers func(q *query, args arguments) (*db.Outcome, error)
+
+// answersOf runs each query as it is asked for.
+func answersOf(ctx context.Context, c *db.Conn) answers {
+	return func(q *query, args arguments) (*db.Outcome, error) {
+		return c.RunAuthored(ctx, q.statement, args, q.bounds())
+	}
+}
+
+func (q *query) bounds() db.Bounds { return db.Bounds{Rows: q.most, Bytes: maxBytes} }
+
 // run returns no rows if the key is absent.
-func (q *query) run(ctx context.Context, c *db.Conn, args arguments) (*table, error) {
+func (q *query) run(from answers, args arguments) (*table, error) {
 	if q.statement == nil {
 		return &table{}, nil
 	}
-	out, err := c.RunAuthored(ctx, q.statement, args, db.Bounds{Rows: q.most, Bytes: maxBytes})
+	out, err := from(q, args)
 	switch {
 	case db.Is(err, db.WriteRefused):
 		return nil, q.fail("the query may only read: %w", err)
