@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"crypto/aes"
 	"crypto/cipher"
 	"crypto/rand"
 	"encoding/base64"
@@ -79,15 +78,7 @@ func (s *Session) TakeQuestion(ctx context.Context, sealed string, digest []byte
 }
 
 func (s *Session) questionCipher(ctx context.Context) (cipher.AEAD, error) {
-	key, err := s.state.Secret(ctx, "approval question")
-	if err != nil {
-		return nil, err
-	}
-	block, err := aes.NewCipher(key)
-	if err != nil {
-		return nil, err
-	}
-	return cipher.NewGCMWithRandomNonce(block)
+	return s.state.Cipher(ctx, "approval question")
 }
 
 // questionBinding leaves out when a provider's token was issued, since a client may refresh it while its user thinks.

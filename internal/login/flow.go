@@ -1,7 +1,6 @@
 package login
 
 import (
-	"crypto/aes"
 	"crypto/cipher"
 	"crypto/rand"
 	"encoding/base64"
@@ -48,15 +47,7 @@ func (q *request) cookie(id string) *http.Cookie {
 }
 
 func (q *request) cipher() (cipher.AEAD, error) {
-	key, err := q.app.Credentials().Store.Secret(q.r.Context(), "sign-in")
-	if err != nil {
-		return nil, err
-	}
-	block, err := aes.NewCipher(key)
-	if err != nil {
-		return nil, err
-	}
-	return cipher.NewGCMWithRandomNonce(block)
+	return q.app.Credentials().Store.Cipher(q.r.Context(), "sign-in")
 }
 
 func (q *request) save(f *flow) error {

@@ -2,6 +2,8 @@ package state
 
 import (
 	"context"
+	"crypto/aes"
+	"crypto/cipher"
 	"crypto/rand"
 	"encoding/hex"
 
@@ -32,4 +34,17 @@ func (s *Store) Secret(ctx context.Context, name string) (secret []byte, err err
 		return err
 	})
 	return secret, err
+}
+
+// Cipher returns what seals texts under the Secret with a name, so that any process can open them.
+func (s *Store) Cipher(ctx context.Context, name string) (cipher.AEAD, error) {
+	key, err := s.Secret(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	block, err := aes.NewCipher(key)
+	if err != nil {
+		return nil, err
+	}
+	return cipher.NewGCMWithRandomNonce(block)
 }

@@ -3,7 +3,6 @@ package history
 import (
 	"cmp"
 	"context"
-	"crypto/aes"
 	"crypto/cipher"
 	"encoding/base64"
 	"strconv"
@@ -50,16 +49,12 @@ func (q *Search) Resume(ctx context.Context) error {
 func (q *Search) cursorCipher(ctx context.Context) (cipher.AEAD, error) {
 	ctx, cancel := context.WithTimeout(ctx, q.m.Settings.QueryTimeout())
 	defer cancel()
-	key, err := q.store.Secret(ctx, "history cursor")
+	aead, err := q.store.Cipher(ctx, "history cursor")
 	if err != nil {
 		q.log.Error("the state database did not give the key for cursors", "error", err)
 		return nil, refusal.Setup.Errorf("This search needs a cursor, which needs Postern's state database. Narrow it with since and until, and tell the user to check that database.")
 	}
-	block, err := aes.NewCipher(key)
-	if err != nil {
-		return nil, err
-	}
-	return cipher.NewGCMWithRandomNonce(block)
+	return aead, nil
 }
 
 func (q *Search) sealCursor(ctx context.Context, id string) (string, error) {
