@@ -21,7 +21,7 @@ func TestSignInWithTheTypeScriptClientAndABrowser(t *testing.T) {
 	t.Parallel()
 	p := testkit.NewProject(t)
 	db, b, ask := p.Database("postgres"), startChromium(t), nodeScript(t, "login.js")
-	s := newLoginSite(t, p, db, ask("").Get("issuer").Str(), `"user_claim": "email", "access_token_seconds": 2`)
+	s := newLoginSite(t, p, db, ask("").Get("issuer").Str(), `"user_claim": "email"`)
 	db.Exec(`UPDATE person SET login = login || '@x.example'`)
 
 	first := ask(s.URL)
@@ -36,11 +36,10 @@ func TestSignInWithTheTypeScriptClientAndABrowser(t *testing.T) {
 
 	wireEqual(t, "the new note", ask("").Get("result.row.body"), `"from TypeScript"`)
 	wireEqual(t, "its entry", db.Query(`SELECT login, client FROM postern_changes`), "bo@x.example|typescript-check")
-	pollUntil(t, time.Minute, "the client refreshes", func() bool {
-		listed := ask("list")
-		wireEqual(t, string(listed), listed.Get("result.total"), "2")
-		return strings.Contains(string(listed.Get("requests")), "POST /oauth/token 200")
-	})
+	approvalState(p, db).Exec(`UPDATE postern_grants SET access_hash = '', previous_hash = ''`) // for a 401 that no clock decides
+	both := ask("twice")
+	wireEqual(t, string(both), both.Get("totals"), "[2,2]")
+	wireEqual(t, "refreshes", strings.Count(string(both.Get("requests")), "POST /oauth/token 200"), 2)
 	p.MustRun("clients", "revoke", "--user", "bo@x.example", "--client", "typescript-check")
 	ended := ask("list")
 	wireHas(t, string(ended.Get("requests")), "POST /mcp 401", "POST /oauth/token 400")

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -179,7 +180,13 @@ func TestCodesAndRefreshTokensWorkOnce(t *testing.T) {
 	s.refused(s.refresh(client, first), "invalid_grant")
 	s.admits("once an old refresh token was used", third, http.StatusUnauthorized)
 	s.refused(s.refresh(client, third), "invalid_grant")
-	wireEqual(t, "the audit", guardedTrail(s.p, "user", "--kind", "token-reused"), "ana\nana")
+
+	first = s.connect("ana", client, "write")
+	second := s.refresh(client, first).Body
+	approvalState(s.p, s.db).Exec(`UPDATE postern_grants SET renewed_at = renewed_at - 61000000`)
+	s.refused(s.refresh(client, first), "invalid_grant")
+	s.admits("once the last refresh token was used again, over a minute later", second, http.StatusUnauthorized)
+	wireEqual(t, "the audit", guardedTrail(s.p, "user", "--kind", "token-reused"), "ana\nana\nana")
 
 	late := s.code("ana", client, "write")
 	approvalState(s.p, s.db).Exec(`UPDATE postern_grants SET expires_at = expires_at - 121000000 WHERE family = ''`)
@@ -201,6 +208,25 @@ func TestCodesAndRefreshTokensWorkOnce(t *testing.T) {
 	tokens = s.redeem(id, code, "client_secret", confidential.Get("client_secret").Str()).Body
 	s.admits("with its secret", tokens, http.StatusOK)
 	s.refused(s.refresh(id, tokens), "invalid_client")
+}
+
+func TestRefreshesAtOnceGetTheSameTokens(t *testing.T) {
+	s, client := sqliteLogin(t, "")
+	stranger, first := s.register("").Get("client_id").Str(), s.connect("ana", client, "write")
+	replies := make([]testkit.HTTPReply, 6)
+	var all sync.WaitGroup
+	for i := range replies {
+		all.Go(func() { replies[i] = s.refresh(client, first) })
+	}
+	all.Wait()
+	for _, reply := range replies {
+		wireEqual(t, "a refresh", reply.Body, replies[0].Body)
+	}
+	s.admits("their token", replies[0].Body, http.StatusOK)
+	s.refused(s.refresh(stranger, first), "invalid_grant")
+	wireEqual(t, "the audit", guardedTrail(s.p, "user", "--kind", "token-reused"), "")
+	s.p.MustRun("clients", "revoke", "--user", "ana", "--client", client)
+	s.refused(s.refresh(client, first), "invalid_grant")
 }
 
 func TestAnExpiredTokenAlwaysGetsIts401(t *testing.T) {

@@ -2,7 +2,10 @@ package auth
 
 import (
 	"context"
+	"crypto/hmac"
 	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base32"
 	"errors"
 	"slices"
 	"strconv"
@@ -22,14 +25,17 @@ const (
 	refreshMark = "postern_refresh"
 
 	codeLife = 2 * time.Minute
+	// refreshGrace is how long the refresh token that was spent last gives the same tokens again. The official SDKs refresh once for
+	// each request that meets a 401, so without it two calls at once would sign their user out.
+	refreshGrace = time.Minute
 	// grantOrigin starts the Origin of a credential that comes from a grant.
 	grantOrigin = "grant:"
 )
 
 type grantToken struct{ mark, grant, middle, text string }
 
-func newGrantToken(mark, grant, middle string) string {
-	return strings.Join([]string{mark, grant, middle, rand.Text() + rand.Text()}, ".")
+func newGrantToken(mark, grant, middle, secret string) string {
+	return strings.Join([]string{mark, grant, middle, secret}, ".")
 }
 
 func parseGrantToken(text string) (t grantToken) {
@@ -57,7 +63,7 @@ func IsGrantToken(bearer string) bool {
 func (r Registry) Consent(ctx context.Context, terms state.Terms) (code string, err error) {
 	now := time.Now()
 	g := state.Grant{ID: rand.Text(), Terms: terms, IssuedAt: now, ExpiresAt: now.Add(codeLife)}
-	code = newGrantToken(codeMark, g.ID, "0")
+	code = newGrantToken(codeMark, g.ID, "0", rand.Text()+rand.Text())
 	g.Code = Hash(code)
 	err = r.Store.AddGrant(ctx, g)
 	if err == nil { // a grant that the audit does not know of is never handed out
@@ -99,7 +105,7 @@ var (
 	ErrWrongAudience = errors.New("the grant is not for that resource")
 )
 
-// Exchange spends a code or a refresh token. One that was spent already ends its grant, since two parties have had it.
+// Exchange spends a code or a refresh token. One that was spent already ends its grant, since two parties have had it: but see refreshGrace.
 func (r Registry) Exchange(ctx context.Context, e Exchange) (*Tokens, error) {
 	t, now := parseGrantToken(e.Code+e.RefreshToken), time.Now()
 	g, err := r.Store.Grant(ctx, t.grant)
@@ -107,6 +113,7 @@ func (r Registry) Exchange(ctx context.Context, e Exchange) (*Tokens, error) {
 		return nil, r.fault(err)
 	}
 	isCode := e.Code != ""
+	spent := g != nil && g.Family != "" && g.Refresh != Hash(t.text)
 	switch {
 	case g == nil || isCode && g.Code != Hash(t.text) || !isCode && !t.isRefreshOf(g) || g.Client != e.Client:
 		return nil, BadCredential("it is unknown, or another client's")
@@ -114,7 +121,7 @@ func (r Registry) Exchange(ctx context.Context, e Exchange) (*Tokens, error) {
 		return nil, ErrWrongClient
 	case isCode && (oauth2.S256ChallengeFromVerifier(e.Verifier) != g.Challenge || e.RedirectURI != "" && e.RedirectURI != g.RedirectURI):
 		return nil, BadCredential("code_verifier or redirect_uri is not that of the authorization request")
-	case isCode && g.Family != "" || !isCode && g.Refresh != Hash(t.text):
+	case spent && (isCode || now.Sub(g.RenewedAt) > refreshGrace || g.Refresh != Hash(r.tokensFor(t, g).Refresh)):
 		return nil, r.reused(ctx, g)
 	case !slices.ContainsFunc(e.Audience, func(url string) bool { return slices.Contains(g.Audience, url) }):
 		return nil, ErrWrongAudience
@@ -127,22 +134,35 @@ func (r Registry) Exchange(ctx context.Context, e Exchange) (*Tokens, error) {
 	} else if !same {
 		return nil, BadCredential("its user is no longer active")
 	}
-	login, family, ends := r.Manifest.Auth.Login, t.middle, g.ExpiresAt
+	if spent {
+		return r.tokensFor(t, g), nil
+	}
+	next := *g
+	next.Salt, next.RenewedAt, next.Previous = rand.Text(), now.Truncate(time.Millisecond), g.Access
 	if isCode {
-		family, ends = rand.Text(), now.Add(login.GrantLife())
+		t.middle, next.ExpiresAt = rand.Text(), now.Add(r.Manifest.Auth.Login.GrantLife())
 	}
-	life := min(login.AccessLife(), ends.Sub(now))
-	out := &Tokens{
-		Access:  newGrantToken(accessMark, g.ID, strconv.FormatInt(now.Add(life).UnixMilli(), 36)),
-		Refresh: newGrantToken(refreshMark, g.ID, family), Life: life, Grant: g,
-	}
-	switch renewed, err := r.Store.RenewGrant(ctx, g, state.Secrets{Family: Hash(family), Refresh: Hash(out.Refresh), Access: Hash(out.Access), Previous: g.Access}, ends); {
+	out := r.tokensFor(t, &next)
+	next.Family, next.Refresh, next.Access = Hash(t.middle), Hash(out.Refresh), Hash(out.Access)
+	switch renewed, err := r.Store.RenewGrant(ctx, g, next.Secrets, next.ExpiresAt); {
 	case err != nil:
 		return nil, r.fault(err)
-	case !renewed:
-		return nil, r.reused(ctx, g)
+	case !renewed: // it has just been spent or revoked, so this goes no deeper
+		return r.Exchange(ctx, e)
 	}
 	return out, nil
+}
+
+// tokensFor derives the tokens that a grant's last renewal gave for a spent one, whose middle is their family. That takes both the
+// spent token, which the database never holds, and the salt, which no client sees.
+func (r Registry) tokensFor(spent grantToken, g *state.Grant) *Tokens {
+	derive := func(mark, middle string) string {
+		mac := hmac.New(sha256.New, []byte(spent.text))
+		mac.Write([]byte(mark + g.Salt))
+		return newGrantToken(mark, g.ID, middle, base32.StdEncoding.WithPadding(base32.NoPadding).EncodeToString(mac.Sum(nil))) // in hex, IsToken would take it
+	}
+	life := min(r.Manifest.Auth.Login.AccessLife(), g.ExpiresAt.Sub(g.RenewedAt))
+	return &Tokens{Access: derive(accessMark, strconv.FormatInt(g.RenewedAt.Add(life).UnixMilli(), 36)), Refresh: derive(refreshMark, spent.middle), Life: life, Grant: g}
 }
 
 func (r Registry) reused(ctx context.Context, g *state.Grant) error {

@@ -42,13 +42,19 @@ type Terms struct {
 
 // Secrets are hashes, all "" until the code is redeemed. Every refresh token of a grant has its Family, so one that has
 // been replaced is still known. Previous is the access token before the last, which works until it expires.
-type Secrets struct{ Family, Refresh, Access, Previous string }
+type Secrets struct {
+	Family, Refresh, Access, Previous string
+	// Salt is no hash. The last tokens were derived from it and from the code or the token that was spent, at RenewedAt.
+	Salt      string
+	RenewedAt time.Time
+}
 
 var grantTable = &db.OwnTable{
 	Name: "postern_grants",
 	Columns: []db.OwnColumn{
 		{Name: "id"}, {Name: "holder"}, {Name: "terms", Type: db.Long}, {Name: "family"}, {Name: "refresh_hash"}, {Name: "access_hash"}, {Name: "previous_hash"},
 		{Name: "issued_at", Type: db.Number}, {Name: "expires_at", Type: db.Number}, {Name: "used_at", Type: db.Number}, {Name: "revoked_at", Type: db.Number},
+		{Name: "salt"}, {Name: "renewed_at", Type: db.Number},
 	},
 	Key: "id", Indexes: []string{"holder, issued_at", "expires_at"},
 }
@@ -69,7 +75,7 @@ func (s *Store) AddGrant(ctx context.Context, g Grant) error {
 	holder := value.String(holderOf(g.User))
 	return s.using(ctx, grantTable, func(c *db.Conn) error {
 		insert := db.NewSQL(c, "INSERT INTO postern_grants (", grantTable.ColumnList(), ") VALUES (").Bind(value.String(g.ID), holder, value.String(string(terms)))
-		if _, err := c.Exec(ctx, insert.Add(", '', '', '', '', ").Bind(micros(g.IssuedAt), micros(g.ExpiresAt)).Add(", 0, 0)")); err != nil {
+		if _, err := c.Exec(ctx, insert.Add(", '', '', '', '', ").Bind(micros(g.IssuedAt), micros(g.ExpiresAt)).Add(", 0, 0, '', 0)")); err != nil {
 			return err
 		}
 		if _, err := c.Exec(ctx, db.NewSQL(c, "DELETE FROM postern_grants WHERE expires_at < ").Bind(micros(g.IssuedAt.Add(-grantMemory)))); err != nil {
@@ -102,6 +108,7 @@ func (s *Store) RenewGrant(ctx context.Context, g *Grant, next Secrets, expires 
 	return s.change(ctx, func(q *db.SQL) *db.SQL {
 		return q.Add("UPDATE postern_grants SET family = ").BindText(next.Family).Add(", refresh_hash = ").BindText(next.Refresh).
 			Add(", access_hash = ").BindText(next.Access).Add(", previous_hash = ").BindText(next.Previous).Add(", expires_at = ").Bind(micros(expires)).
+			Add(", salt = ").BindText(next.Salt).Add(", renewed_at = ").Bind(micros(next.RenewedAt)).
 			Add(" WHERE revoked_at = 0 AND id = ").BindText(g.ID).Add(" AND refresh_hash = ").BindText(g.Refresh)
 	})
 }
@@ -129,7 +136,7 @@ func (s *Store) grantsWhere(ctx context.Context, column, text string) (all []Gra
 		}
 		return c.Query(ctx, query.Add(" ORDER BY issued_at, id"), func(row []value.Value) error {
 			g := Grant{
-				ID: row[0].String(), Secrets: Secrets{row[3].String(), row[4].String(), row[5].String(), row[6].String()},
+				ID: row[0].String(), Secrets: Secrets{row[3].String(), row[4].String(), row[5].String(), row[6].String(), row[11].String(), instant(row[12])},
 				IssuedAt: instant(row[7]), ExpiresAt: instant(row[8]), LastUsed: instant(row[9]), RevokedAt: instant(row[10]),
 			}
 			err := json.Unmarshal([]byte(row[2].String()), &g.Terms)

@@ -5,7 +5,7 @@
 // 1. Prints the provider's issuer. Its one client is "postern".
 // 2. Reads Postern's URL from a line of input, and prints where a browser must go.
 // 3. Once the browser has come back, writes a note.
-// 4. For each further line, lists the notes, and prints the requests that this took.
+// 4. For each further line, lists the notes, and prints the requests that this took. For "twice", two connections do so, and refresh together.
 import { generateKeyPairSync, randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:http";
@@ -54,32 +54,47 @@ const authProvider = {
 };
 
 let requests = [];
+let beforeRefresh = () => {};
 async function recordedFetch(url, init) {
+  if (new URL(url).pathname === "/oauth/token") await beforeRefresh();
   const response = await fetch(url, init);
   requests.push(`${init?.method ?? "GET"} ${new URL(url).pathname} ${response.status}`);
   return response;
 }
 const newTransport = () => new StreamableHTTPClientTransport(serverUrl, { authProvider, fetch: recordedFetch });
 
-// Prints what a call gives, on a new connection, or else where the client wants a browser to go.
+// Returns what a call gives, on a new connection, or else where the client wants a browser to go.
 async function call(name, args) {
   const client = new Client({ name: "typescript-check", version: "1.0.0" });
   saved.authorization = undefined;
   try {
     await client.connect(newTransport());
-    print({ result: (await client.callTool({ name, arguments: args })).structuredContent, requests });
+    const result = (await client.callTool({ name, arguments: args })).structuredContent;
     await client.close();
+    return { result };
   } catch (error) {
-    print({ error: String(error), authorization: saved.authorization, requests });
+    return { error: String(error), authorization: saved.authorization };
   }
+}
+
+async function twice() {
+  let arrived = 0, go;
+  const both = new Promise((resolve) => (go = resolve));
+  beforeRefresh = () => (++arrived === 2 && go(), both);
+  const calls = await Promise.all([call("list_note", {}), call("list_note", {})]);
+  return { totals: calls.map(({ result, error }) => result?.total ?? error) };
+}
+
+function report(outcome) {
+  print({ ...outcome, requests });
   requests = [];
 }
 
-await call("list_note", {});
+report(await call("list_note", {}));
 const [request, response] = await once(callbackServer, "request");
 response.end("Connected");
 callbackServer.on("request", (_, later) => later.end());
 await newTransport().finishAuth(new URL(request.url, home).searchParams.get("code"));
-await call("create_note", { body: "from TypeScript" });
-for await (const _ of { [Symbol.asyncIterator]: () => lines }) await call("list_note", {});
+report(await call("create_note", { body: "from TypeScript" }));
+for await (const line of { [Symbol.asyncIterator]: () => lines }) report(await (line === "twice" ? twice() : call("list_note", {})));
 process.exit(0);
