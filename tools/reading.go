@@ -10,9 +10,7 @@ import (
 
 // Rows are not typed in an output schema: a cell may be null, masked, cut or, in SQLite, of any type,
 // and a client that validates would throw the whole result away.
-var pageOutput = []property{
-	integer("total", "").needed(), {name: "rows", kind: "array", required: true},
-}
+var pageOutput = []property{integer("total", ""), {name: "rows", kind: "array", required: true}}
 
 func defineList(s *Set, tool *manifest.Tool) definition {
 	e := tool.Entity
@@ -25,11 +23,13 @@ func defineList(s *Set, tool *manifest.Tool) definition {
 
 func (s *Set) listProperties(filters property) []property {
 	return slices.Concat(s.criteriaProperties(filters), s.showProperties(), s.listingProperties(`Such as "a desc, b".`),
-		[]property{text("cursor", "The last next_cursor, with the same other arguments.")})
+		[]property{text("cursor", "The last next_cursor, with the same other arguments."), boolean("total", "false skips the count.")})
 }
 
 func decodeList(_ *manifest.Tool, a *arguments) gateway.Request {
-	return gateway.Request{Read: gateway.List{Criteria: a.criteria(), Show: a.show(), Listing: a.listing(), Cursor: a.text("cursor")}}
+	return gateway.Request{Read: gateway.List{
+		Criteria: a.criteria(), Show: a.show(), Listing: a.listing(), Cursor: a.text("cursor"), NoTotal: a.scalar("total", value.Boolean) == value.Bool(false),
+	}}
 }
 
 func defineRead(s *Set, tool *manifest.Tool) definition {

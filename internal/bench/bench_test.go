@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"net/url"
 	"os"
 	"regexp"
 	"strings"
@@ -15,10 +16,15 @@ import (
 func TestMain(m *testing.M) { testkit.Main(m) }
 
 func TestRunsWithoutRivals(t *testing.T) {
-	for _, scene := range []string{"sqlite", "http", "growth", "postgres"} {
+	for _, scene := range []string{"sqlite", "http", "growth", "postgres", "delay", "pgbouncer"} {
 		t.Run(scene, func(t *testing.T) {
+			t.Parallel()
 			o := options{postern: testkit.Binary(t), scenes: scene, rounds: 1, rows: 2000, effort: 0.01, postgres: os.Getenv("POSTERN_TEST_POSTGRES")}
-			testkit.Need(t, scene != "postgres" || o.postgres != "", "POSTERN_TEST_POSTGRES does not name a PostgreSQL server")
+			testkit.Need(t, scene != "postgres" && scene != "delay" || o.postgres != "", "POSTERN_TEST_POSTGRES does not name a PostgreSQL server")
+			if scene == "pgbouncer" {
+				pooler, _ := url.Parse(testkit.NewProject(t).Database("postgres").PgBouncer(4).DSN)
+				o.pgbouncer = pooler.Host
+			}
 			var out strings.Builder
 			if err := run(t.Context(), o, &out); err != nil {
 				t.Fatal(err)

@@ -78,7 +78,7 @@ func (c *contender) checkResult(q question, r reply) error {
 			if g, _ := got[i].Total.Float64(); fmt.Sprintf("%.2f", g) == w.Total.String() {
 				w.Total = got[i].Total
 			}
-		} else {
+		} else if w.Email != "" {
 			w.Email = strings.TrimSuffix(w.Email, domain) + "***"
 		}
 		if got[i] != w {
@@ -91,9 +91,9 @@ func (c *contender) checkResult(q question, r reply) error {
 func (c *contender) expected(q question) []order {
 	first, step, count := q.key, 1, 1
 	switch q.work {
-	case listCustomer:
+	case listCustomer, joinThree:
 		step, count = c.rows/perCustomer, perCustomer
-	case listAfter:
+	case listAfter, listUncounted:
 		first, count = q.key+1, longList
 	case insertOne:
 		if c.rival {
@@ -104,6 +104,9 @@ func (c *contender) expected(q question) []order {
 	list := make([]order, count)
 	for i := range list {
 		list[i] = storedOrder(first+i*step, c.rows)
+		if q.work == joinThree {
+			list[i] = order{ID: list[i].ID, Total: list[i].Total, Note: fmt.Sprint("Customer ", q.key), Status: fmt.Sprint("Region ", 1+q.key%regions)}
+		}
 	}
 	return list
 }

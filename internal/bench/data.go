@@ -20,6 +20,7 @@ const (
 	perCustomer = 50
 	longList    = 1000
 	domain      = "example.com"
+	regions     = 20
 	// owner is the caller's id. The caller owns every row, so that all the servers return the same ones.
 	owner = 1
 )
@@ -47,6 +48,13 @@ func (o order) values() string {
 		o.Customer, o.Status, o.Total, o.Note, o.Email, o.CreatedAt)
 }
 
+// joinOf returns the SQL for a customer's orders, with the names of the customer and their region in the place of two columns.
+// Each call has another text, as an agent's would.
+func joinOf(customer int) string {
+	return fmt.Sprintf(`{"sql":"SELECT o.id, o.total, c.name AS note, r.name AS status FROM orders o JOIN customers c ON c.id = o.customer_id `+
+		`JOIN regions r ON r.id = c.region_id WHERE c.id = %d ORDER BY o.id"}`, customer)
+}
+
 type database struct {
 	*sql.DB
 	address  string // a file or a URL
@@ -67,6 +75,10 @@ func newDatabase(ctx context.Context, c *contender) (_ *database, err error) {
 	db.DB, err = sql.Open(driver, db.address)
 	if err != nil {
 		return nil, errors.Join(err, db.dropSQL())
+	}
+	if at, _ := url.Parse(db.address); c.through != "" { // createOn has parsed it
+		at.Host = c.through
+		db.address = at.String()
 	}
 	db.SetMaxOpenConns(1)
 	exec := func(statements ...string) {
@@ -92,7 +104,11 @@ func newDatabase(ctx context.Context, c *contender) (_ *database, err error) {
 		}
 		exec("INSERT INTO orders VALUES " + strings.Join(rows, ","))
 	}
-	exec("CREATE INDEX orders_customer ON orders (customer_id)")
+	exec("CREATE INDEX orders_customer ON orders (customer_id)",
+		"CREATE TABLE regions (id integer PRIMARY KEY, name text)",
+		fmt.Sprintf("INSERT INTO regions SELECT id, 'Region ' || id FROM orders WHERE id <= %d", regions),
+		"CREATE TABLE customers (id integer PRIMARY KEY, region_id integer, name text, rep_id integer NOT NULL)",
+		fmt.Sprintf("INSERT INTO customers SELECT id, 1 + id %% %d, 'Customer ' || id, rep_id FROM orders WHERE id <= %d", regions, c.rows/perCustomer))
 	exec(finish...)
 	if err != nil {
 		return nil, errors.Join(err, db.drop())

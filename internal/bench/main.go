@@ -1,7 +1,7 @@
 // Bench times built MCP servers on the same work, in interleaved rounds, and checks every reply.
 // docs/performance.md has the method.
 //
-//	go run ./internal/bench [-baseline BINARY] [-toolbox COMMAND] [-dbhub COMMAND] [-postgres DSN] [-scenes LIST]
+//	go run ./internal/bench [-baseline BINARY] [-toolbox COMMAND] [-dbhub COMMAND] [-postgres DSN] [-pgbouncer HOST:PORT] [-scenes LIST]
 package main
 
 import (
@@ -21,7 +21,7 @@ import (
 type options struct {
 	postern, toolbox, dbhub string
 	baseline, postgres      string
-	scenes                  string
+	scenes, pgbouncer       string
 	rounds, rows            int
 	effort                  float64
 }
@@ -33,7 +33,8 @@ func main() {
 	flag.StringVar(&o.toolbox, "toolbox", "", "the `command` that starts Google's MCP Toolbox, without its flags")
 	flag.StringVar(&o.dbhub, "dbhub", "", "the `command` that starts DBHub, without its flags")
 	flag.StringVar(&o.postgres, "postgres", "", "the `DSN` of a PostgreSQL server on which to make, and then drop, databases")
-	flag.StringVar(&o.scenes, "scenes", "sqlite", "a `list` of sqlite, postgres, http and growth, with commas")
+	flag.StringVar(&o.pgbouncer, "pgbouncer", "", "the `address` of a PgBouncer in transaction mode, which leads to every database of that server")
+	flag.StringVar(&o.scenes, "scenes", "sqlite", "a `list`, with commas, of "+sceneNames)
 	flag.IntVar(&o.rounds, "rounds", 7, "how many rounds to run")
 	flag.IntVar(&o.rows, "rows", 100_000, "the rows in the table, a multiple of 50 from 2,000 up")
 	flag.Float64Var(&o.effort, "effort", 1, "a `factor` on the number of calls in a round")
@@ -51,9 +52,11 @@ func run(ctx context.Context, o options, out io.Writer) error {
 	if o.rounds < 1 || o.effort <= 0 || o.rows < 2000 || o.rows%perCustomer != 0 {
 		return errors.New("-rounds and -effort must be positive, and -rows a multiple of 50 from 2,000 up")
 	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	var chosen []scene
 	for name := range strings.SplitSeq(o.scenes, ",") {
-		s, err := sceneOf(name, o)
+		s, err := sceneOf(ctx, name, o)
 		if err != nil {
 			return err
 		}

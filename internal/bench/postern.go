@@ -41,6 +41,13 @@ func (p postern) manifest(dsn string, overHTTP bool) string {
 			tools = append(tools, fmt.Sprintf(`{"id": "%s_%s", "verb": %[1]q, "entity": %[2]q, "program": "Sales"}`, verb, name))
 		}
 	}
+	if p.binary == "" {
+		const id, name = `{"name": "id", "type": "integer", "pk": true, "expose": true}, `, `{"name": "name", "type": "text", "expose": true}`
+		tables = append(tables, `"regions": [`+id+name+`]`, `"customers": [`+id+name+`, {"name": "region_id", "type": "integer", "expose": true}]`)
+		scopes = append(scopes, `"regions": {"exempt": true}`, `"customers": {"owner_column": "rep_id"}`)
+		tools = append(tools, `{"id": "query_sql", "kind": "sql", "program": "Sales"}`,
+			`{"id": "list_regions", "verb": "list", "entity": "regions", "program": "Sales"}`, `{"id": "list_customers", "verb": "list", "entity": "customers", "program": "Sales"}`)
+	}
 	limit := ""
 	if overHTTP {
 		limit = `, "rate_limit_per_minute": 1000000`
@@ -79,12 +86,19 @@ func (postern) call(q question) (tool, arguments string) {
 		return "list_orders", fmt.Sprintf(`{"filters":{"customer_id":%d},"order":"id","limit":%d}`, q.key, perCustomer)
 	case listAfter:
 		return "list_orders", fmt.Sprintf(`{"where":[{"field":"id","op":">","value":%d}],"order":"id","limit":%d}`, q.key, longList)
+	case listUncounted:
+		return "list_orders", fmt.Sprintf(`{"where":[{"field":"id","op":">","value":%d}],"order":"id","limit":%d,"total":false}`, q.key, longList)
+	case joinThree:
+		return "query_sql", joinOf(q.key)
 	default:
 		return "create_orders", newOrder(q.key).values()
 	}
 }
 
 func (postern) orders(q question, texts []string) ([]order, error) {
+	if q.work == joinThree {
+		return joined(strings.Join(texts, ""))
+	}
 	var result struct {
 		order
 		Total json.Number `json:"total"` // the row's, or a list's count
@@ -101,4 +115,16 @@ func (postern) orders(q question, texts []string) ([]order, error) {
 	default:
 		return result.Rows, err
 	}
+}
+
+// joined reads the SQL tool's rows, which are arrays.
+func joined(text string) ([]order, error) {
+	var result struct{ Rows []json.RawMessage }
+	err := json.Unmarshal([]byte(text), &result)
+	orders := make([]order, len(result.Rows))
+	for i, row := range result.Rows {
+		o := &orders[i]
+		err = cmp.Or(err, json.Unmarshal(row, &[]any{&o.ID, &o.Total, &o.Note, &o.Status}))
+	}
+	return orders, err
 }

@@ -53,7 +53,7 @@ func (s scene) report(out io.Writer, rounds int) {
 	}
 	fmt.Fprintf(out, "%s, medians of %d rounds\n\n| %s |\n|%s\n", s.title, rounds, strings.Join(head, " | "), strings.Repeat("---|", len(head)))
 	english := message.NewPrinter(language.English)
-	for i, l := range lines {
+	for i, l := range s.lines {
 		cells := []string{l.label}
 		var ours, rivals, baseline [][]float64
 		for _, c := range s.contenders {

@@ -33,8 +33,13 @@ var statements = [...]struct {
 type fixedSQL struct{}
 
 func (fixedSQL) call(q question) (tool, arguments string) {
-	if q.work == insertOne {
+	switch q.work {
+	case insertOne:
 		return statements[q.work].tool, newOrder(q.key).values()
+	case joinThree:
+		return "execute_sql", joinOf(q.key)
+	case listUncounted:
+		q.work = listAfter
 	}
 	return statements[q.work].tool, fmt.Sprintf(`{"key":%d}`, q.key)
 }
@@ -64,8 +69,14 @@ func (toolbox) install(_ context.Context, o options, c *contender) (launch, erro
 		}
 		engine, source = "postgres", fmt.Sprintf("host: %q\nport: %q\ndatabase: %q\nuser: %q\npassword: %q",
 			at.Hostname(), at.Port(), at.Path[1:], at.User.Username(), password)
+		if c.pooled {
+			source += "\nqueryExecMode: cache_describe" // which names no statement
+		}
 	}
-	documents := []string{fmt.Sprintf("kind: source\nname: db\ntype: %s\n%s\n", engine, source)}
+	documents := []string{
+		fmt.Sprintf("kind: source\nname: db\ntype: %s\n%s\n", engine, source),
+		fmt.Sprintf("kind: tool\nname: execute_sql\ndescription: execute_sql\ntype: %s-execute-sql\nsource: db\n", engine),
+	}
 	for _, s := range statements {
 		for i := 1; engine == "postgres" && i <= len(s.params); i++ {
 			s.sql = strings.Replace(s.sql, "?", "$"+strconv.Itoa(i), 1)
@@ -92,6 +103,7 @@ type dbhub struct{ fixedSQL }
 func (dbhub) install(_ context.Context, o options, c *contender) (launch, error) {
 	var config strings.Builder
 	fmt.Fprintf(&config, "[[sources]]\nid = \"db\"\ndsn = %q\ninit_script = \"PRAGMA synchronous = 1\"\n", "sqlite://"+filepath.ToSlash(c.db.address))
+	config.WriteString("[[tools]]\nname = \"execute_sql\"\nsource = \"db\"\n")
 	for _, s := range statements {
 		fmt.Fprintf(&config, "[[tools]]\nname = %q\ndescription = %[1]q\nsource = \"db\"\nstatement = %q\nparameters = %s\n",
 			s.tool, s.sql, parameters(s.params, " = "))

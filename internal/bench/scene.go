@@ -1,10 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"net"
+	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -14,6 +17,8 @@ import (
 type scene struct {
 	title      string
 	contenders []*contender
+	lines      []line
+	effort     float64
 }
 
 // A contender is one server, with a database of its own.
@@ -24,6 +29,8 @@ type contender struct {
 	baseline bool // another build, with the work of the scene's first contender
 	overHTTP bool
 	postgres string // the server's DSN, or "" for SQLite
+	through  string // the address of a pooler or a relay in front of that server, or ""
+	pooled   bool
 	rows     int
 
 	dir     string
@@ -42,7 +49,9 @@ type product interface {
 	orders(q question, texts []string) ([]order, error)
 }
 
-func sceneOf(name string, o options) (scene, error) {
+const sceneNames = "sqlite, postgres, delay, pgbouncer, http and growth"
+
+func sceneOf(ctx context.Context, name string, o options) (scene, error) {
 	small := postern{tables: 1, users: 2}
 	structured := small
 	structured.structured = true
@@ -50,20 +59,19 @@ func sceneOf(name string, o options) (scene, error) {
 	if o.toolbox != "" {
 		all = append(all, &contender{name: "Toolbox", product: toolbox{}, rival: true})
 	}
-	s := scene{contenders: all}
+	s := scene{contenders: all, lines: lines, effort: o.effort}
+	if o.baseline != "" { // which may be too old for them
+		s.lines = slices.DeleteFunc(slices.Clone(lines), func(l line) bool { return l.recent })
+	}
 	switch name {
 	case "sqlite":
 		s.title = "SQLite over stdio"
 		if o.dbhub != "" {
 			s.contenders = append(s.contenders, &contender{name: "DBHub", product: dbhub{}, rival: true})
 		}
-	case "postgres":
-		s.title = "PostgreSQL over stdio"
-		if o.postgres == "" {
-			return s, errors.New("the scene postgres needs -postgres")
-		}
-		for _, c := range all {
-			c.postgres = o.postgres
+	case "postgres", "delay", "pgbouncer":
+		if err := s.onPostgres(ctx, name, o); err != nil {
+			return s, err
 		}
 	case "http":
 		s.title = "SQLite over HTTP"
@@ -72,14 +80,14 @@ func sceneOf(name string, o options) (scene, error) {
 		}
 	case "growth":
 		base := postern{tables: 30, users: 100}
-		s = scene{title: "Growth from 30 tables and 100 users", contenders: []*contender{
+		s.title, s.contenders = "Growth from 30 tables and 100 users", []*contender{
 			{name: "Postern", product: base},
 			{name: "Rows ×10", product: base, rows: 10 * o.rows},
 			{name: "Tables ×10", product: postern{tables: 10 * base.tables, users: base.users}},
 			{name: "Users ×10", product: postern{tables: base.tables, users: 10 * base.users}},
-		}}
+		}
 	default:
-		return s, fmt.Errorf("there is no scene %q: the scenes are sqlite, postgres, http and growth", name)
+		return s, fmt.Errorf("there is no scene %q: the scenes are %s", name, sceneNames)
 	}
 	if o.baseline != "" {
 		twin := *s.contenders[0]
@@ -91,9 +99,31 @@ func sceneOf(name string, o options) (scene, error) {
 	return s, nil
 }
 
+func (s *scene) onPostgres(ctx context.Context, name string, o options) error {
+	server, err := url.Parse(o.postgres)
+	if err != nil || server.Host == "" {
+		return fmt.Errorf("the scene %s needs a URL in -postgres", name)
+	}
+	through := ""
+	switch s.title = "PostgreSQL over stdio"; name {
+	case "delay":
+		s.title, s.effort = fmt.Sprintf("PostgreSQL, %v away", roundTrip), s.effort/10
+		through, err = delayed(ctx, net.JoinHostPort(server.Hostname(), cmp.Or(server.Port(), "5432")))
+	case "pgbouncer":
+		s.title, through = "PostgreSQL behind PgBouncer", o.pgbouncer
+		if through == "" {
+			return errors.New("the scene pgbouncer needs -pgbouncer")
+		}
+	}
+	for _, c := range s.contenders {
+		c.postgres, c.through, c.pooled = o.postgres, through, name == "pgbouncer"
+	}
+	return err
+}
+
 func (s scene) play(ctx context.Context, o options, dir string, out io.Writer) (err error) {
 	for _, c := range s.contenders {
-		c.rows, c.figures = max(c.rows, o.rows), make([][]float64, len(lines))
+		c.rows, c.figures = max(c.rows, o.rows), make([][]float64, len(s.lines))
 		c.dir, err = os.MkdirTemp(dir, "")
 		if err != nil {
 			return err
@@ -110,7 +140,7 @@ func (s scene) play(ctx context.Context, o options, dir string, out io.Writer) (
 	}
 	for round := range o.rounds {
 		first := round % len(s.contenders) // each takes its turn to go first
-		if err := playRound(ctx, slices.Concat(s.contenders[first:], s.contenders[:first]), o.effort); err != nil {
+		if err := s.playRound(ctx, slices.Concat(s.contenders[first:], s.contenders[:first])); err != nil {
 			return err
 		}
 	}
@@ -119,15 +149,15 @@ func (s scene) play(ctx context.Context, o options, dir string, out io.Writer) (
 }
 
 // playRound takes each figure from one contender after another, so that they meet the same noise.
-func playRound(ctx context.Context, contenders []*contender, effort float64) error {
+func (s scene) playRound(ctx context.Context, contenders []*contender) error {
 	defer func() {
 		for _, c := range contenders {
 			c.stop()
 		}
 	}()
-	for i, l := range lines {
+	for i, l := range s.lines {
 		for _, c := range contenders {
-			figure, err := l.measure(ctx, c, max(1, int(float64(l.calls)*effort)))
+			figure, err := l.measure(ctx, c, max(1, int(float64(l.calls)*s.effort)))
 			if err != nil {
 				c.stop()
 				return fmt.Errorf("%s, %s: %w\n%s", c.name, strings.ToLower(l.label), err, c.logTail())

@@ -15,6 +15,7 @@ type line struct {
 	calls   int
 	measure func(ctx context.Context, c *contender, calls int) (float64, error)
 	rate    bool // more is better
+	recent  bool // the first release cannot do it
 }
 
 // lines are measured in this order: the first leaves a server running for the others.
@@ -23,9 +24,11 @@ var lines = []line{
 	{label: "Read one row, µs", calls: 2000, measure: latency(readOne)},
 	{label: "List 50, µs", calls: 500, measure: latency(listCustomer)},
 	{label: "List 1,000, µs", calls: 50, measure: latency(listAfter)},
+	{label: "List 1,000 with no total, µs", calls: 50, measure: latency(listUncounted), recent: true},
 	{label: "Reads a second, 16 in flight", calls: 8000, measure: throughput, rate: true},
 	{label: "Insert, µs", calls: 1000, measure: inserts},
 	{label: "Memory after load, MiB", measure: memory},
+	{label: "SQL: three tables joined, µs", calls: 500, measure: latency(joinThree), recent: true},
 }
 
 type work int
@@ -35,6 +38,8 @@ const (
 	listCustomer
 	listAfter
 	insertOne
+	listUncounted
+	joinThree
 )
 
 // A question is one call. Its key is the id to read, the customer to list, or the id to list after.
@@ -46,7 +51,9 @@ type question struct {
 // questions spreads n calls over a table.
 func questions(w work, n, rows int) []question {
 	const stride = 7919
-	keys := [...]int{readOne: rows, listCustomer: rows / perCustomer, listAfter: rows - longList, insertOne: rows}[w]
+	keys := [...]int{
+		readOne: rows, listCustomer: rows / perCustomer, listAfter: rows - longList, insertOne: rows, listUncounted: rows - longList, joinThree: rows / perCustomer,
+	}[w]
 	list := make([]question, n)
 	for i := range list {
 		list[i] = question{w, 1 + i*stride%keys}

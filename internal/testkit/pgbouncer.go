@@ -32,9 +32,9 @@ func (db *Database) PgBouncer(sessions int) *Database {
 	if password, ok := server.User.Password(); ok {
 		target += " password='" + strings.ReplaceAll(password, "'", "''") + "'"
 	}
-	config := fmt.Sprintf("[databases]\n%s = %s\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = %d\nunix_socket_dir =\n"+
+	config := fmt.Sprintf("[databases]\n* = %s\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = %d\nunix_socket_dir =\n"+
 		"auth_type = any\npool_mode = transaction\ndefault_pool_size = %d\nlog_connections = 0\nlog_disconnections = 0\n",
-		server.Path[1:], target, front.Port, sessions)
+		target, front.Port, sessions)
 	if os.Geteuid() == 0 {
 		config += "user = nobody\n"
 	}

@@ -21,6 +21,8 @@ type cursor struct {
 	Question uint32        `json:"q"`
 	After    []value.Value `json:"a,omitempty"`
 	Skip     int           `json:"s,omitempty"`
+	// Total, unless 0, is what an earlier page counted.
+	Total int `json:"t,omitempty"`
 }
 
 // maxCursorValues bounds the JSON of After. Past it, a cursor counts rows from the last place that fitted.
@@ -81,7 +83,7 @@ func decodeCursor(text string) (at cursor, ok bool) {
 	}
 	err = json.Unmarshal(data[:end], &at)
 	isDigest := func(v value.Value) bool { return v.Class() == value.ClassDigest }
-	return at, err == nil && !slices.ContainsFunc(at.After, isDigest) && at.Skip >= 0 && at.Skip <= math.MaxInt32
+	return at, err == nil && !slices.ContainsFunc(at.After, isDigest) && min(at.Skip, at.Total) >= 0 && at.Skip <= math.MaxInt32
 }
 
 // next returns the cursor that follows a page of n rows. last holds the order terms of its last row,

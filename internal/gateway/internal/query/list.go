@@ -40,13 +40,15 @@ type List struct {
 	Show
 	Listing
 	Cursor string
+	// NoTotal leaves the matches uncounted.
+	NoTotal bool
 }
 
 // Plan plans a page of rows.
 func (l List) Plan(v *scope.View) (Plan, error) {
 	sel := newSelection(v)
 	sel.narrow(l.Criteria)
-	p := &listPlan{access: v.Access, projection: sel.project(v, l.Show), order: sel.order(l.Order), hasCursor: true}
+	p := &listPlan{access: v.Access, projection: sel.project(v, l.Show), order: sel.order(l.Order), hasCursor: true, noTotal: l.NoTotal}
 	if len(sel.faults) == 0 {
 		p.at = sel.readCursor(l.Cursor, p.order)
 	}
@@ -128,6 +130,7 @@ type listPlan struct {
 	at         cursor
 	limit      int
 	hasCursor  bool // the result says where the next page starts
+	noTotal    bool
 }
 
 // pages returns a statement for each keyset range, and how many of their rows are to be skipped. The database skips
@@ -184,17 +187,24 @@ func (p *listPlan) Run(c *Call) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	total, capped, next := page.Count, false, ""
-	if page.more && p.hasCursor {
-		next = p.at.next(page.last, page.Count)
-	}
-	if page.more || p.at.After != nil || p.at.Skip > 0 {
+	at, result := p.at, value.NewObject(len(page.rows)+scope.EnvelopeBytes)
+	switch isWhole := !page.more && at.After == nil && at.Skip == 0; {
+	case p.noTotal || at.Total > 0:
+	case isWhole:
+		at.Total = page.Count
+	default:
 		counted, err := c.Rows(p.count())
 		if err != nil {
 			return nil, err
 		}
-		total, capped = min(int(counted[0][0].Int()), maxTotal), counted[0][0].Int() > maxTotal
+		at.Total = int(counted[0][0].Int())
 	}
-	result := value.NewObject(len(page.rows)+len(next)+64).Int("total", total).Flag("total_capped", capped)
+	if !p.noTotal {
+		result.Int("total", min(at.Total, maxTotal)).Flag("total_capped", at.Total > maxTotal)
+	}
+	next := ""
+	if page.more && p.hasCursor {
+		next = at.next(page.last, page.Count)
+	}
 	return page.result(result, next, c.Notes), nil
 }
