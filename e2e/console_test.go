@@ -334,7 +334,7 @@ func consoleJournal(p *testkit.Project, count int, start time.Time, step time.Du
 		at := start.Add(time.Duration(i) * step)
 		rows = append(rows, fmt.Sprintf(`('%s000000000', '%s', %d)`, serial.Floor(at), serial.Stamp(at), i))
 	}
-	db.Exec(`INSERT INTO postern_changes SELECT column1, 1, column2, 'ana', 'chat', 'update_client', 'update', '', 1, 'client', '1', '["name"]', '{"name":"one"}',
+	db.Exec(`INSERT INTO postern_changes (` + formatOneColumns + `) SELECT column1, 1, column2, 'ana', 'chat', 'update_client', 'update', '', 1, 'client', '1', '["name"]', '{"name":"one"}',
 		'{"id":1,"name":"edit ' || column3 || '.","email":"a@secret.example","rep":1}' FROM (VALUES ` + strings.Join(rows, ",") + ")")
 	return db
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/postern/postern/internal/testkit"
 )
 
+const formatOneColumns = "id, format, at, login, client, tool, op, undoes, row_count, table_name, row_key, assigned, old_values, new_values"
+
 // historyFill adds 10^digits entries from 1970 to an existing journal. Each column is an SQL expression of
 // n, the entry's number, in which | joins texts.
 func historyFill(db *testkit.Database, digits int, login, client, table, key, row string) {
@@ -18,9 +20,60 @@ func historyFill(db *testkit.Database, digits int, login, client, table, key, ro
 		number, from = fmt.Sprintf("(%s) * 10 + d%d.d", number, i), from+fmt.Sprintf(", digit d%d", i)
 	}
 	join := func(parts string) string { return "concat(" + strings.ReplaceAll(parts, "|", ",") + ")" }
-	db.Exec(fmt.Sprintf(`INSERT INTO postern_changes SELECT %s, 1, '1970-01-01T00:00:00.000Z', %s, %s, 'create_client', 'create', '', 1, %s, %s, '[]', 'null', %s
+	db.Exec(fmt.Sprintf(`INSERT INTO postern_changes (`+formatOneColumns+`) SELECT %s, 1, '1970-01-01T00:00:00.000Z', %s, %s, 'create_client', 'create', '', 1, %s, %s, '[]', 'null', %s
 		FROM (SELECT %s AS n FROM %s) numbers ORDER BY n`,
 		join(`'000' | 10000000 + n | '000000000'`), login, client, table, join(key), join(row), number, from[2:]))
+}
+
+// historyAsWritten gives the entries of historyFill the format, the scope and the lineage that a create has. rep is the SQL of a row's owner.
+func historyAsWritten(db *testkit.Database, rep string) {
+	lineage := `concat('[{"table":"', table_name, '","row":{"rep":', ` + rep + `, '}}]')`
+	db.Exec(`UPDATE postern_changes SET format = 2, assigned = concat('{"scope":[', ` + lineage + `, ']}'), lineage = ` + lineage + ` WHERE format = 1`)
+}
+
+const repOfEntry = `CASE WHEN new_values LIKE '%"rep":2}' THEN 2 ELSE 1 END`
+
+func TestFewVisibleEntriesAreFoundByTheirLineage(t *testing.T) {
+	testkit.EachEngine(t, func(t *testing.T, p *testkit.Project, db *testkit.Database) {
+		historyShop(p, db)
+		p.MustRun("migrate")
+		historyFill(db, 4, "'cy'", "'desk'", "'client'", "n + 10 | ''", `'{"id":' | n + 10 | ',"name":"n","rep":' | CASE WHEN n % 2000 = 7 THEN 2 ELSE 1 END | '}'`)
+		historyAsWritten(db, repOfEntry)
+		db.Exec(`UPDATE postern_changes SET format = 1, assigned = '[]', lineage = '' WHERE row_key IN ('2017', '2018');
+			INSERT INTO client VALUES (4017, 'given away since', NULL, 1)`)
+		bob := guardedServe(p, "bob")
+		bob.OK("create_bill", `{"id": 5, "client_id": 2}`)
+		wireEqual(t, "a new entry's lineage", db.Query(`SELECT lineage FROM postern_changes WHERE table_name = 'bill'`),
+			`[{"table":"bill","row":{},"via":"client_id"},{"table":"client","row":{"rep":2}}]`)
+		for args, want := range map[string]string{`{}`: "5 8017 6017 2017 17", `{"resource": "client"}`: "8017 6017 2017 17", `{"limit": 3}`: "5 8017 6017", `{"user": "cy"}`: "8017 6017 2017 17"} {
+			wireEqual(t, args, strings.ReplaceAll(historyOf(bob, args, "key"), "\n", " "), want)
+		}
+		// The index only narrows the search: an entry that it wrongly calls the caller's is still judged.
+		db.Exec(`UPDATE postern_changes SET lineage = '[{"table":"client","row":{"rep":2}}]' WHERE row_key = '20'; UPDATE postern_changes SET lineage = 'damaged' WHERE row_key = '17'`)
+		wireEqual(t, "with wrong lineages", historyOf(bob, `{"resource": "client"}`, "key"), "8017\n6017\n2017\n17")
+	})
+}
+
+func TestMigrateAddsTheLineageToAnOlderJournal(t *testing.T) {
+	testkit.EachEngine(t, func(t *testing.T, p *testkit.Project, db *testkit.Database) {
+		historyShop(p, db)
+		p.MustRun("migrate")
+		dropIndex(db, "postern_changes_5")
+		db.Exec(`ALTER TABLE postern_changes DROP COLUMN lineage`)
+		s := guardedServe(p, "ana")
+		before := s.OK("update_client", `{"id": 1, "name": "before"}`).Get("change_id")
+		wireHas(t, p.MustRun("migrate"), "now has postern_changes.lineage")
+		wireLacks(t, p.MustRun("migrate"), "lineage")
+		s.OK("update_client", `{"id": 3, "name": "after"}`)
+		wireEqual(t, "lineages", db.Query(`SELECT row_key, lineage FROM postern_changes ORDER BY id`), "1|\n3|"+`[{"table":"client","row":{"rep":1}}]`)
+		wireEqual(t, "changes", historyOf(s, `{}`, "key"), "3\n1")
+		s.OK("undo_change", `{"change_id": `+string(before)+`, "confirm": true}`)
+		dropIndex(db, "postern_changes_5") // which fails unless it is there
+	})
+}
+
+func dropIndex(db *testkit.Database, name string) {
+	db.Exec("DROP INDEX " + name + map[string]string{"mysql": " ON postern_changes"}[db.Engine])
 }
 
 // BenchmarkHistory times list_changes on a journal of 1,000,000 entries. An operation is all the calls
@@ -39,6 +92,7 @@ func BenchmarkHistory(b *testing.B) {
 			}
 			historyFill(db, 6, rare(1, "'rare'", "concat('user', n % 20)"), rare(5, "'rare'", "concat('app', n % 3)"), rare(3, "'tag'", "'client'"), "n % 250000",
 				`'{"id":' | n % 250000 | ',"name":"A customer of long standing","email":"someone@shop.example","rep":' | `+rare(4, "2", "1")+` | '}'`)
+			historyAsWritten(db, repOfEntry)
 			db.Exec(analyze[engine])
 			for _, c := range []struct {
 				name, user, args string
@@ -77,9 +131,9 @@ func BenchmarkHistory(b *testing.B) {
 					}
 				}
 				s.OK("update_client", `{"id": 1, "name": "warm"}`)
-				b.Run("four_indexes", write)
-				for i := 2; i <= 4; i++ {
-					db.Exec(fmt.Sprint("DROP INDEX postern_changes_", i, map[string]string{"mysql": " ON postern_changes"}[engine]))
+				b.Run("five_indexes", write)
+				for i := 2; i <= 5; i++ {
+					dropIndex(db, fmt.Sprint("postern_changes_", i))
 				}
 				s.OK("update_client", `{"id": 1, "name": "warm"}`)
 				b.Run("one_index", write)

@@ -44,9 +44,9 @@ func TestRoundTripsOfAWarmCall(t *testing.T) {
 		pooler bool
 		want   string
 	}{
-		"postgres":  {"postgres", false, "create 2, read 1, list 2, update 3, delete 6, "},
-		"mysql":     {"mysql", false, "create 5, read 1, list 2, update 7, delete 11, "},
-		"pgbouncer": {"postgres", true, "create 2, read 1, list 2, update 3, delete 6, "},
+		"postgres":  {"postgres", false, "create 2, read 1, list 2, update 3, delete 3, "},
+		"mysql":     {"mysql", false, "create 4, read 1, list 2, update 6, delete 8, "},
+		"pgbouncer": {"postgres", true, "create 2, read 1, list 2, update 3, delete 3, "},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := testkit.NewProject(t)
@@ -69,6 +69,41 @@ func TestRoundTripsOfAWarmCall(t *testing.T) {
 			wireEqual(t, "entries", db.Query(`SELECT count(*) FROM postern_changes`), "36")
 		})
 	}
+}
+
+func TestAListCountsOnce(t *testing.T) {
+	p, db := newPostgresProject(t, tripsSchema+`; INSERT INTO note (body) VALUES ('a'), ('b'), ('c')`)
+	tripsManifest(p, "")
+	dsn, relay := throughRelay(t, db.DSN)
+	s := p.Serve(testkit.Args("--db", dsn))
+	counted, uncounted := s.OK("list_note", `{"limit": 1}`), s.OK("list_note", `{"limit": 1, "total": false}`)
+	db.Exec(`INSERT INTO note (body) VALUES ('d')`)
+	for _, c := range []struct {
+		args  string
+		total testkit.JSON
+		trips int64
+	}{
+		{`"total": true`, "4", 2}, {`"total": false`, "", 1}, {`"cursor": ` + string(counted.Get("next_cursor")), "3", 1},
+		{`"cursor": ` + string(uncounted.Get("next_cursor")), "4", 2}, {`"total": false, "cursor": ` + string(counted.Get("next_cursor")), "", 1},
+	} {
+		wireEqual(t, c.args, relay.warmTrips(func(int) { wireEqual(t, c.args, s.OK("list_note", `{"limit": 1, `+c.args+`}`).Get("total"), c.total) }), c.trips)
+	}
+}
+
+// A DELETE is sent with no wait for its count, which a policy can make 0.
+func TestPipelinedDeleteThatReachesNoRow(t *testing.T) {
+	p, db := newPostgresProject(t, tripsSchema+`; INSERT INTO note (body) VALUES ('a'), ('b'), ('c'), ('stays')`)
+	tripsManifest(p, "")
+	p.MustRun("migrate")
+	role, dsn := db.PostgresRole()
+	db.Exec(`GRANT ALL ON ALL TABLES IN SCHEMA public TO ` + role + `; ALTER TABLE note ENABLE ROW LEVEL SECURITY;
+		CREATE POLICY all_rows ON note USING (true); CREATE POLICY keeps ON note AS RESTRICTIVE FOR DELETE USING (body <> 'stays')`)
+	s := p.Serve(testkit.Args("--db", dsn))
+	for id := 1; id <= 3; id++ {
+		s.OK("delete_note", fmt.Sprintf(`{"id": %d, "confirm": true}`, id))
+	}
+	s.Refused("delete_note", `{"id": 4, "confirm": true}`, "did not reach exactly one row")
+	wireEqual(t, "rows and entries", db.Query(`SELECT body, (SELECT count(*) FROM postern_changes) FROM note`), "stays|3")
 }
 
 // A write sends its checks ahead with no wait. Each case makes one of them fail.

@@ -144,6 +144,8 @@ type Traits struct {
 	NoDefault bool
 	// OnDuplicateKey is set where an upsert says ON DUPLICATE KEY UPDATE, and not ON CONFLICT.
 	OnDuplicateKey bool
+	// SeeksDistinct is set where DISTINCT on an index's first column seeks from each value to the next, and min in a subquery does not.
+	SeeksDistinct bool
 	// CreatesTables is set where Postern may create a table for the application.
 	CreatesTables bool
 	// NoAccounts is set where there is nobody to GRANT to. AnyHost follows an account's name in a GRANT.
@@ -162,6 +164,8 @@ type Traits struct {
 	ReadOnlyMode *ReadOnlyMode
 	// DDLCommits is set where CREATE TABLE ends the open transaction.
 	DDLCommits bool
+	// AddsIfAbsent is set where ADD COLUMN can say IF NOT EXISTS.
+	AddsIfAbsent bool
 	// LockOwnTables makes other transactions wait before they, too, create Postern's tables.
 	LockOwnTables string
 	// The types and options of Postern's own tables.

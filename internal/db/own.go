@@ -35,6 +35,9 @@ type OwnTable struct {
 	Columns []OwnColumn
 	Key     string   // columns, with commas between them
 	Indexes []string // likewise
+	// Late, unless "", is a Short column that a table of the first release lacks until it is migrated, and whose default is ''.
+	// It has an index, with the key after it.
+	Late string
 	// AppendOnly is set if no row is ever updated or deleted, so the account needs no right to.
 	AppendOnly bool
 	// KeepsRows is set if rows are updated and never deleted.
@@ -81,9 +84,15 @@ func (t *OwnTable) DDL(d Dialect) []string {
 	for _, c := range t.Columns {
 		lines = append(lines, c.Name+" "+types[c.Type]+" NOT NULL")
 	}
+	all, indexes := t.Indexes, []string(nil)
+	if t.Late != "" {
+		lines, all = append(lines, t.lateColumn(d)), append(slices.Clip(all), t.lateIndex())
+	}
+	if t.Late != "" && traits.AddsIfAbsent {
+		indexes = append(indexes, fmt.Sprintf("ALTER TABLE %s ADD COLUMN IF NOT EXISTS %s", t.Name, t.lateColumn(d)))
+	}
 	lines = append(lines, "PRIMARY KEY ("+t.Key+")")
-	var indexes []string
-	for i, columns := range t.Indexes {
+	for i, columns := range all {
 		if traits.DDLCommits { // one statement, or a table could be left without its index
 			lines = append(lines, fmt.Sprintf("INDEX %s_%d (%s)", t.Name, i+1, columns))
 		} else {
@@ -92,6 +101,30 @@ func (t *OwnTable) DDL(d Dialect) []string {
 	}
 	table := fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (\n  %s\n)%s", t.Name, strings.Join(lines, ",\n  "), traits.TableOptions)
 	return append([]string{table}, indexes...)
+}
+
+func (t *OwnTable) lateColumn(d Dialect) string {
+	return t.Late + " " + d.Traits().ShortText + " NOT NULL DEFAULT ''"
+}
+
+func (t *OwnTable) lateIndex() string { return t.Late + ", " + t.Key }
+
+// LateDDL returns the statements that add the Late column to a table that lacks it.
+func (t *OwnTable) LateDDL(d Dialect) []string {
+	alter, index := "ALTER TABLE "+t.Name+" ADD COLUMN "+t.lateColumn(d), fmt.Sprintf("%s_%d", t.Name, len(t.Indexes)+1)
+	if d.Traits().DDLCommits {
+		return []string{fmt.Sprintf("%s, ADD INDEX %s (%s)", alter, index, t.lateIndex())}
+	}
+	return []string{alter, fmt.Sprintf("CREATE INDEX %s ON %s (%s)", index, t.Name, t.lateIndex())}
+}
+
+// AddLate gives a table its Late column, and reports whether it lacked that.
+func (db *DB) AddLate(ctx context.Context, t *OwnTable) (lacked bool, err error) {
+	catalog, err := db.schemaInReach(ctx)
+	if err != nil || t.Late == "" || catalog.Table(t.Name) == nil || catalog.Table(t.Name).Column(t.Late) != nil {
+		return false, err
+	}
+	return true, db.Write(ctx, func(c *Conn) error { return c.runAll(ctx, t.LateDDL(c)) })
 }
 
 // Create creates those of the tables that catalog lacks, private to this account.
@@ -119,6 +152,10 @@ func (c *Conn) create(ctx context.Context, tables []*OwnTable, accounts []string
 	if lock := c.Traits().LockOwnTables; lock != "" {
 		statements = append([]string{lock}, statements...)
 	}
+	return c.runAll(ctx, statements)
+}
+
+func (c *Conn) runAll(ctx context.Context, statements []string) error {
 	for _, statement := range statements {
 		if err := c.Run(ctx, statement); err != nil {
 			return err

@@ -13,6 +13,9 @@ type Pipeliner interface {
 	Queue(s *SQL)
 	// QueueAuthored is Queue for what would else go to QueryAuthored.
 	QueueAuthored(s *SQL, out *Outcome, each func([]value.Value) bool)
+	// QueueCounted is Queue for a statement that counts as failed unless it reaches that many rows. The next one may run all the same,
+	// but no commit does.
+	QueueCounted(s *SQL, rows int)
 	// QueueSchemaCheck queues a statement that fails unless the schema has a version.
 	QueueSchemaCheck(version string)
 	// QueueLock queues a statement that fails unless rows can be added to a table with no wait.
@@ -59,6 +62,29 @@ func (c *Conn) runSoon(ctx context.Context, text string) error {
 	}
 	c.pipeline.Queue(&SQL{text: []byte(text)})
 	return nil
+}
+
+// ExecSoon is Exec for a statement that seldom fails, and all but always reaches that many rows. Another must follow before the commit.
+func (c *Conn) ExecSoon(ctx context.Context, s *SQL, rows int) (Result, error) {
+	if c.pipeline == nil {
+		return c.Exec(ctx, s)
+	}
+	c.pipeline.QueueCounted(s, rows)
+	return Result{Rows: int64(rows)}, nil
+}
+
+// LateBeginner is a DriverConn that can start a transaction in the round trip of its first statement.
+type LateBeginner interface {
+	// BeginWithNext has a statement run before any other does.
+	BeginWithNext(begin string)
+}
+
+func (c *Conn) begin(ctx context.Context, text string) error {
+	if conn, ok := c.conn.(LateBeginner); ok {
+		conn.BeginWithNext(text)
+		return nil
+	}
+	return c.runSoon(ctx, text)
 }
 
 // InsertSoon adds rows with new keys to a table, which is nil if it is newer than the catalog. Where that is sure not to

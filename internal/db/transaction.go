@@ -8,7 +8,7 @@ import (
 )
 
 func (c *Conn) transact(ctx context.Context, begin string, work func(*Conn) error) error {
-	err := c.runSoon(ctx, begin)
+	err := c.begin(ctx, begin)
 	if err == nil {
 		err = work(c)
 	}

@@ -104,6 +104,9 @@ func (mg Migration) Apply(ctx context.Context) ([]string, error) {
 	if len(created) > 0 {
 		report = append(report, fmt.Sprintf("%s now has %s.", mg.Label, strings.Join(created, ", ")))
 	}
+	if err == nil {
+		report, err = mg.addLate(ctx, report)
+	}
 	for _, e := range revoked {
 		report = append(report, fmt.Sprintf("%s no longer lets %s use %s.", mg.Label, names.Printable(e.Grantee), strings.Join(e.Tables, ", ")))
 	}
@@ -128,6 +131,25 @@ func (mg Migration) Apply(ctx context.Context) ([]string, error) {
 	return report, err
 }
 
+// addLate adds the columns that an older table lacks. Postern works without them, so an account that may not is only told.
+func (mg Migration) addLate(ctx context.Context, report []string) ([]string, error) {
+	pool, err := mg.pools.Get(mg.dsn)
+	if err != nil {
+		return report, err
+	}
+	for _, t := range mg.tables {
+		switch lacked, err := pool.AddLate(ctx, t); {
+		case lacked && db.Is(err, db.Forbidden):
+			report = append(report, fmt.Sprintf("%s would list changes faster if its owner ran: %s;", mg.Label, strings.Join(t.LateDDL(pool), "; ")))
+		case err != nil:
+			return report, err
+		case lacked:
+			report = append(report, fmt.Sprintf("%s now has %s.%s.", mg.Label, t.Name, t.Late))
+		}
+	}
+	return report, nil
+}
+
 func (mg Migration) undeclared() error {
 	return fmt.Errorf(`%s has write tools and no DSN: add it to "connections", or pass --db`, mg.Label)
 }
@@ -145,6 +167,11 @@ func (mg Migration) Script() (string, error) {
 	var out strings.Builder
 	comment := func(text string) { out.WriteString("-- " + names.Printable(text) + "\n") }
 	comment(mg.Label + " (" + pool.Name() + ")")
+	for _, t := range mg.tables {
+		if t.Late != "" && !pool.Traits().AddsIfAbsent {
+			comment(fmt.Sprintf("If %s is there and has no column %s, first run: %s;", t.Name, t.Late, strings.Join(t.LateDDL(pool), "; ")))
+		}
+	}
 	out.WriteString(strings.Join(db.OwnDDL(pool.Dialect, mg.tables, mg.Accounts), ";\n") + ";\n")
 	if pool.Traits().NoAccounts {
 		return out.String(), nil

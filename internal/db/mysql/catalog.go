@@ -48,11 +48,13 @@ func (d *dialect) ExpireSchema() {
 	d.watch.expires = time.Time{}
 }
 
+const ddlCountsQuery = `SHOW GLOBAL STATUS WHERE Variable_name IN ('Com_create_table', 'Com_alter_table',
+	'Com_drop_table', 'Com_rename_table', 'Com_create_index', 'Com_drop_index', 'Com_create_view', 'Com_drop_view',
+	'Com_create_trigger', 'Com_drop_trigger', 'Com_drop_db', 'Com_grant', 'Com_revoke')`
+
 func (d *dialect) SchemaVersion(ctx context.Context, c *db.Conn) (string, error) {
 	var counts strings.Builder
-	err := c.Query(ctx, db.NewSQL(d, `SHOW GLOBAL STATUS WHERE Variable_name IN ('Com_create_table', 'Com_alter_table',
-		'Com_drop_table', 'Com_rename_table', 'Com_create_index', 'Com_drop_index', 'Com_create_view', 'Com_drop_view',
-		'Com_create_trigger', 'Com_drop_trigger', 'Com_drop_db', 'Com_grant', 'Com_revoke')`), func(row []value.Value) error {
+	err := c.Query(ctx, db.NewSQL(d, ddlCountsQuery), func(row []value.Value) error {
 		counts.WriteString(row[1].String() + " ")
 		return nil
 	})

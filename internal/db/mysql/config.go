@@ -39,7 +39,8 @@ func open(address string) (db.Driver, error) {
 	config.AllowFallbackToPlaintext = mode == "preferred"
 	config.AllowCleartextPasswords = options["cleartext_password"] != ""
 	config.ClientFoundRows = true
-	config.MaxAllowedPacket = 0 // the server's own
+	config.MultiStatements = true // for carriesBegin. An author's SQL is always prepared, and the server prepares no more than one statement
+	config.MaxAllowedPacket = 0   // the server's own
 	config.Logger = &mysql.NopLogger{}
 	if err := config.Apply(mysql.TinyInt1IsBool(false)); err != nil {
 		return nil, err

@@ -24,6 +24,7 @@ type connection struct {
 	sessionInfo
 	sessionTimeouts
 	clock sessionClock
+	begin string // unless "", it has yet to start the transaction
 }
 
 type driverConn interface {
@@ -47,16 +48,47 @@ func (c *connection) Query(ctx context.Context, s *db.SQL, each func([]value.Val
 // open runs a query, and hands its rows to read, which must close them.
 func (c *connection) open(ctx context.Context, s *db.SQL, read func(driver.Rows) error) error {
 	return c.run(ctx, s, func() error {
-		stmt, args, err := c.prepare(ctx, s)
-		if err != nil {
-			return err
-		}
-		rows, err := stmt.QueryContext(ctx, args)
+		rows, err := c.query(ctx, s)
 		if err != nil {
 			return err
 		}
 		return read(rows)
 	})
+}
+
+func (c *connection) BeginWithNext(begin string) { c.begin = begin }
+
+// carriesBegin reports whether a statement can share a round trip with the start of its transaction. Only a text with no values can, and
+// only this one of Postern's own is ever joined to another.
+func (c *connection) carriesBegin(s *db.SQL) bool {
+	return c.begin != "" && string(s.Bytes()) == ddlCountsQuery
+}
+
+func (c *connection) query(ctx context.Context, s *db.SQL) (driver.Rows, error) {
+	if c.carriesBegin(s) {
+		rows, err := c.conn.QueryContext(ctx, c.begin+"; "+ddlCountsQuery, nil)
+		if err == nil {
+			c.begin = ""
+		}
+		return rows, err
+	}
+	stmt, args, err := c.prepare(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	return stmt.QueryContext(ctx, args)
+}
+
+// beginBefore starts a transaction that is still to be started, unless a statement will.
+func (c *connection) beginBefore(ctx context.Context, s *db.SQL) error {
+	if c.begin == "" || c.carriesBegin(s) {
+		return nil
+	}
+	_, err := c.conn.ExecContext(ctx, c.begin, nil)
+	if err == nil {
+		c.begin = ""
+	}
+	return err
 }
 
 func (c *connection) Exec(ctx context.Context, s *db.SQL) (result db.Result, err error) {
@@ -124,6 +156,9 @@ func (c *connection) run(ctx context.Context, s *db.SQL, work func() error) erro
 		return err
 	}
 	err := c.applyTimeouts(ctx, s)
+	if err == nil {
+		err = c.beginBefore(ctx, s)
+	}
 	if err == nil {
 		err = c.applyZone(ctx, s)
 	}

@@ -25,6 +25,7 @@ var (
 	_ db.Grantor      = (*dialect)(nil)
 	_ db.PartReader   = (*dialect)(nil)
 	_ db.SchemaPoller = (*dialect)(nil)
+	_ db.LateBeginner = (*connection)(nil)
 )
 
 type dialect struct {
@@ -44,6 +45,7 @@ var mysqlTraits = db.Traits{
 	Begin:          "START TRANSACTION",
 	DDLCommits:     true,
 	NoNullsOrder:   true,
+	SeeksDistinct:  true,
 	Random:         "RAND()",
 	InDropsWhere:   true,
 	Barrier:        " LIMIT 9223372036854775807",

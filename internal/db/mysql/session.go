@@ -59,6 +59,10 @@ func (c *connection) start(ctx context.Context) error {
 			return err
 		}
 	}
+	if c.isMariaDB() {
+		// Else it joins and sorts all of a caller's rows for a first page. Older releases lack the setting.
+		_, _ = c.conn.ExecContext(ctx, "SET optimizer_join_limit_pref_ratio = IF(@@optimizer_join_limit_pref_ratio = 0, 10, @@optimizer_join_limit_pref_ratio)", nil)
+	}
 	return c.readTimeouts(ctx)
 }
 

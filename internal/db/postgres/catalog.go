@@ -44,7 +44,7 @@ func (d *dialect) ReadCatalog(ctx context.Context, c *db.Conn) (*catalog.Catalog
 		read  func([]value.Value)
 	}{
 		{localeQuery, r.readLocale}, {typesQuery, r.readType}, {labelsQuery, r.readLabel}, {tablesQuery, r.readTable},
-		{columnsQuery, r.readColumn}, {keysQuery, r.readKey}, {indexesQuery, r.readIndex},
+		{columnsQuery, r.readColumn}, {keysQuery, r.readKey}, {indexesQuery, r.readIndex}, {trigramsQuery, r.readTrigrams},
 		{heirsQuery, r.readHeir}, {triggersQuery, r.readTrigger}, {rulesQuery, r.readRule}, {deferrableQuery, r.readDeferrable},
 	} {
 		err := c.Query(ctx, db.NewSQL(d, step.query), func(row []value.Value) error {

@@ -10,19 +10,19 @@ import (
 // schemaVersionQuery adds up the transaction ids of the catalogs' rows, which any DDL or GRANT changes. Objects
 // below OID 16384 are the system's. Temporary tables come and go, and are left out.
 const schemaVersionQuery = `WITH temporary AS (SELECT oid FROM pg_class WHERE oid >= 16384 AND relpersistence = 't')
-	SELECT concat_ws(' ',
-	(SELECT sum(xmin::text::int8) FROM pg_class WHERE oid >= 16384 AND relpersistence <> 't'),
-	(SELECT sum(xmin::text::int8) FROM pg_attribute WHERE attrelid >= 16384 AND attnum > 0 AND attrelid NOT IN (TABLE temporary)),
-	(SELECT sum(xmin::text::int8) FROM pg_constraint WHERE oid >= 16384 AND conrelid NOT IN (TABLE temporary)),
-	(SELECT sum(xmin::text::int8) FROM pg_type WHERE oid >= 16384 AND typtype = 'd'),
-	(SELECT sum(xmin::text::int8) FROM pg_trigger WHERE NOT tgisinternal),
-	(SELECT sum(xmin::text::int8) FROM pg_proc WHERE oid IN (SELECT tgfoid FROM pg_trigger WHERE NOT tgisinternal)),
-	(SELECT sum(xmin::text::int8) FROM pg_rewrite WHERE oid >= 16384),
-	(SELECT sum(xmin::text::int8) FROM pg_description WHERE objoid >= 16384),
-	(SELECT sum(xmin::text::int8) FROM pg_enum),
-	(SELECT sum(xmin::text::int8) FROM pg_inherits),
-	(SELECT sum(xmin::text::int8) FROM pg_namespace),
-	(SELECT sum(xmin::text::int8) FROM pg_auth_members))`
+	SELECT count(*) || ' ' || sum(xmin::text::int8) FROM (
+	SELECT xmin FROM pg_class WHERE oid >= 16384 AND relpersistence <> 't'
+	UNION ALL SELECT xmin FROM pg_attribute WHERE attrelid >= 16384 AND attnum > 0 AND attrelid NOT IN (TABLE temporary)
+	UNION ALL SELECT xmin FROM pg_constraint WHERE oid >= 16384 AND conrelid NOT IN (TABLE temporary)
+	UNION ALL SELECT xmin FROM pg_type WHERE oid >= 16384 AND typtype = 'd'
+	UNION ALL SELECT xmin FROM pg_trigger WHERE NOT tgisinternal
+	UNION ALL SELECT (SELECT p.xmin FROM pg_proc p WHERE p.oid = tgfoid) FROM pg_trigger WHERE NOT tgisinternal
+	UNION ALL SELECT xmin FROM pg_rewrite WHERE oid >= 16384
+	UNION ALL SELECT xmin FROM pg_description WHERE objoid >= 16384
+	UNION ALL SELECT xmin FROM pg_enum
+	UNION ALL SELECT xmin FROM pg_inherits
+	UNION ALL SELECT xmin FROM pg_namespace
+	UNION ALL SELECT xmin FROM pg_auth_members) catalogs`
 
 func (d *dialect) SchemaVersion(ctx context.Context, c *db.Conn) (string, error) {
 	schemaVersion, err := c.Value(ctx, db.NewSQL(d, schemaVersionQuery))

@@ -14,18 +14,23 @@ import (
 )
 
 // request is a statement to be sent. each, unless nil, takes its rows, and out its columns. queued is set if nobody
-// waits for it.
+// waits for it, and then rows, unless 0, is how many it must reach.
 type request struct {
 	sql    *db.SQL
 	each   func([]value.Value) bool
 	out    *db.Outcome
 	queued bool
+	rows   int
 }
 
 func (c *connection) Queue(s *db.SQL) { c.QueueAuthored(s, nil, nil) }
 
 func (c *connection) QueueAuthored(s *db.SQL, out *db.Outcome, each func([]value.Value) bool) {
-	c.queue = append(c.queue, request{s, each, out, true})
+	c.queue = append(c.queue, request{sql: s, each: each, out: out, queued: true})
+}
+
+func (c *connection) QueueCounted(s *db.SQL, rows int) {
+	c.queue = append(c.queue, request{sql: s, queued: true, rows: rows})
 }
 
 // QueueSchemaCheck fails by a cast, whose message the server logs: plain SQL has no other way to raise an error.
@@ -71,6 +76,9 @@ func (c *connection) run(ctx context.Context, r request) (pgconn.CommandTag, err
 	all := make([]bound, len(queue), len(queue)+1)
 	for i, r := range queue {
 		all[i], err = bind(r)
+		if r.rows > 0 && string(last.sql.Bytes()) == "COMMIT" { // which would run before the count is known
+			err = errQueued
+		}
 		if err != nil {
 			c.queueFailed = true
 			return pgconn.CommandTag{}, err
@@ -135,6 +143,9 @@ func (c *connection) send(ctx context.Context, trip []bound) (tag pgconn.Command
 		}
 		if current.out != nil { // an author's statement may have changed any setting
 			c.current = limits{}
+		}
+		if err == nil && current.rows > 0 && tag.RowsAffected() != int64(current.rows) {
+			c.queueFailed, err = true, errQueued
 		}
 		if err == nil && current.queued {
 			c.unconfirmed--

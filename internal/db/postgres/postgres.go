@@ -61,6 +61,7 @@ var traits = db.Traits{
 	BeginReadOnly:  "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
 	Begin:          "BEGIN ISOLATION LEVEL READ COMMITTED",
 	NumberedParams: true,
+	AddsIfAbsent:   true,
 	ShortText:      `TEXT COLLATE "C"`,
 	LongText:       "TEXT",
 	LockOwnTables:  "SELECT pg_advisory_xact_lock(31647739056321134)", // "postern" in ASCII

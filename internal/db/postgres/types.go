@@ -53,6 +53,7 @@ type columnType struct {
 	wrapped bool
 	// foldCase is the COLLATE clause under which lower() knows all of Unicode, if the server has one.
 	foldCase string
+	trigrams trigramIndex
 }
 
 // builtins gives the family and the manifest's spelling of the types that Postern knows.

@@ -5,7 +5,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/expr"
@@ -46,11 +45,7 @@ func (d *dialect) Where(s *db.SQL, x db.Operand, op expr.Op, decoded []value.Val
 	case len(decoded) == 0:
 		db.Compare(s, x.Expr, op, nil, nil)
 	case op.IsPattern():
-		collation := ` COLLATE "C"`
-		if pattern := decoded[0].String(); utf8.RuneCountInString(pattern) != len(pattern) && x.Column != nil {
-			collation = typeOf(x.Column).foldCase
-		}
-		db.Like(s, "lower("+asText(x)+collation+")", op, decoded[0])
+		whereLike(s, x, op, decoded[0])
 	case x.Type.Kind == value.Array:
 		db.Compare(s, x.Expr, op, decoded, func(v value.Value) { s.Bind(v) })
 	case op == expr.Eq || op == expr.In:

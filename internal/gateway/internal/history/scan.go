@@ -39,6 +39,7 @@ type scan struct {
 	// settled holds the ids of the changes that no other row can add to the page, and ops those that undos name.
 	settled map[string]bool
 	ops     map[string]journal.Op
+	own     []ownLineage // nil until they are asked for
 }
 
 // AddChanges adds the changes in a call's journal.
@@ -59,10 +60,20 @@ func (q *Search) addChanges(j *lineage.Judge, work int) error {
 		return s.addRows()
 	}
 	walks, err := s.plan()
-	for i := 0; err == nil && i < len(walks); i++ {
-		err = s.follow(walks[i], s.work-s.work/(len(walks)-i))
+	if err != nil {
+		return err
 	}
-	return err
+	return s.followAll(walks, q.span.Before, 0)
+}
+
+// followAll takes walks from an id down, and shares among them the work that is left above reserve.
+func (s *scan) followAll(walks []journal.Walk, before string, reserve int) error {
+	for i, w := range walks {
+		if err := s.follow(w, before, s.work-(s.work-reserve)/(len(walks)-i)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // view returns a table within the caller's reach, or nil if they may not read it, or it is gone and with
@@ -153,10 +164,14 @@ func (s *scan) withSeveral(walks []journal.Walk, matches []journal.Match) []jour
 
 // follow takes a walk until it has a page, or only reserve is left of the work. It goes by windows: a
 // statement that sifts entries is given a span of ids that holds a known number of them.
-func (s *scan) follow(w journal.Walk, reserve int) error {
-	q := s.q
-	before, found := q.span.Before, 0
+func (s *scan) follow(w journal.Walk, before string, reserve int) error {
+	q, found := s.q, 0
 	for size := max(firstWindow, q.Limit+1); ; size = min(size*4, maxWindow) {
+		if size >= splitWindow {
+			if walks, err := s.split(w); err != nil || walks != nil {
+				return cmp.Or(err, s.followAll(walks, before, reserve))
+			}
+		}
 		edge, err := s.Journal.Nth(w, journal.Span{From: q.span.From, Before: before}, size)
 		if err != nil {
 			return err

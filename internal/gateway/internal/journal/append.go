@@ -83,12 +83,15 @@ func (j *Journal) insertEntry(ch *Change, row []value.Value) error {
 	if err := j.create(changeTable); err != nil {
 		return err
 	}
-	entry := append(make([]value.Value, 0, len(changeTable.Columns)), value.String(ch.ID), value.Int(format))
+	entry := append(make([]value.Value, 0, len(changeTable.Columns)+1), value.String(ch.ID), value.Int(format))
 	for _, text := range []string{serial.Now(), j.c.Caller.Login, j.client, j.c.ToolName, string(ch.Op), ch.Undoes} {
 		entry = append(entry, value.String(db.ShortText(text)))
 	}
-	insert := j.insertSQL(changeTable, append(append(entry, value.Int(int64(len(ch.Rows)))), row...))
-	return j.c.Conn.InsertSoon(j.c.Ctx, j.catalog.Table(changeTable.Name), insert)
+	entry = append(append(entry, value.Int(int64(len(ch.Rows)))), row...)
+	if j.IndexesLineages() {
+		entry = append(entry, value.String(ch.lineageText()))
+	}
+	return j.c.Conn.InsertSoon(j.c.Ctx, j.catalog.Table(changeTable.Name), j.insertSQL(changeTable, entry))
 }
 
 // Claim gives the caller's idempotency key to the change id, or returns the change that has it already. It comes

@@ -72,7 +72,7 @@ var (
 			{Name: "id"}, {Name: "format", Type: db.Number}, {Name: "at"}, {Name: "login"}, {Name: "client"}, {Name: "tool"},
 			{Name: "op"}, {Name: "undoes"}, {Name: "row_count", Type: db.Number},
 		}, rowColumns...),
-		Key: "id", Indexes: []string{"table_name, row_key, id", "table_name, id", "login, id", "client, id"}, AppendOnly: true,
+		Key: "id", Indexes: []string{"table_name, row_key, id", "table_name, id", "login, id", "client, id"}, Late: string(ByLineage), AppendOnly: true,
 	}
 	// changeRowTable has the other rows of the changes that have several.
 	changeRowTable = &db.OwnTable{
@@ -115,8 +115,13 @@ func (j *Journal) has(t *db.OwnTable) bool { return j.catalog.Table(t.Name) != n
 
 func (j *Journal) sql(parts ...string) *db.SQL { return db.NewSQL(j.c.Dialect, parts...) }
 
+// insertSQL takes rows that have the table's Late column last, or all lack it.
 func (j *Journal) insertSQL(t *db.OwnTable, rows ...[]value.Value) *db.SQL {
-	s := j.sql("INSERT INTO ", t.Name, " (", t.ColumnList(), ") VALUES ")
+	s := j.sql("INSERT INTO ", t.Name, " (", t.ColumnList())
+	if len(rows[0]) > len(t.Columns) {
+		s.Add(", ", t.Late)
+	}
+	s.Add(") VALUES ")
 	for i, row := range rows {
 		s.Join(i, ", ").Add("(").Bind(row...).Add(")")
 	}

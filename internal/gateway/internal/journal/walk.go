@@ -17,6 +17,8 @@ const (
 	ByTable  Column = "table_name"
 	ByKey    Column = "row_key"
 	ByOp     Column = "op"
+	// ByLineage is there only if the journal IndexesLineages.
+	ByLineage Column = "lineage"
 )
 
 // Match is a test of an entry.

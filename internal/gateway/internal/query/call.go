@@ -51,6 +51,11 @@ func (c *Call) Exec(s expr.Statement) (db.Result, error) {
 	return c.Conn.Exec(c.Ctx, render.Statement(c.Dialect, s))
 }
 
+// ExecSoon is [db.Conn.ExecSoon].
+func (c *Call) ExecSoon(s expr.Statement, rows int) (db.Result, error) {
+	return c.Conn.ExecSoon(c.Ctx, render.Statement(c.Dialect, s), rows)
+}
+
 // Exists reports whether a row of a view passes all the tests.
 func (c *Call) Exists(v *scope.View, tests ...expr.Expr) (bool, error) {
 	rows, err := c.Rows(&expr.Select{From: v.Range, Where: expr.All(tests...), Limit: 1})

@@ -37,7 +37,10 @@ func (u *undoer) readBack(original, undo []*journal.Row) error {
 		mended := false
 		for _, run := range slices.Backward(slices.Collect(journal.Runs(undo))) {
 			v := run[0].View
-			now, err := u.Reread(v, journal.Pick(run, (*journal.Row).Latest))
+			now, err := u.inserted, error(nil)
+			if isAsInserted := mend && len(undo) == 1 && run[0].Op == journal.OpCreate && write.IsPlain(v); !isAsInserted {
+				now, err = u.Reread(v, journal.Pick(run, (*journal.Row).Latest))
+			}
 			if err != nil {
 				return err
 			}

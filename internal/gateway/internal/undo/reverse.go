@@ -175,7 +175,9 @@ func (u *undoer) restoreAt(v *scope.View, home string, rows []schema.Row, column
 			for i, row := range batch {
 				sets[i] = expr.Assignments{Columns: columns, Values: schema.Pick(row, columns)}
 			}
-			if err := u.InsertAt(v, home, sets...); err != nil {
+			var err error
+			u.inserted, err = u.InsertAt(v, home, sets...)
+			if err != nil {
 				return err
 			}
 		}

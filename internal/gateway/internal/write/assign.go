@@ -66,8 +66,13 @@ func (tx *Tx) Update(v *scope.View, edits ...Edit) ([]*journal.Row, error) {
 
 // endsAsReturned reports whether an UPDATE can return its rows, and nothing changes them after that.
 func endsAsReturned(v *scope.View, edits []Edit) bool {
-	return v.Access.Dialect.Traits().UpdateReturns && len(v.Triggers) == 0 && !v.Inherited && v.Routing == catalog.NotRouted &&
-		len(v.Key) > 0 && len(rekeyedBy(v, edits)) == 0
+	return v.Access.Dialect.Traits().UpdateReturns && IsPlain(v) && len(rekeyedBy(v, edits)) == 0
+}
+
+// IsPlain reports whether a write to a table does just what its statement says: the database holds its key unique, and no trigger, rule or
+// inheritance comes between.
+func IsPlain(v *scope.View) bool {
+	return len(v.Triggers) == 0 && !v.Inherited && v.Routing == catalog.NotRouted && len(v.Key) > 0
 }
 
 // rekeyedBy returns the foreign keys along which some edits change other rows.
@@ -82,7 +87,7 @@ func (tx *Tx) Assign(v *scope.View, edits ...Edit) ([]*journal.Row, error) {
 	return tx.assign(v, edits, tx.execUpdate)
 }
 
-func (tx *Tx) execUpdate(s *expr.Update) error { return tx.execOn(len(s.Keys.Rows), s) }
+func (tx *Tx) execUpdate(s *expr.Update) error { return execOn(len(s.Keys.Rows), tx.Exec, s) }
 
 func (tx *Tx) assign(v *scope.View, edits []Edit, run func(*expr.Update) error) ([]*journal.Row, error) {
 	if err := checkEvent(v, v.Table.Table, catalog.Update); err != nil && len(edits) > 0 {
@@ -174,8 +179,8 @@ func groupBy(edits []Edit, keyOf func(Edit) string) (groups [][]Edit) {
 var errNotOneRow = refusal.Conflict.Errorf("The write did not reach exactly one row, so it was taken back. A trigger may have stopped it, or the key is not unique. Tell the user.")
 
 // execOn runs an UPDATE or a DELETE that must reach that many rows.
-func (tx *Tx) execOn(rows int, s expr.Statement) error {
-	result, err := tx.Exec(s)
+func execOn(rows int, exec func(expr.Statement) (db.Result, error), s expr.Statement) error {
+	result, err := exec(s)
 	if err == nil && result.Rows != int64(rows) {
 		return errNotOneRow
 	}

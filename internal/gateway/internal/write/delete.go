@@ -157,7 +157,11 @@ func (tx *Tx) remove(v *scope.View, intents []Intent) ([]*journal.Row, error) {
 	if err := tx.Delete(rows, waves...); err != nil {
 		return nil, err
 	}
-	for run := range journal.Runs(rows) {
+	unsure := rows
+	if !slices.ContainsFunc(rows, func(row *journal.Row) bool { return !IsPlain(row.View) }) { // the DELETE's count tells of the others
+		unsure = cascaded
+	}
+	for run := range journal.Runs(unsure) {
 		now, err := tx.Reread(run[0].View, journal.Pick(run, (*journal.Row).Earliest))
 		if err != nil {
 			return nil, err
@@ -218,7 +222,11 @@ func (tx *Tx) Delete(rows []*journal.Row, waves ...[]schema.Row) error {
 
 func (tx *Tx) deleteAll(v *scope.View, rows []schema.Row) error {
 	for keys := range db.Batches(schema.PickAll(rows, v.Identity)) {
-		if err := tx.execOn(len(keys), deleteOf(v, keys...)); err != nil {
+		exec := tx.Exec
+		if len(rows) == 1 && IsPlain(v) { // it can travel with the rehearsal of its undo
+			exec = func(s expr.Statement) (db.Result, error) { return tx.ExecSoon(s, 1) }
+		}
+		if err := execOn(len(keys), exec, deleteOf(v, keys...)); err != nil {
 			return err
 		}
 	}

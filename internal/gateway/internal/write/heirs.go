@@ -138,20 +138,20 @@ func (tx *Tx) noteHomes(run []*journal.Row) error {
 	return err
 }
 
-// InsertAt is Insert for rows that are to go straight into the heir of that name, if it is there and the account may.
-func (tx *Tx) InsertAt(v *scope.View, home string, rows ...expr.Assignments) error {
+// InsertAt is Insert for rows that are to go straight into the heir of that name, if it is there and the account may. It
+// then returns none.
+func (tx *Tx) InsertAt(v *scope.View, home string, rows ...expr.Assignments) ([]schema.Row, error) {
 	at := slices.IndexFunc(v.Heirs, func(heir catalog.Heir) bool {
 		return heir.Name == home && heir.Insertable && heir.Routing == catalog.NotRouted
 	})
 	if at < 0 {
-		_, err := tx.Insert(v, rows...)
-		return err
+		return tx.Insert(v, rows...)
 	}
 	if err := checkEvent(v, v.Heirs[at].Table, catalog.Insert); err != nil {
-		return err
+		return nil, err
 	}
 	into := *v.Table.Table // whose columns the heir has too
 	into.SQL = v.Heirs[at].SQL
 	_, err := tx.Exec(&expr.Insert{Into: &expr.Range{Source: expr.Table{Table: &into}}, Rows: rows})
-	return err
+	return nil, err
 }

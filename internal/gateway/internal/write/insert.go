@@ -89,7 +89,7 @@ func (tx *Tx) insertTogether(v *scope.View, sets []expr.Assignments) ([]schema.R
 		return nil, err
 	case len(rows) != len(insert.Rows):
 		return nil, errNotOneRow
-	case len(v.Identity) == 0 || len(v.Triggers) == 0 && !v.Inherited && len(v.Key) > 0 && !slices.ContainsFunc(rows, hasWholeFloat):
+	case len(v.Identity) == 0 || IsPlain(v) && !slices.ContainsFunc(rows, hasWholeFloat):
 		return rows, nil
 	default: // a trigger may have changed a row since, and a key that no index holds for all the rows may be taken
 		return tx.rereadKept(v, rows)
