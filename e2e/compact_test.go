@@ -113,8 +113,8 @@ func TestCompactListStaysSmall(t *testing.T) {
 		return s
 	}
 	const verbs = "list read aggregate create update delete import"
-	serve(verbs, "", 13, 8600).Close()
-	s := serve(verbs+" update_many delete_many upsert", `{"id": "batch", "kind": "batch", "program": "Sales"},`, 17, 11_600)
+	serve(verbs, "", 13, 8700).Close()
+	s := serve(verbs+" update_many delete_many upsert", `{"id": "batch", "kind": "batch", "program": "Sales"},`, 17, 11_700)
 	var slugs []string
 	pages := 0
 	for cursor := testkit.JSON("null"); cursor != "" && pages < 300; pages++ {

@@ -163,3 +163,15 @@ func TestIdentityIsOneRoundTripOnPostgres(t *testing.T) {
 		db.Exec(`DELETE FROM person; DELETE FROM holds; INSERT INTO person VALUES (2, 'ana'); INSERT INTO holds VALUES (2, 'Data'), (3, 'Data')`)
 	}
 }
+
+// MySQL cannot pipeline, and the queries must share one snapshot.
+func TestIdentityRoundTripsOnMySQL(t *testing.T) {
+	p := testkit.NewProject(t)
+	db := p.Database("mysql")
+	db.Exec(`CREATE TABLE note (id {serial}, owner int); INSERT INTO note (owner) VALUES (1)`)
+	guardedManifest(p, `"identity": {"user": "SELECT 1 AS id FROM note WHERE :login = 'ana'", "programs": "SELECT 'Data' AS program"},
+		"scope": {"note": {"owner_column": "owner"}}, "fields": {`+guardedFields("note", "id integer")+`},`, "", "note")
+	dsn, relay := throughRelay(t, db.DSN)
+	s := p.Serve(testkit.Args("--db", dsn, "--user", "ana"))
+	wireEqual(t, "round trips of two queries, with the read's", relay.warmTrips(func(int) { s.OK("read_note", `{"id": 1}`) }), 2+2+1)
+}

@@ -30,7 +30,7 @@ type heldValue struct {
 
 // NewSQL starts a statement.
 func NewSQL(d Dialect, parts ...string) *SQL {
-	s := &SQL{text: make([]byte, 0, 1024), numbered: d.Traits().NumberedParams}
+	s := &SQL{text: make([]byte, 0, 640), numbered: d.Traits().NumberedParams}
 	return s.Add(parts...)
 }
 

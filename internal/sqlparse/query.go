@@ -27,10 +27,9 @@ func ParseQuery(text string) (*Expr, error) {
 // names are known to be names, it has ? for those in double quotes too, as other dialects write a string.
 func (x *Expr) WithoutLiterals(knownNames bool) string {
 	text := x.prefix + x.Text
-	scanned, _ := oliphant.Scan(text) // it has been scanned before
 	var out strings.Builder
 	end := int32(0)
-	for _, token := range scanned.GetTokens() {
+	for _, token := range x.tokens {
 		word := text[token.Start:token.End]
 		switch token.Token {
 		case ast.Token_SQL_COMMENT, ast.Token_C_COMMENT:

@@ -32,6 +32,7 @@ type Expr struct {
 	prefix string
 	// Readable holds the tables that it names in readable(), and Attributes each NAME of caller.NAME.
 	Readable, Attributes []string
+	tokens               []*ast.ScanToken
 }
 
 // Tables returns what stands after each FROM and JOIN by name, which may also be a query of a WITH.
@@ -117,8 +118,9 @@ func (x *Expr) parse(most int, shorten string) (*ast.ParseResult, error) {
 	if err != nil {
 		return nil, x.syntaxError(err)
 	}
+	x.tokens = scanned.Tokens
 	depth := 0
-	for _, token := range scanned.Tokens {
+	for _, token := range x.tokens {
 		switch token.Token {
 		case ast.Token_ASCII_40, ast.Token_ASCII_91, ast.Token_CASE: // ( [
 			depth++

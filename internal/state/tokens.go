@@ -64,16 +64,20 @@ func (s *Store) AddToken(ctx context.Context, hash string, t Token) error {
 }
 
 // Tokens returns every token, oldest first.
-func (s *Store) Tokens(ctx context.Context) ([]Token, error) { return s.tokensWhere(ctx, "") }
+func (s *Store) Tokens(ctx context.Context) ([]Token, error) {
+	return s.tokens(ctx, func(q *db.SQL) { q.Add(" ORDER BY id") })
+}
 
-// TokenByHash returns a token, or nil.
+// TokenByHash returns a token, or nil. Every request asks, and on SQLite IN would build a table each time.
 func (s *Store) TokenByHash(ctx context.Context, hash string) (*Token, error) {
-	return first(s.tokensWhere(ctx, "hash", value.String(hash), value.String(hash+readOnlyMark)))
+	return first(s.tokens(ctx, func(q *db.SQL) {
+		q.Add(" WHERE hash BETWEEN ").BindText(hash).Add(" AND ").BindText(hash + readOnlyMark).Add(" AND replace(hash, ").BindText(readOnlyMark).Add(", '') = ").BindText(hash)
+	}))
 }
 
 // Token returns the token with an id, or nil.
 func (s *Store) Token(ctx context.Context, id string) (*Token, error) {
-	return first(s.tokensWhere(ctx, "id", value.String(id)))
+	return first(s.tokens(ctx, func(q *db.SQL) { q.Add(" WHERE id = ").BindText(id) }))
 }
 
 // TouchToken notes a use.
@@ -99,13 +103,11 @@ func (s *Store) RevokeToken(ctx context.Context, id string, at time.Time) (bool,
 	})
 }
 
-func (s *Store) tokensWhere(ctx context.Context, column string, among ...value.Value) (all []Token, err error) {
+func (s *Store) tokens(ctx context.Context, finish func(*db.SQL)) (all []Token, err error) {
 	err = s.readUpgraded(ctx, func(c *db.Conn) error {
 		query := db.NewSQL(c, "SELECT ", tokenTable.ColumnList(), " FROM postern_tokens")
-		if column != "" {
-			query.Add(" WHERE ", column, " IN (").Bind(among...).Add(")")
-		}
-		return c.Query(ctx, query.Add(" ORDER BY id"), func(row []value.Value) error {
+		finish(query)
+		return c.Query(ctx, query, func(row []value.Value) error {
 			app, userID, _ := strings.Cut(row[3].String(), " ")
 			all = append(all, Token{
 				ID: row[1].String(), User: row[2].String(), App: app, UserID: userID, ReadOnly: strings.HasSuffix(row[0].String(), readOnlyMark),

@@ -33,7 +33,7 @@ func (d *dialect) Rank(x db.Operand) string { return d.Sortable(x) }
 
 func (d *dialect) Extreme(x db.Operand, fn expr.Function) string {
 	sql := d.Sortable(x)
-	if fn == expr.Max && x.Type.Kind.IsNumber() && !x.IsComputed() && !x.Column.Auto { // a word sorts after every number
+	if fn == expr.Max && mayHoldWords(x) { // a word sorts after every number
 		sql = "CASE WHEN " + sql + " <= " + greatest(x) + " THEN " + sql + " END"
 	}
 	return string(fn) + "(" + sql + ")"

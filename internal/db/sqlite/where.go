@@ -51,7 +51,7 @@ func (d *dialect) Where(s *db.SQL, x db.Operand, op expr.Op, decoded []value.Val
 		})
 		s.Add(" ELSE ")
 		defer s.Add(" END")
-	case kind.IsNumber() && !x.IsComputed() && (op == expr.Gt || op == expr.Ge):
+	case mayHoldWords(x) && (op == expr.Gt || op == expr.Ge):
 		// A text that is no number sorts after them all, and is not greater for that. 9e999 is infinity.
 		s.Add("(")
 		defer s.Add(" AND (", sql, " <= ", greatest(x), " OR NULL))")
@@ -65,6 +65,11 @@ func (d *dialect) Where(s *db.SQL, x db.Operand, op expr.Op, decoded []value.Val
 }
 
 func isNoNumeral(v value.Value) bool { return !value.IsNumeral(v.String()) }
+
+// mayHoldWords reports whether x is a number whose column could hold a text. A rowid cannot.
+func mayHoldWords(x db.Operand) bool {
+	return x.Type.Kind.IsNumber() && !x.IsComputed() && !x.Column.Auto
+}
 
 // greatest returns a number that no other in x's column is above.
 func greatest(x db.Operand) string {
