@@ -211,6 +211,7 @@ func TestReleaseBundleServesAsAClientStartsIt(t *testing.T) {
 
 func TestInstallFromAGitURLRunsTheDemo(t *testing.T) {
 	t.Parallel()
+	testkit.Need(t, os.Getenv("POSTERN_TEST_DIST") != "", "POSTERN_TEST_DIST does not name a release, without which this would compile everything again")
 	git := testkit.NeedProgram(t, "git")
 	_, err := os.Stat(filepath.Join("..", ".git"))
 	testkit.Need(t, err == nil, "this is not a git checkout")
@@ -218,8 +219,8 @@ func TestInstallFromAGitURLRunsTheDemo(t *testing.T) {
 	root := releaseRun(t, ".", git, "rev-parse", "--show-toplevel")
 	releaseRun(t, clone, git, "clone", "--quiet", "file:///"+strings.TrimPrefix(root, "/"), ".")
 	install := func() {
-		cmd := exec.CommandContext(t.Context(), "go", "install", "-buildvcs=auto", "./cmd/postern") // the default, which GOFLAGS may have changed
-		cmd.Dir, cmd.Env = clone, append(os.Environ(), "GOBIN="+bin)
+		cmd := exec.CommandContext(t.Context(), "go", "install", "-trimpath", "-buildvcs=auto", "./cmd/postern") // the default, which GOFLAGS may have changed
+		cmd.Dir, cmd.Env = clone, append(os.Environ(), "GOBIN="+bin, "CGO_ENABLED=0")
 		if out, err := cmd.CombinedOutput(); err != nil {
 			t.Fatalf("go install: %v\n%s", err, out)
 		}
