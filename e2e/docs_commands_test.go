@@ -17,11 +17,12 @@ import (
 func TestDocsReadmeRuns(t *testing.T) {
 	t.Parallel()
 	r := docsFollow(t, "README.md", false)
-	for _, command := range []string{"go run ./cmd/postern demo", "go test ./..."} {
+	for _, command := range []string{"go run ./cmd/postern demo --dir shop", "go test ./..."} {
 		if !slices.Contains(r.ran, command) {
 			t.Errorf("the README never says %s", command)
 		}
 	}
+	wireHas(t, r.p.MustRun("sql", "SELECT count(*) FROM orders WHERE status = 'open'", "--user", "ana"), "2")
 	s := r.startInstalled("postern-demo")
 	if names := s.ToolNames(); !slices.Contains(names, "list_customers") {
 		t.Errorf("the installed demo has the tools %q", names)
@@ -80,6 +81,7 @@ func TestDocsExamplesUseRealFlags(t *testing.T) {
 //
 //	sh     is run. A command must exit with 0, or with 1 if its comment starts with "fails"
 //	text   is all that the sh block before it printed. "…" stands for any text, and an id or a time for the real one
+//	json   is a part of mcp.config.json, but for white space
 //	diff   is applied to mcp.config.json
 //	jsonc  is saved under the name in its first line, a comment
 type docsReader struct {
@@ -100,6 +102,8 @@ func docsFollow(t *testing.T, name string, installed bool) *docsReader {
 			r.run(block)
 		case "text":
 			r.compare(block)
+		case "json":
+			wireHas(t, strings.Join(strings.Fields(r.p.Read("mcp.config.json")), " "), strings.Join(strings.Fields(block.text), " "))
 		case "diff":
 			r.patch(block)
 		case "jsonc":
@@ -155,6 +159,8 @@ func (r *docsReader) command(block docsBlock, words []string) (out testkit.Outpu
 		return r.p.Run(words[1:]...)
 	case strings.HasPrefix(line, "go run ./cmd/postern "):
 		return r.p.Run(words[3:]...)
+	case words[0] == "cd":
+		r.p.Dir = r.p.Path(words[1])
 	case line == "go install ./cmd/postern": // testkit has built that package
 		r.installed = true
 	case strings.HasPrefix(line, "go test "): // which cannot run itself

@@ -31,10 +31,6 @@ func serveMySQL(p *testkit.Project) *testkit.Session {
 	return s
 }
 
-func isMariaDB(db *testkit.Database) bool {
-	return strings.Contains(db.Query("SELECT VERSION()"), "MariaDB")
-}
-
 func mysqlWhere(s *testkit.Session, tool, field, op, operand string) string {
 	key := "value"
 	if strings.HasPrefix(operand, "[") {
@@ -107,7 +103,7 @@ func TestMySQLTypes(t *testing.T) {
 			s.Refused("create_v", fmt.Sprintf(`{%q:%s}`, field, v), `"`+field+`"`)
 		}
 	}
-	if !isMariaDB(db) {
+	if db.Product() != "mariadb" {
 		s.Refused("create_v", `{"doc":[0.12345678901234567890123]}`, `"doc"`, "digits")
 	}
 	wantExactly(t, "rows after the refusals", db.Query("SELECT count(*) FROM v"), rows)
@@ -171,7 +167,7 @@ func TestMySQLFindsNewRows(t *testing.T) {
 	wantExactly(t, "its update", s.OK("update_huge", `{"id":"18446744073709551600","n":1}`).Get("changed"), "[]")
 	wantExactly(t, "a key of zero", s.OK("create_huge", `{"id":0}`).Get("id"), "0")
 	wantExactly(t, "a default key", s.OK("create_made", `{"n":1}`).Get("id").Str(), db.Query("SELECT id FROM made"))
-	if isMariaDB(db) {
+	if db.Product() == "mariadb" {
 		s.OK("create_made", `{"n":1}`)
 		wantExactly(t, "a key from a trigger", s.OK("create_moved", `{"id":1,"n":2}`).Get("row"), `{"id":101,"n":2}`)
 		return
@@ -183,7 +179,7 @@ func TestMySQLFindsNewRows(t *testing.T) {
 
 func TestMySQLMariaDBsOwnTypes(t *testing.T) {
 	p, db := onMySQL(t, "DO 0")
-	if !isMariaDB(db) {
+	if db.Product() != "mariadb" {
 		t.Skip("the server is not MariaDB")
 	}
 	db.Exec(`CREATE SEQUENCE numbers; CREATE TABLE u (id uuid PRIMARY KEY DEFAULT uuid(), n int DEFAULT NEXTVAL(numbers)) WITH SYSTEM VERSIONING`)

@@ -38,7 +38,7 @@ func giveRole(db *testkit.Database, role, account string) {
 	db.Exec("GRANT " + role + " TO " + account)
 	switch {
 	case db.Engine == "postgres":
-	case strings.Contains(db.Query("SELECT version()"), "MariaDB"):
+	case db.Product() == "mariadb":
 		db.Exec("SET DEFAULT ROLE " + role + " FOR " + account)
 	default:
 		db.Exec("SET DEFAULT ROLE " + role + " TO " + account)

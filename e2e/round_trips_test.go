@@ -54,6 +54,12 @@ func TestRoundTripsOfAWarmCall(t *testing.T) {
 			db.Exec(tripsSchema)
 			tripsManifest(p, "")
 			dsn := db.DSN
+			if c.engine == "mysql" { // in another zone, a write sets that and sets it back
+				dsn += "?time_zone=UTC"
+			}
+			if db.Product() == "mysql" { // which has no RETURNING
+				c.want = "create 5, read 1, list 2, update 6, delete 10, "
+			}
 			if c.pooler {
 				dsn = db.PgBouncer(1).DSN
 			}

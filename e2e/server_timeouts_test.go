@@ -15,7 +15,7 @@ func TestAccountKeepsItsShorterStatementLimit(t *testing.T) {
 			db.Exec(`GRANT SELECT ON acct TO ` + name + `; ALTER ROLE ` + name + ` SET statement_timeout = '7500ms'`)
 			query, want = `SELECT current_setting('statement_timeout') AS most`, `"7500ms"`
 		} else {
-			if !isMariaDB(db) {
+			if db.Product() != "mariadb" {
 				t.Skip("an account of MySQL has no statement limit of its own")
 			}
 			name, dsn = db.MySQLAccount("SELECT")

@@ -47,7 +47,7 @@ func TestStoppedPosternLosesItsRowLocks(t *testing.T) {
 			resume := stopPostern(t, s)
 			const free = `SELECT body FROM memo FOR UPDATE SKIP LOCKED`
 			wantExactly(t, "rows that are not locked", db.Query(free), "")
-			if engine == "mysql" && !isMariaDB(db) {
+			if engine == "mysql" && db.Product() != "mariadb" {
 				t.Skip("MySQL, unlike MariaDB, takes minutes to end an idle transaction")
 			}
 			pollUntil(t, 30*time.Second, "the row is free", func() bool { return db.Query(free) == "first" })

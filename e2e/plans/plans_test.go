@@ -133,7 +133,7 @@ var calls = []struct {
 }{
 	{name: "read", tool: "read_account", args: `{"id": 11}`, index: byKey},
 	{name: "a small scope", user: "bo", tool: "list_account", index: "by_rep"},
-	{name: "a small scope under via", user: "bo", tool: "list_entry", index: "by_account", only: "postgres mysql"}, // SQLite never starts from a subquery
+	{name: "a small scope under via", user: "bo", tool: "list_entry", index: "by_account", only: "postgres mariadb mysql"}, // SQLite never starts from a subquery
 	{name: "text", tool: "list_account", args: `{"filters": {"code": "c11"}}`, index: "by_code"},
 	{name: "enum", tool: "list_account", args: `{"filters": {"state": "frozen"}}`, index: "by_state"},
 	{name: "enums", tool: "list_account", args: `{"where": [{"field": "state", "op": "in", "values": ["frozen", "shut"]}]}`, index: "by_state"},
@@ -141,8 +141,9 @@ var calls = []struct {
 	{name: "trigrams of lower", tool: "list_account", args: `{"where": [{"field": "city", "op": "like", "value": "%Y 4711%"}]}`, index: "city_trigrams", only: "postgres"},
 	{name: "range", tool: "list_entry", args: `{"where": [{"field": "score", "op": "between", "values": [10, 12]}], "order": "score"}`, index: "by_score"},
 	{name: "time", tool: "list_entry", args: `{"where": [{"field": "at", "op": ">=", "value": "2025-01-01"}], "order": "at"}`, index: "by_time"},
-	{name: "a first page under via", tool: "list_entry", args: `{"limit": 5, "total": false}`, index: byKey + "|rowid", inOrder: true},
-	{name: "a later page", tool: "list_entry", args: `{"limit": 5, "total": false, "cursor": CURSOR}`, index: byKey, inOrder: true},
+	// MySQL always starts from the caller's parents, and sorts their children.
+	{name: "a first page under via", tool: "list_entry", args: `{"limit": 5, "total": false}`, index: byKey + "|rowid", inOrder: true, only: "sqlite postgres mariadb"},
+	{name: "a later page", tool: "list_entry", args: `{"limit": 5, "total": false, "cursor": CURSOR}`, index: byKey, inOrder: true, only: "sqlite postgres mariadb"},
 	{name: "children", tool: "read_account", args: `{"id": 11, "include": ["entry"]}`, index: "by_account"},
 	{name: "aggregate", tool: "aggregate_entry", args: `{"filters": {"account_id": 11}}`, index: "by_account"},
 	{name: "sql", tool: "sql", args: `{"sql": "SELECT sum(e.score) FROM account a JOIN entry e ON e.account_id = a.id WHERE a.code = 'c11'"}`, index: "(?s)by_code.*by_account"},
@@ -168,7 +169,7 @@ func TestEachKindOfCallUsesTheObviousIndex(t *testing.T) {
 		a := openShop(t, p, database)
 		var last testkit.JSON
 		for _, c := range calls {
-			if c.only != "" && !strings.Contains(c.only, database.Engine) {
+			if c.only != "" && !strings.Contains(c.only, database.Product()) {
 				continue
 			}
 			session, err := a.SessionAs(t.Context(), cmp.Or(c.user, "ana"), "")

@@ -62,3 +62,11 @@ func (db *Database) MySQLAccount(privileges string) (name, dsn string) {
 	u.User = url.UserPassword(name, password)
 	return name, u.String()
 }
+
+// Product returns the engine, but "mariadb" for that server.
+func (db *Database) Product() string {
+	if db.Engine == "mysql" && strings.Contains(db.Query("SELECT version()"), "MariaDB") {
+		return "mariadb"
+	}
+	return db.Engine
+}
