@@ -32,7 +32,7 @@ const (
 func (s *Set) guarded(d definition, tools ...*manifest.Tool) definition {
 	if tool := tools[0]; tool.Kind != manifest.KindCustom && tool.Writes() {
 		d.input = append(d.input, boolean("dry_run", "Check and show the change, and keep nothing."))
-		if tool.Verb.Creates() || tool.Kind == manifest.KindBatch {
+		if tool.Verb.Creates() || tool.Verb.Updates() || tool.Kind == manifest.KindBatch { // an increment is no safer to repeat than a create
 			d.input = append(d.input, text("idempotency_key", "A retry with the same key writes nothing again."))
 		}
 	}

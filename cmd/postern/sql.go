@@ -39,7 +39,9 @@ The syntax is PostgreSQL's on every database. The PARAMs are the values of $1, $
 					return err
 				}
 				result, err := tools.For(a, session).Call(cmd.Context(), tool.ID, arguments.JSON())
-				if err != nil {
+				if err != nil && !session.May(tool) && a.CallerProblem(session) == nil {
+					return fmt.Errorf("this user may not use the sql tool %s; `postern explain` says why", names.Quote(tool.ID))
+				} else if err != nil {
 					return errors.Join(err, a.CallerProblem(session))
 				}
 				if asJSON {
