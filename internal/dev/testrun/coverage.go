@@ -6,7 +6,6 @@ import (
 	"io"
 	"maps"
 	"math"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -40,11 +39,8 @@ func (c *coverage) read(temp string, t *tally) {
 	c.tally = t
 	before := c.all
 	for name, read := range map[string]func(io.Reader){"cover.out": c.readGo, "cover.xml": c.readXML, "lcov.info": c.readLCOV, "cover/lcov.info": c.readLCOV} {
-		if report, err := os.Open(filepath.Join(temp, name)); err == nil {
-			read(report)
-			c.start("")
-			_ = report.Close()
-		}
+		readReport(filepath.Join(temp, name), read)
+		c.start("")
 	}
 	if c.all == before && t.passed.Load()+t.failed.Load() > 0 || len(c.files) == 0 && c.all == 0 {
 		c.missing = append(c.missing, t.folder.dir)
@@ -110,7 +106,7 @@ func (c *coverage) readGo(profile io.Reader) {
 
 func (c *coverage) readLCOV(report io.Reader) {
 	for rows := bufio.NewScanner(report); rows.Scan(); {
-		kind, rest, _ := strings.Cut(rows.Text(), ":")
+		kind, rest, _ := strings.Cut(strings.TrimSpace(rows.Text()), ":")
 		if fields := strings.Split(rest, ","); kind == "DA" && len(fields) > 1 {
 			c.add(number(fields[0]), number(fields[0]), 1, fields[1])
 		} else if kind == "SF" {

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"github.com/postern/postern/internal/dev/project"
 )
 
@@ -62,6 +64,35 @@ test result: FAILED.`, "1 2 1 [{b  0 test printed ... ok} {d  0 The test failed 
 	{"unittest", "PAD\n" + unittestRule + "\nFAIL: test_a (m.C) (i=1)\nwhy\n" + unittestRule + "\nFAIL: test_a (m.C.test_a) (i=2)\nwhy\n" +
 		unittestRule + "\nERROR: setUpClass (m.D)\nhow\nRan 4 tests in 1s\n\nFAILED (failures=2, errors=1, skipped=1, expected failures=1)",
 		"1 3 2 [{m.C.test_a  0 (i=1)\nwhy} {m.C.test_a  0 (i=2)\nwhy} {m.D  0 how}]"},
+}
+
+func TestReportsAsSaved(t *testing.T) {
+	p := projectOf(t, "a.js")
+	for _, c := range []struct{ file, format, report, want string }{
+		{"report", "junit", "<a>\n<testcase name=\"é\"><failure>a\nb</failure></testcase>\n</a>\n", "[{é  0 a\nb}] []"},
+		{"report", "jest", `{"testResults":[{"assertionResults":[{"fullName":"é","failureMessages":["why"],"status":"failed"}]}]}` + "\n", "[{é  0 why}] []"},
+		{"cover.xml", "", `<class filename="a.js"><line number="1" hits="1"/><line number="2" hits="0"/></class>` + "\n", "[] [{a.js 2}]"},
+		{"lcov.info", "", "SF:a.js\nDA:1,1\nDA:2,0\nend_of_record\n", "[] [{a.js 2}]"},
+	} {
+		utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(c.report)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for name, saved := range map[string]string{
+			"clean":           c.report,
+			"BOM":             "\uFEFF" + c.report,
+			"UTF-16":          utf16,
+			"CRLF":            strings.ReplaceAll(c.report, "\n", "\r\n"),
+			"trailing spaces": strings.NewReplacer(">\n", "> \n", "0\n", "0 \n", ".js\n", ".js \n").Replace(c.report),
+		} {
+			temp, got, cover := projectOf(t, c.file+"="+saved).Root, tallyIn(p.Root), &coverage{}
+			readReport(filepath.Join(temp, "report"), func(report io.Reader) { readers[c.format](report, got) })
+			cover.read(temp, got)
+			if text := fmt.Sprint(got.failures, cover.files); text != c.want {
+				t.Errorf("%s %s, %s:\n got %q\nwant %q", c.format, c.file, name, text, c.want)
+			}
+		}
+	}
 }
 
 type endless struct{}

@@ -3,11 +3,15 @@ package testrun
 import (
 	"context"
 	"errors"
+	"io"
 	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/postern/postern/internal/dev/process"
 )
@@ -93,17 +97,22 @@ func runStep(ctx context.Context, j job, st step, env []string, t *tally, cover 
 	}
 	finish()
 	end.stopped, end.output, end.errorOutput = err != nil, plain(stdout.String()), plain(stderr.String())
-	if report, err := os.Open(filepath.Join(temp, "report")); err == nil {
-		defer report.Close()
-		if r.read != nil {
-			r.read(report, t)
-		}
+	if r.read != nil {
+		readReport(filepath.Join(temp, "report"), func(report io.Reader) { r.read(report, t) })
 	}
 	if cover != nil && r != script {
 		cover.read(temp, t)
 	}
 	end.empty = r.empty != nil && r.empty().MatchString(end.output+"\n"+end.errorOutput)
 	return end
+}
+
+// readReport gives read the text of a file that a runner wrote, if there is one.
+func readReport(path string, read func(io.Reader)) {
+	if report, err := os.Open(path); err == nil {
+		defer report.Close()
+		read(transform.NewReader(report, unicode.BOMOverride(transform.Nop)))
+	}
 }
 
 // display spells a command for a reader, with a long list of files cut short; nothing runs this text.
