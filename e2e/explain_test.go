@@ -76,6 +76,7 @@ func TestExplainDiff(t *testing.T) {
 	p, elsewhere := policyProject(t), testkit.NewProject(t)
 	elsewhere.Write("manifest.json", policyManifest)
 	elsewhere.Write("saved.json", "\uFEFF"+p.MustRun("explain", "--json"))
+	elsewhere.Write("noted.json", "// Approved.\r\n"+strings.Replace(p.MustRun("explain", "--json"), "\n}", ",\n}", 1))
 	elsewhere.Write("ana.json", p.MustRun("explain", "--json", "--user", "ana"))
 	edit := func(from, to string) string { return strings.Replace(policyManifest, from, to, 1) }
 	for text, want := range map[string]string{
@@ -86,7 +87,7 @@ func TestExplainDiff(t *testing.T) {
 		edit(`"pii": true`, `"mask": "full"`): "ana lost field note.email, bob lost field note.email, root lost field note.email",
 	} {
 		p.Write("mcp.config.json", text)
-		for _, old := range []string{"manifest.json", "saved.json"} {
+		for _, old := range []string{"manifest.json", "saved.json", "noted.json"} {
 			wireEqual(t, old, explainChanges(p, elsewhere.Path(old)), want)
 		}
 	}

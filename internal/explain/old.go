@@ -60,9 +60,20 @@ func readSaved(path string) ([]byte, error) {
 	return text, err
 }
 
+// withoutComments returns text with no comments or trailing commas. One that a manifest's parser refuses stays as it
+// is, since a report may be larger than any manifest.
+func withoutComments(text []byte) []byte {
+	root, _, fault := manifest.ParseJSONC(text)
+	if fault != nil {
+		return text
+	}
+	root.Minimize()
+	return root.Pack()
+}
+
 func (x Explainer) older(ctx context.Context, path string, text []byte, login string) (*Report, error) {
 	var saved Report
-	switch err := json.Unmarshal(text, &saved); {
+	switch err := json.Unmarshal(withoutComments(text), &saved); {
 	case saved.Format > Format:
 		return nil, fmt.Errorf("%s has explain_format %d, and this build reads up to %d: upgrade Postern", path, saved.Format, Format)
 	case saved.Format > 0 && (err != nil || saved.Users == nil || !saved.EveryUser && len(saved.Users) != 1):
