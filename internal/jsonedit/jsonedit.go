@@ -100,6 +100,9 @@ func parse(content []byte) (*document, error) {
 	// The parser wants a line end after a comment, even at the end of the file.
 	var err error
 	d.root, err = hujson.Parse([]byte(d.text + "\n"))
+	if err != nil && strings.Count(d.text, "\r") > strings.Count(d.text, "\r\n") { // a comment runs on past a CR
+		return nil, errors.New("its lines end in CR: save it with LF or CRLF")
+	}
 	if err != nil && hujson.Extra(d.text+"\n").IsValid() {
 		if d.text != "" && !strings.HasSuffix(d.text, "\n") {
 			d.text += d.eol

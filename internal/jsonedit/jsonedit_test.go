@@ -32,6 +32,7 @@ func TestEdits(t *testing.T) {
 		{"twice", Set, `{"a": {}, "a": {}}`, "a.b", "1", `error: "a" is given twice`},
 		{"wrong kind", Set, `{"a": []}`, "a.b", "1", `error: "a" is not an object`},
 		{"no array", Append, `{"a": {}}`, "a", "1", `error: "a" is not an array`},
+		{"a comment before CR", Set, "// mine\r{}\r", "a", "1", "error: its lines end in CR: save it with LF or CRLF"},
 		{"UTF-16", Set, "\xff\xfe{\x00}\x00", "a", "1", "error: it is UTF-16: save it as UTF-8"},
 	} {
 		out, err := c.edit([]byte(c.in), strings.Split(c.path, "."), c.v)

@@ -161,6 +161,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"BOM":             "\ufeff" + clean,
 		"UTF-16":          utf16,
 		"CRLF":            strings.ReplaceAll(clean, "\n", "\r\n"),
+		"CR":              strings.ReplaceAll(strings.Replace(clean, "\n", " // mine\n", 1), "\n", "\r"),
 		"comments":        "/* " + strings.Repeat("[", 99) + ` " */` + clean + "// " + strings.Repeat("{", 99),
 		"trailing commas": strings.ReplaceAll(clean, " }", ", }"),
 		"letter case":     strings.NewReplacer(`"deny"`, `"DENY"`, `"crud"`, `"Crud"`, `"delete"`, `"Delete"`, `"last4"`, `"LAST4"`, "not in", "NOT IN").Replace(clean),

@@ -49,6 +49,11 @@ func parseSource(data []byte) (*source, *tree, *Finding) {
 	if len(bytes.TrimSpace(text)) == 0 {
 		return nil, nil, &Finding{Line: 1, Message: "The manifest is empty."}
 	}
+	for i, c := range text {
+		if c == '\r' && !bytes.HasPrefix(text[i:], []byte("\r\n")) {
+			text[i] = '\n' // an editor ends a comment here, and hujson would not
+		}
+	}
 	if !bytes.HasSuffix(text, []byte("\n")) {
 		text = append(text, '\n') // hujson wants a last line comment ended
 	}

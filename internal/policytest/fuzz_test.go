@@ -24,7 +24,7 @@ func FuzzPolicyFile(f *testing.F) {
 			t.Fatalf("got %d cases and %d faults", len(cases), len(faults))
 		}
 		for _, fault := range faults {
-			if fault.Message == "" || fault.Line < 1 || fault.Line > 1+bytes.Count(data, []byte("\n")) {
+			if fault.Message == "" || fault.Line < 1 || fault.Line > 1+bytes.Count(data, []byte("\n"))+bytes.Count(data, []byte("\r")) {
 				t.Errorf("%+v is not in the file", fault)
 			}
 		}
