@@ -99,9 +99,6 @@ func (a *Authored) Names() []string {
 	return list
 }
 
-// Verb returns the statement's first keyword, in upper case.
-func (a *Authored) Verb() string { return a.verb }
-
 // MayCommit reports whether what the statement runs can commit the open transaction.
 func (a *Authored) MayCommit() bool { return a.syntax.CallMayCommit && a.verb == "CALL" }
 

@@ -176,7 +176,6 @@ const (
 
 	RowNumber  Function = "row_number"
 	Rank       Function = "rank"
-	DenseRank  Function = "dense_rank"
 	Ntile      Function = "ntile"
 	Lag        Function = "lag"
 	Lead       Function = "lead"
