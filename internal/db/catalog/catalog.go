@@ -170,9 +170,6 @@ func (c *Catalog) AddUnlisted(t *Table) {
 	}
 }
 
-// Names returns the ways in which a manifest may spell t.
-func (t *Table) Names() []string { return []string{t.Name, t.Qualified} }
-
 // Add appends a column, and sets its Index.
 func (t *Table) Add(c *Column) {
 	c.Index = len(t.Columns)
