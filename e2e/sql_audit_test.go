@@ -52,7 +52,7 @@ func TestSQLCommand(t *testing.T) {
 		guardedSame(t, "JSON", p.MustRun("sql", `SELECT sum(total) AS due FROM bill`, "--user", "ana", "--json"), `{"columns":["due"],"rows":[["0.30"]]}`+"\n")
 		for want, args := range map[string][]string{
 			"bill":                        {"--user", "bob"},
-			`Unknown tool "query_sql"`:    {"--user", "lis"},
+			`may not use the sql tool`:    {"--user", "lis"},
 			`has no sql tool "list_bill"`: {"--user", "ana", "--tool", "list_bill"},
 		} {
 			if out := p.Run(append([]string{"sql", `SELECT * FROM bill`}, args...)...); out.Code == 0 || out.Stdout != "" || !strings.Contains(out.Stderr, want) {

@@ -29,7 +29,7 @@ func buildCommit(t *testing.T, commit string) string {
 		}
 	}
 	run("..", git, "--work-tree", dir, "restore", "--source", commit, "--staged", "--worktree", ".")
-	binary := filepath.Join(dir, "postern.exe") // which runs on any system
+	binary := filepath.Join(dir, "postern.exe")                               // which runs on any system
 	run(dir, "go", "build", "-buildvcs=false", "-o", binary, "./cmd/postern") // with this build's flags, so that its dependencies are compiled already
 	return binary
 }
