@@ -1,10 +1,12 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"net/url"
 	"testing"
+	"time"
 
 	"github.com/postern/postern/internal/testkit"
 )
@@ -32,8 +34,8 @@ func (r *relay) warmTrips(call func(n int)) int64 {
 
 const tripsSchema = `CREATE TABLE note (id {serial}, body varchar(20))`
 
-func tripsManifest(p *testkit.Project, more string) {
-	guardedManifest(p, more+`"settings": {"rate_limit_per_minute": 100000}, "scope": {"note": {"exempt": true}},
+func tripsManifest(p *testkit.Project) {
+	guardedManifest(p, `"settings": {"rate_limit_per_minute": 100000}, "scope": {"note": {"exempt": true}},
 		"fields": {`+guardedFields("note", "id integer", "body varchar(20)")+`},`, "", "note")
 }
 
@@ -51,8 +53,8 @@ func TestRoundTripsOfAWarmCall(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			p := testkit.NewProject(t)
 			db := p.Database(c.engine)
-			db.Exec(tripsSchema)
-			tripsManifest(p, "")
+			db.Exec(tripsSchema + `; INSERT INTO note (body) VALUES ('a'), ('b')`)
+			tripsManifest(p)
 			dsn := db.DSN
 			if c.engine == "mysql" { // in another zone, a write sets that and sets it back
 				dsn += "?time_zone=UTC"
@@ -64,22 +66,30 @@ func TestRoundTripsOfAWarmCall(t *testing.T) {
 				dsn = db.PgBouncer(1).DSN
 			}
 			dsn, relay := throughRelay(t, dsn)
-			s, got := p.Serve(testkit.Args("--db", dsn)), ""
-			for _, call := range [][2]string{
-				{"create", `{"body": "%d"}`}, {"read", `{"id": %d}`}, {"list", `{"limit": 2, "where": [{"field": "id", "op": "!=", "value": %d}]}`},
-				{"update", `{"id": %d, "body": "new"}`}, {"delete", `{"id": %d, "confirm": true}`},
-			} {
-				got += fmt.Sprintf("%s %d, ", call[0], relay.warmTrips(func(n int) { s.OK(call[0]+"_note", fmt.Sprintf(call[1], n)) }))
+			s := p.Serve(testkit.Args("--db", dsn))
+			// MySQL's schema is read again after any test's DDL, so a warm call may be long in coming.
+			rounds, got, least := 0, "", map[string]int64{}
+			for deadline := time.Now().Add(time.Minute); rounds < 3 || got != c.want && time.Now().Before(deadline); {
+				rounds, got = rounds+1, ""
+				for _, call := range [][2]string{
+					{"create", `{"body": "%d"}`}, {"read", `{"id": %d}`}, {"list", `{"limit": 1, "where": [{"field": "id", "op": "!=", "value": %d}]}`},
+					{"update", `{"id": %d, "body": "new"}`}, {"delete", `{"id": %d, "confirm": true}`},
+				} {
+					before := relay.trips.Load()
+					s.OK(call[0]+"_note", fmt.Sprintf(call[1], 2+rounds))
+					least[call[0]] = min(cmp.Or(least[call[0]], math.MaxInt64), relay.trips.Load()-before)
+					got += fmt.Sprintf("%s %d, ", call[0], least[call[0]])
+				}
 			}
 			wireEqual(t, "round trips", got, c.want)
-			wireEqual(t, "entries", db.Query(`SELECT count(*) FROM postern_changes`), "36")
+			wireEqual(t, "entries", db.Query(`SELECT count(*) FROM postern_changes`), fmt.Sprint(3*rounds))
 		})
 	}
 }
 
 func TestAListCountsOnce(t *testing.T) {
 	p, db := newPostgresProject(t, tripsSchema+`; INSERT INTO note (body) VALUES ('a'), ('b'), ('c')`)
-	tripsManifest(p, "")
+	tripsManifest(p)
 	dsn, relay := throughRelay(t, db.DSN)
 	s := p.Serve(testkit.Args("--db", dsn))
 	counted, uncounted := s.OK("list_note", `{"limit": 1}`), s.OK("list_note", `{"limit": 1, "total": false}`)
@@ -99,7 +109,7 @@ func TestAListCountsOnce(t *testing.T) {
 // A DELETE is sent with no wait for its count, which a policy can make 0.
 func TestPipelinedDeleteThatReachesNoRow(t *testing.T) {
 	p, db := newPostgresProject(t, tripsSchema+`; INSERT INTO note (body) VALUES ('a'), ('b'), ('c'), ('stays')`)
-	tripsManifest(p, "")
+	tripsManifest(p)
 	p.MustRun("migrate")
 	role, dsn := db.PostgresRole()
 	db.Exec(`GRANT ALL ON ALL TABLES IN SCHEMA public TO ` + role + `; ALTER TABLE note ENABLE ROW LEVEL SECURITY;
@@ -115,7 +125,7 @@ func TestPipelinedDeleteThatReachesNoRow(t *testing.T) {
 // A write sends its checks ahead with no wait. Each case makes one of them fail.
 func TestPipelinedWriteStartsAgain(t *testing.T) {
 	p, db := newPostgresProject(t, tripsSchema)
-	tripsManifest(p, "")
+	tripsManifest(p)
 	s := p.Serve()
 	warm := func() {
 		for range 3 {
@@ -172,6 +182,7 @@ func TestIdentityIsOneRoundTripOnPostgres(t *testing.T) {
 
 // MySQL cannot pipeline, and the queries must share one snapshot.
 func TestIdentityRoundTripsOnMySQL(t *testing.T) {
+	t.Parallel()
 	p := testkit.NewProject(t)
 	db := p.Database("mysql")
 	db.Exec(`CREATE TABLE note (id {serial}, owner int); INSERT INTO note (owner) VALUES (1)`)

@@ -104,8 +104,9 @@ func (s *scene) onPostgres(ctx context.Context, name string, o options) error {
 	if err != nil || server.Host == "" {
 		return fmt.Errorf("the scene %s needs a URL in -postgres", name)
 	}
-	through := ""
-	switch s.title = "PostgreSQL over stdio"; name {
+	s.title = "PostgreSQL over stdio"
+	var through string
+	switch name {
 	case "delay":
 		s.title, s.effort = fmt.Sprintf("PostgreSQL, %v away", roundTrip), s.effort/10
 		through, err = delayed(ctx, net.JoinHostPort(server.Hostname(), cmp.Or(server.Port(), "5432")))
