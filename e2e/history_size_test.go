@@ -80,7 +80,7 @@ func dropIndex(db *testkit.Database, name string) {
 // that it takes to get 50 entries, or to come to the end.
 func BenchmarkHistory(b *testing.B) {
 	b.Setenv("POSTERN_TEST_SHARED", "")
-	analyze := map[string]string{"sqlite": "SELECT 1", "postgres": "VACUUM ANALYZE", "mysql": "ANALYZE TABLE postern_changes"}
+	analyze := map[string]string{"sqlite": "SELECT 1", "postgres": "VACUUM ANALYZE", "mysql": "OPTIMIZE TABLE postern_changes"}
 	for _, engine := range testkit.Engines {
 		b.Run(engine, func(b *testing.B) {
 			p := testkit.NewProject(b)

@@ -144,7 +144,7 @@ type Traits struct {
 	NoDefault bool
 	// OnDuplicateKey is set where an upsert says ON DUPLICATE KEY UPDATE, and not ON CONFLICT.
 	OnDuplicateKey bool
-	// SeeksDistinct is set where DISTINCT on an index's first column seeks from each value to the next, and min in a subquery does not.
+	// SeeksDistinct is set where GROUP BY on an index's first column seeks from each value to the next, and min in a subquery does not.
 	SeeksDistinct bool
 	// CreatesTables is set where Postern may create a table for the application.
 	CreatesTables bool

@@ -31,11 +31,14 @@ func (ch *Change) lineageText() string {
 func (j *Journal) Lineages(limit int) (texts []string, kinds []*Kind, err error) {
 	s := j.sql(`WITH RECURSIVE found (lineage) AS (SELECT min(lineage) FROM postern_changes WHERE lineage > ''
 UNION ALL SELECT (SELECT min(c.lineage) FROM postern_changes c WHERE c.lineage > found.lineage) FROM found WHERE found.lineage IS NOT NULL)
-SELECT lineage FROM found WHERE lineage IS NOT NULL`)
-	if j.c.Dialect.Traits().SeeksDistinct {
-		s = j.sql("SELECT DISTINCT lineage FROM postern_changes WHERE lineage > ''")
+SELECT lineage FROM found WHERE lineage IS NOT NULL`).Limit(limit, 0)
+	if j.c.Dialect.Traits().SeeksDistinct { // with a LIMIT, MariaDB may read the whole index instead
+		s = j.sql("SELECT lineage FROM postern_changes WHERE lineage > '' GROUP BY lineage")
 	}
-	err = j.c.Conn.Query(j.c.Ctx, s.Limit(limit, 0), func(row []value.Value) error {
+	err = j.c.Conn.Query(j.c.Ctx, s, func(row []value.Value) error {
+		if len(texts) == limit {
+			return db.ErrStop
+		}
 		kind := &Kind{notes: `{"scope":[` + row[0].String() + `]}`} // with no Op, nothing is known of its entries
 		if scope := kind.Scope(); len(scope) == 1 && len(scope[0]) > 0 {
 			kind.Table, kind.Op = scope[0][0].Table, OpUpdate
