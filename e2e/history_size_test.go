@@ -65,10 +65,58 @@ func TestMigrateAddsTheLineageToAnOlderJournal(t *testing.T) {
 		wireHas(t, p.MustRun("migrate"), "now has postern_changes.lineage")
 		wireLacks(t, p.MustRun("migrate"), "lineage")
 		s.OK("update_client", `{"id": 3, "name": "after"}`)
-		wireEqual(t, "lineages", db.Query(`SELECT row_key, lineage FROM postern_changes ORDER BY id`), "1|\n3|"+`[{"table":"client","row":{"rep":1}}]`)
+		wireEqual(t, "lineages", db.Query(`SELECT row_key, lineage FROM postern_changes ORDER BY id`),
+			`1|[{"table":"client","row":{"rep":1}}]`+"\n"+`3|[{"table":"client","row":{"rep":1}}]`)
 		wireEqual(t, "changes", historyOf(s, `{}`, "key"), "3\n1")
 		s.OK("undo_change", `{"change_id": `+string(before)+`, "confirm": true}`)
 		dropIndex(db, "postern_changes_5") // which fails unless it is there
+	})
+}
+
+func TestMigrateIndexesTheEntriesOfTheFirstRelease(t *testing.T) {
+	testkit.EachEngine(t, func(t *testing.T, p *testkit.Project, db *testkit.Database) {
+		historyShop(p, db)
+		p.MustRun("migrate")
+		// Even entries are of clients. Odd ones are of bills, whose parents that release did not record.
+		historyFill(db, 5, "CASE WHEN n = 1001 THEN 'bob' ELSE 'cy' END", "'desk'", "CASE WHEN n % 2 = 0 THEN 'client' ELSE 'bill' END", "n + 10 | ''",
+			`'{"id":' | n + 10 | CASE WHEN n % 2 = 1 THEN ',"client_id":2}' WHEN n % 20000 = 8 THEN ',"rep":2}' ELSE ',"rep":1}' END`)
+		db.Exec(`DELETE FROM postern_changes WHERE id > '00010059999z';
+			UPDATE postern_changes SET new_values = 'damaged' WHERE row_key = '10'; UPDATE postern_changes SET table_name = 'gone' WHERE row_key = '12'`)
+		bob := guardedServe(p, "bob")
+		if page := bob.OK("list_changes", `{}`); page.Get("next_cursor") == "" {
+			t.Fatalf("one page passed over all the entries, so this shows nothing: %s", page)
+		}
+		wireHas(t, p.MustRun("migrate"), "now has a lineage for 59999 older entries")
+		wireLacks(t, p.MustRun("migrate"), "lineage")
+		wireEqual(t, "lineages", db.Query(`SELECT lineage FROM postern_changes WHERE row_key IN ('10', '11', '12', '14', '18') ORDER BY id`), strings.Join([]string{
+			``, `[{"table":"bill","row":{}}]`, `[{"table":"gone","row":{}}]`, `[{"table":"client","row":{"rep":1}}]`, `[{"table":"client","row":{"rep":2}}]`,
+		}, "\n"))
+		for args, want := range map[string]string{`{}`: "40018 20018 1011 18", `{"resource": "client"}`: "40018 20018 18", `{"resource": "bill"}`: "1011"} {
+			wireEqual(t, args, strings.ReplaceAll(historyOf(bob, args, "key"), "\n", " "), want)
+			wireLacks(t, string(bob.OK("list_changes", args)), "next_cursor")
+		}
+		wireEqual(t, "for level all", historyOf(guardedServe(p, "root"), `{"resource": "bill", "limit": 2}`, "key"), "60009\n60007")
+	})
+}
+
+func TestMigrateOnlyAdvisesAnAccountThatMayNotIndexTheJournal(t *testing.T) {
+	eachServer(t, func(t *testing.T, p *testkit.Project, db *testkit.Database) {
+		db.Exec(migrateSchema)
+		dsn := restrictedAccount(t, db)
+		migrateManifest(p, fmt.Sprintf(`"main": %q`, dsn), dsn)
+		db.Exec(strings.ReplaceAll(p.MustRun("migrate", "--print"), "-- GRANT", "GRANT"))
+		dropIndex(db, "postern_changes_5")
+		db.Exec(`ALTER TABLE postern_changes DROP COLUMN lineage`)
+		p.Serve().OK("create_note", `{"id": 7}`)
+		_, advice, found := strings.Cut(p.MustRun("migrate"), "would list changes faster if its owner ran: ")
+		if !found {
+			t.Fatal("migrate gave no SQL for the owner")
+		}
+		ddl, _, _ := strings.Cut(advice, "\n")
+		db.Exec(ddl)
+		wireHas(t, p.MustRun("migrate"), "if an account that may UPDATE postern_changes ran")
+		wireEqual(t, "filled in", db.Query(`SELECT count(*) FROM postern_changes WHERE lineage <> ''`), "0")
+		wireHas(t, p.MustRun("migrate", "--db", db.DSN, "--only", "main"), "now has a lineage for 1 older")
 	})
 }
 
@@ -76,7 +124,7 @@ func dropIndex(db *testkit.Database, name string) {
 	db.Exec("DROP INDEX " + name + map[string]string{"mysql": " ON postern_changes"}[db.Engine])
 }
 
-// BenchmarkHistory times list_changes on a journal of 1,000,000 entries. An operation is all the calls
+// BenchmarkHistory times list_changes on a migrated journal of 1,000,000 entries in format 1. An operation is all the calls
 // that it takes to get 50 entries, or to come to the end.
 func BenchmarkHistory(b *testing.B) {
 	b.Setenv("POSTERN_TEST_SHARED", "")
@@ -92,7 +140,9 @@ func BenchmarkHistory(b *testing.B) {
 			}
 			historyFill(db, 6, rare(1, "'rare'", "concat('user', n % 20)"), rare(5, "'rare'", "concat('app', n % 3)"), rare(3, "'tag'", "'client'"), "n % 250000",
 				`'{"id":' | n % 250000 | ',"name":"A customer of long standing","email":"someone@shop.example","rep":' | `+rare(4, "2", "1")+` | '}'`)
-			historyAsWritten(db, repOfEntry)
+			began := time.Now()
+			p.MustRun("migrate")
+			b.Logf("migrate gave the entries their lineages in %v", time.Since(began))
 			db.Exec(analyze[engine])
 			for _, c := range []struct {
 				name, user, args string

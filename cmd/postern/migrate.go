@@ -22,7 +22,8 @@ func newMigrate(s *globalFlags) *cobra.Command {
 		Long: `Create Postern's own tables: the journal in each connection that has a write
 tool, and the state database. Other roles' grants on these tables are revoked,
 and each is named. The account in the manifest's DSN keeps its access, as does
-one that has just the grants that --print lists.
+one that has just the grants that --print lists. A journal of the first release
+gets the index by which a caller's entries are found.
 
 Postern creates the tables by itself where its account may. Where it may
 not, give the database's owner what --print prints.`,

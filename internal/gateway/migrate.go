@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"github.com/postern/postern/internal/gateway/internal/journal"
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/names"
+	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/state"
 )
 
@@ -31,10 +33,12 @@ type Migration struct {
 	// Accounts are those that Postern is known to serve with. They keep their access to the tables.
 	Accounts []string
 
-	dsn     string
-	pools   *db.Pools
-	tables  []*db.OwnTable
-	create  func(ctx context.Context, accounts ...string) ([]string, error)
+	dsn    string
+	pools  *db.Pools
+	tables []*db.OwnTable
+	create func(ctx context.Context, accounts ...string) ([]string, error)
+	// fill, unless nil, gives the older rows their Late column's values, and counts them.
+	fill    func(context.Context) (int, error)
 	timeout time.Duration
 }
 
@@ -62,6 +66,9 @@ func (c *Connections) JournalMigration(m *manifest.Manifest, connection string) 
 				return nil, err
 			}
 			return db.Ensure(ctx, journal.Tables, accounts...)
+		},
+		fill: func(ctx context.Context) (int, error) {
+			return c.Open(m, slog.Default(), nil).As(policy.Local(m), "").fillLineages(ctx, connection)
 		},
 	}
 }
@@ -93,19 +100,22 @@ func (mg Migration) Apply(ctx context.Context) ([]string, error) {
 	if mg.dsn == "" {
 		return nil, mg.undeclared()
 	}
-	ctx, cancel := context.WithTimeout(ctx, mg.timeout)
+	limited, cancel := context.WithTimeout(ctx, mg.timeout)
 	defer cancel()
 	var report []string
 	var revoked, left []db.Exposure
-	created, err := mg.create(ctx, mg.Accounts...)
+	created, err := mg.create(limited, mg.Accounts...)
 	if err == nil {
-		revoked, left, err = mg.revoke(ctx)
+		revoked, left, err = mg.revoke(limited)
 	}
 	if len(created) > 0 {
 		report = append(report, fmt.Sprintf("%s now has %s.", mg.Label, strings.Join(created, ", ")))
 	}
 	if err == nil {
-		report, err = mg.addLate(ctx, report)
+		report, err = mg.addLate(limited, report)
+	}
+	if err == nil && mg.fill != nil {
+		report, err = mg.fillLate(ctx, report)
 	}
 	for _, e := range revoked {
 		report = append(report, fmt.Sprintf("%s no longer lets %s use %s.", mg.Label, names.Printable(e.Grantee), strings.Join(e.Tables, ", ")))
@@ -148,6 +158,43 @@ func (mg Migration) addLate(ctx context.Context, report []string) ([]string, err
 		}
 	}
 	return report, nil
+}
+
+// fillLate takes as long as it must, in short transactions.
+func (mg Migration) fillLate(ctx context.Context, report []string) ([]string, error) {
+	filled, err := mg.fill(ctx)
+	if filled > 0 {
+		report = append(report, fmt.Sprintf("%s now has a lineage for %d older entries.", mg.Label, filled))
+	}
+	if errors.Is(err, errNotFilled) {
+		return append(report, mg.Label+" would list its older changes faster if an account that may UPDATE postern_changes ran `postern migrate`."), nil
+	}
+	return report, err
+}
+
+var errNotFilled = errors.New("the journal may not be updated")
+
+// fillBatch is the most entries in one transaction.
+const fillBatch = 10_000
+
+func (s *Session) fillLineages(ctx context.Context, connection string) (total int, err error) {
+	after := ""
+	err = inBatches(ctx, func() (more bool, err error) {
+		var last string
+		var filled int
+		err = s.connect(ctx, connection, nil, writing, func(c *call) (err error) {
+			last, filled, err = c.judge().Journal.FillLineages(after, fillBatch)
+			if db.Is(err, db.Forbidden) || db.Is(err, db.Rejected) {
+				return errNotFilled
+			}
+			return err
+		})
+		if err == nil {
+			after, total = last, total+filled
+		}
+		return last != "", err
+	})
+	return total, err
 }
 
 func (mg Migration) undeclared() error {

@@ -96,21 +96,21 @@ func (s *Session) countOld(ctx context.Context, before string, done *Pruned) err
 
 func (s *Session) removeOld(ctx context.Context, before string, done *Pruned) error {
 	for _, connection := range s.databases() {
-		err := inBatches(ctx, func() (int, error) {
+		err := inBatches(ctx, func() (bool, error) {
 			changes, rows, err := s.removeChanges(ctx, connection, before)
 			done.Changes, done.Rows = done.Changes+changes, done.Rows+rows
-			return changes, err
+			return changes > 0, err
 		})
 		if err != nil {
 			return fmt.Errorf("on the connection %q: %w", connection, err)
 		}
 	}
-	err := inBatches(ctx, func() (int, error) {
+	err := inBatches(ctx, func() (bool, error) {
 		ctx, cancel := context.WithTimeout(ctx, s.m.Settings.QueryTimeout())
 		defer cancel()
 		n, err := s.state.PruneEvents(ctx, before, pruneBatch)
 		done.Events += n
-		return n, wordForbidden(err, "postern_events")
+		return n > 0, wordForbidden(err, "postern_events")
 	})
 	if err != nil {
 		return fmt.Errorf("in the state database: %w", err)
@@ -118,12 +118,12 @@ func (s *Session) removeOld(ctx context.Context, before string, done *Pruned) er
 	return nil
 }
 
-// inBatches repeats remove until it finds nothing. It rests as long as it worked, since a writer that
+// inBatches repeats work while there may be more. It rests as long as it worked, since a writer that
 // waits for SQLite's lock only looks now and then.
-func inBatches(ctx context.Context, remove func() (int, error)) error {
+func inBatches(ctx context.Context, work func() (more bool, err error)) error {
 	for {
 		start := time.Now()
-		if n, err := remove(); err != nil || n == 0 {
+		if more, err := work(); err != nil || !more {
 			return err
 		}
 		select {

@@ -37,9 +37,9 @@ type scan struct {
 	work  int                    // that is left
 	table string                 // the filter's, as the journal names it
 	// settled holds the ids of the changes that no other row can add to the page, and ops those that undos name.
-	settled map[string]bool
-	ops     map[string]journal.Op
-	own     []ownLineage // nil until they are asked for
+	settled   map[string]bool
+	ops       map[string]journal.Op
+	shortcuts []shortcut // nil until they are asked for
 }
 
 // AddChanges adds the changes in a call's journal.

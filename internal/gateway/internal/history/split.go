@@ -10,8 +10,11 @@ import (
 // are more than maxLineageWalks of those, or maxLineages in all.
 const splitWindow, maxLineageWalks, maxLineages = 8192, 200, 20_000
 
-// ownLineage is one whose entries may be the caller's. Its table is "" if they may be of any.
-type ownLineage struct{ text, table string }
+// shortcut is a test, with an index of its own, for entries that may be the caller's. Its table is "" if they may be of any.
+type shortcut struct {
+	match journal.Match
+	table string
+}
 
 // split returns walks, by the index of lineages, that pass all that the caller may see of a walk through the journal or through one table.
 // It returns none if that is no gain.
@@ -20,31 +23,39 @@ func (s *scan) split(w journal.Walk) (walks []journal.Walk, err error) {
 	if !isWide || w.Further || s.q.Operator || !s.Journal.IndexesLineages() {
 		return nil, nil
 	}
-	if s.own == nil {
-		s.own, err = s.ownLineages()
+	if s.shortcuts == nil {
+		s.shortcuts, err = s.findShortcuts()
 	}
-	for _, l := range s.own {
-		if len(w.Index) == 0 || l.table == "" || l.table == w.Index[0].Text {
-			walks = append(walks, journal.Walk{Index: []journal.Match{{Column: journal.ByLineage, Text: l.text}}, Others: slices.Concat(w.Index, w.Others)})
+	for _, way := range s.shortcuts {
+		if len(w.Index) == 0 || way.table == "" || way.table == w.Index[0].Text {
+			walks = append(walks, journal.Walk{Index: []journal.Match{way.match}, Others: slices.Concat(w.Index, w.Others)})
 		}
 	}
 	return walks, err
 }
 
-// ownLineages is empty if there are too many. Else it ends with that of the entries which have none, and so get the work that is left.
-func (s *scan) ownLineages() (own []ownLineage, err error) {
+// findShortcuts is empty if there are too many. Else it ends with that of the entries which have no lineage, and so get the work that is left.
+func (s *scan) findShortcuts() (found []shortcut, err error) {
 	texts, kinds, err := s.Journal.Lineages(maxLineages + 1)
 	if err != nil || len(texts) > maxLineages {
-		return []ownLineage{}, err
+		return []shortcut{}, err
 	}
 	foreign, err := s.foreign(kinds)
+	ownToo := false
 	for i, kind := range kinds {
-		if !foreign[kind] {
-			own = append(own, ownLineage{texts[i], kind.Table})
+		switch v := s.view(kind.Table); {
+		case foreign[kind]:
+		case v != nil && s.SeesOnlyOwn(v, kind.Scope()[0]):
+			ownToo = true
+		default:
+			found = append(found, shortcut{journal.Match{Column: journal.ByLineage, Text: texts[i]}, kind.Table})
 		}
 	}
-	if len(own) > maxLineageWalks {
-		return []ownLineage{}, err
+	if ownToo {
+		found = append(found, shortcut{match: journal.Match{Column: journal.ByUser, Text: s.Caller.Login}})
 	}
-	return append(own, ownLineage{}), err
+	if len(found) > maxLineageWalks {
+		return []shortcut{}, err
+	}
+	return append(found, shortcut{match: journal.Match{Column: journal.ByLineage}}), err
 }

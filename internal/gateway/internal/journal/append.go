@@ -89,7 +89,7 @@ func (j *Journal) insertEntry(ch *Change, row []value.Value) error {
 	}
 	entry = append(append(entry, value.Int(int64(len(ch.Rows)))), row...)
 	if j.IndexesLineages() {
-		entry = append(entry, value.String(ch.lineageText()))
+		entry = append(entry, value.String(ch.indexedLineage()))
 	}
 	return j.c.Conn.InsertSoon(j.c.Ctx, j.catalog.Table(changeTable.Name), j.insertSQL(changeTable, entry))
 }

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"encoding/json"
+	"slices"
 
 	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/value"
@@ -15,16 +16,63 @@ func (j *Journal) IndexesLineages() bool {
 	return live != nil && live.Column(changeTable.Late) != nil
 }
 
-// lineageText returns the JSON of the first lineage of a change's only row, or "" if there is no such thing that fits an index.
-func (ch *Change) lineageText() string {
+// indexedLineage returns what the index has of a change: the first lineage of its only row, or "".
+func (ch *Change) indexedLineage() string {
 	if len(ch.Rows) != 1 || len(ch.Rows[0].Scope) == 0 {
 		return ""
 	}
-	text, _ := json.Marshal(ch.Rows[0].Scope[0]) // values always marshal
+	return ch.Rows[0].Scope[0].text()
+}
+
+// text returns a lineage's JSON, or "" if that does not fit an index.
+func (l Lineage) text() string {
+	text, _ := json.Marshal(l) // values always marshal
 	if len(text) > db.MaxShortText {
 		return ""
 	}
 	return string(text)
+}
+
+// FillLineages puts entries that are older than the index into it. It looks at up to limit of those after an id, and returns the last
+// one's id, which is "" at the end, and how many it filled in.
+func (j *Journal) FillLineages(after string, limit int) (last string, filled int, err error) {
+	if !j.IndexesLineages() {
+		return "", 0, nil
+	}
+	s := j.sql(Brief.firstRows(), " WHERE r.lineage = '' AND r.row_count = 1 AND r.id > ").BindText(after).Add(" ORDER BY r.id")
+	ids := map[string][]string{}
+	err = j.each(s.Limit(limit, 0), func(r *Record) error {
+		last = r.ID
+		if text := j.lineageOf(r); text != "" {
+			ids[text], filled = append(ids[text], r.ID), filled+1
+		}
+		return nil
+	})
+	for text, all := range ids {
+		for batch := range slices.Chunk(all, db.MaxBatchRows) {
+			if err == nil {
+				_, err = j.c.Conn.Exec(j.c.Ctx, bindList(j.sql("UPDATE postern_changes SET lineage = ").BindText(text).Add(" WHERE id IN "), batch))
+			}
+		}
+	}
+	return last, filled, err
+}
+
+// lineageOf is indexedLineage for an entry of one row. Of the row itself, it takes the columns that say whose it is today.
+func (j *Journal) lineageOf(r *Record) string {
+	if r.Unreadable != "" || !r.Op.IsOfRows() {
+		return ""
+	}
+	l, own := r.Lineages()[0], Image{}
+	if t := j.c.Schema.Table(r.Table); t != nil {
+		for _, column := range t.ScopeColumns {
+			if v, recorded := l[0].Row[column.Name]; recorded {
+				own[column.Name] = v
+			}
+		}
+	}
+	l[0].Row = own
+	return l.text()
 }
 
 // Lineages returns up to limit of the distinct texts in the index but "", each with the kind that stands for its entries.

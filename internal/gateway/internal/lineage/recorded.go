@@ -67,7 +67,7 @@ func (j *Judge) WasInScope(v *scope.View, records []*journal.Record) ([]bool, er
 	}
 	was := make([]bool, len(records))
 	for i, r := range records {
-		trusted := r.IsBy(j.Caller) || policy.LevelOf(j.Manifest, j.Caller) == policy.LevelAll
+		trusted := r.IsBy(j.Caller) || j.seesUnjudged()
 		switch {
 		case r.Unreadable != "":
 			was[i] = r.IsBy(j.Caller) || !v.Filtered()
@@ -82,6 +82,15 @@ func (j *Judge) WasInScope(v *scope.View, records []*journal.Record) ([]bool, er
 		}
 	}
 	return was, nil
+}
+
+// seesUnjudged reports whether the caller may see other people's records that the journal cannot decide.
+func (j *Judge) seesUnjudged() bool { return policy.LevelOf(j.Manifest, j.Caller) == policy.LevelAll }
+
+// SeesOnlyOwn reports whether, of the records with a lineage, the caller can see only those that they made. It lacks a parent, which
+// no value of their rows makes up for.
+func (j *Judge) SeesOnlyOwn(v *scope.View, l journal.Lineage) bool {
+	return len(l) == 1 && v.Parent != nil && v.Parent.Filtered() && !j.seesUnjudged()
 }
 
 // recorded returns, for each record, the least verdict on its lineages.
