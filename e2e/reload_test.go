@@ -1,10 +1,12 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/postern/postern/internal/testkit"
 )
@@ -44,6 +46,10 @@ func TestReloadAfterEachWayOfSaving(t *testing.T) {
 	for name, save := range map[string]save{
 		"in place":  func(_ *testing.T, p *testkit.Project, _, text string) { p.Write(file, text) },
 		"by rename": func(t *testing.T, p *testkit.Project, _, text string) { reloadSave(t, p, file, text) },
+		"with its size and time as they were": func(t *testing.T, p *testkit.Project, _, text string) {
+			p.Write(file, fmt.Sprintf("%-*s", 1<<14, text))
+			reloadMust(t, os.Chtimes(p.Path(file), time.Unix(1, 0), time.Unix(1, 0)))
+		},
 		"after a move to a backup": func(t *testing.T, p *testkit.Project, _, text string) {
 			reloadMust(t, os.Rename(p.Path(file), p.Path(file+"~")))
 			p.Write(file, text)

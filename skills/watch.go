@@ -2,12 +2,10 @@ package skills
 
 import (
 	"context"
-	"maps"
-	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
+	"time"
 
 	"github.com/postern/postern/internal/app"
 	"github.com/postern/postern/internal/watch"
@@ -67,57 +65,18 @@ func (w *Watcher) Run(ctx context.Context) {
 		w.mu.Lock()
 		w.restart = restart
 		w.mu.Unlock()
-		err := watch.Run(round, w.target(round))
-		restart()
-		if err != nil {
-			w.app.Log.Warn("cannot watch the skills, so clients are not told when they change", "error", err)
-			return
-		}
-	}
-}
-
-func (w *Watcher) target(ctx context.Context) watch.Target {
-	// watch.Run asks for the folders just before it calls Changed, so one look serves both.
-	var latest *discovery
-	var places map[string]bool
-	return watch.Target{
-		Dirs: func() (dirs []string) {
-			latest = w.scan(ctx)
-			places, dirs = latest.places()
-			return dirs
-		},
-		// A database beside the skills is written all the time, and must not cause a search.
-		Matters: func(path string) bool { return places[path] || isMarkdown(path) || isDir(path) },
-		Changed: func() {
-			if w.adopt(latest) {
+		watch.Run(round, watch.Target{Every: 500 * time.Millisecond, Paths: w.paths, Changed: func() {
+			if w.adopt(w.scan(ctx)) {
 				w.changed()
 			}
-		},
+		}})
+		restart()
 	}
 }
 
-// places returns the real paths on which the discovery depends, and the folders to watch for them.
-func (d *discovery) places() (places map[string]bool, dirs []string) {
-	places = map[string]bool{}
-	folders := map[string]bool{}
-	inside := func(path string) bool {
-		return path == d.root || strings.HasPrefix(path, d.root+string(filepath.Separator))
+func (w *Watcher) paths() (paths []string) {
+	for _, name := range w.last.asked {
+		paths = append(paths, filepath.Join(w.last.root, name))
 	}
-	for _, name := range d.asked {
-		way := watch.Places(filepath.Join(d.root, name))
-		if end := way[len(way)-1]; inside(end) && isDir(end) {
-			folders[end] = true
-		}
-		for _, place := range way {
-			for ; inside(place) && place != d.root && !places[place]; place = filepath.Dir(place) {
-				places[place], folders[filepath.Dir(place)] = true, true
-			}
-		}
-	}
-	return places, slices.Sorted(maps.Keys(folders))
-}
-
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
+	return paths
 }

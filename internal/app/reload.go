@@ -4,9 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
-	"path/filepath"
-	"slices"
-	"strings"
+	"time"
 
 	"github.com/postern/postern/internal/manifest"
 	"github.com/postern/postern/internal/watch"
@@ -90,25 +88,7 @@ func (a *App) ReportFindings() {
 
 // Watch reloads the manifest whenever it changes, until ctx ends.
 func (a *App) Watch(ctx context.Context) {
-	path := a.Manifest().Path
-	if path == "" {
-		return
-	}
-	var places, dirs []string
-	err := watch.Run(ctx, watch.Target{
-		Dirs: func() []string {
-			places, dirs = watch.Places(path), nil
-			for _, place := range places {
-				dirs = append(dirs, filepath.Dir(place))
-			}
-			return dirs
-		},
-		Matters: func(changed string) bool {
-			return slices.Contains(dirs, changed) || slices.ContainsFunc(places, func(place string) bool { return strings.EqualFold(place, changed) })
-		},
-		Changed: a.Reload,
-	})
-	if err != nil {
-		a.Log.Warn("cannot watch the manifest, so an edit needs a restart", "error", err)
+	if path := a.Manifest().Path; path != "" {
+		watch.Run(ctx, watch.Target{Every: 100 * time.Millisecond, Paths: func() []string { return []string{path} }, Changed: a.Reload})
 	}
 }
