@@ -101,6 +101,8 @@ INSERT INTO account SELECT n, CASE WHEN n = 9999 THEN 7 ELSE n % 5 END, concat('
 UPDATE account SET state = 'frozen' WHERE id < 12;
 CREATE TABLE entry (id {serial}, account_id integer NOT NULL, score integer, at {datetime}, FOREIGN KEY (account_id) REFERENCES account (id));
 INSERT INTO entry SELECT d * 10000 + id + 1 AS n, id, id, concat(1990 + id % 35, '-01-', 10 + id % 19, ' 1', d, ':', 10 + id % 47, ':00'){cast} FROM digit, account WHERE d < 4 ORDER BY n;
+CREATE TABLE remark (id integer PRIMARY KEY, entry_id integer NOT NULL, FOREIGN KEY (entry_id) REFERENCES entry (id));
+INSERT INTO remark SELECT id, id FROM entry WHERE id <= 10000; CREATE INDEX by_entry ON remark (entry_id);
 CREATE INDEX by_rep ON account (rep); CREATE UNIQUE INDEX by_code ON account (code); CREATE INDEX by_state ON account (state);
 CREATE INDEX by_account ON entry (account_id); CREATE INDEX by_score ON entry (score); CREATE INDEX by_time ON entry (at)`
 
@@ -112,15 +114,16 @@ const shop = `{"users": {"ana": {"id": 1, "groups": ["staff"]}, "bo": {"id": 7, 
 "fields": {
 	"account": [{"name": "id", "type": "integer", "pk": true, "expose": true}, {"name": "code", "type": "varchar(20)", "expose": true},
 		{"name": "name", "type": "varchar(40)", "expose": true}, {"name": "city", "type": "varchar(40)", "expose": true}, {"name": "state", "type": "text", "expose": true}],
+	"remark": [{"name": "id", "type": "integer", "pk": true, "expose": true}, {"name": "entry_id", "type": "integer", "expose": true, "references": "entry.id"}],
 	"entry": [{"name": "id", "type": "integer", "pk": true, "expose": true}, {"name": "account_id", "type": "integer", "expose": true, "references": "account.id"},
 		{"name": "score", "type": "integer", "expose": true}, {"name": "at", "type": "datetime", "expose": true}]},
-"scope": {"account": {"owner_column": "rep"}, "entry": {"via": "account_id"}},
+"scope": {"account": {"owner_column": "rep"}, "entry": {"via": "account_id"}, "remark": {"via": "entry_id"}},
 "namespaces": [{"ns": "n", "tools": [{"id": "sql", "kind": "sql", "program": "P"},
 	{"id": "list_account", "verb": "list", "entity": "account", "program": "P"}, {"id": "read_account", "verb": "read", "entity": "account", "program": "P"},
 	{"id": "upsert_account", "verb": "upsert", "match": ["code"], "entity": "account", "program": "P"}, {"id": "list_entry", "verb": "list", "entity": "entry", "program": "P"},
 	{"id": "aggregate_entry", "verb": "aggregate", "entity": "entry", "program": "P"}, {"id": "create_entry", "verb": "create", "entity": "entry", "program": "P"},
 	{"id": "update_entry", "verb": "update", "entity": "entry", "program": "P"}, {"id": "update_many_entry", "verb": "update_many", "entity": "entry", "program": "P"},
-	{"id": "delete_entry", "verb": "delete", "entity": "entry", "program": "P"}]}]}`
+	{"id": "list_remark", "verb": "list", "entity": "remark", "program": "P"}, {"id": "delete_entry", "verb": "delete", "entity": "entry", "program": "P"}]}]}`
 
 const byKey = `PRIMARY|_pkey`
 
@@ -133,7 +136,9 @@ var calls = []struct {
 }{
 	{name: "read", tool: "read_account", args: `{"id": 11}`, index: byKey},
 	{name: "a small scope", user: "bo", tool: "list_account", index: "by_rep"},
-	{name: "a small scope under via", user: "bo", tool: "list_entry", index: "by_account", only: "postgres mariadb mysql"}, // SQLite never starts from a subquery
+	{name: "a small scope under via", user: "bo", tool: "list_entry", index: "by_account"},
+	{name: "a small scope's sum under via", user: "bo", tool: "aggregate_entry", index: "by_account"},
+	{name: "a small scope under two vias", user: "bo", tool: "list_remark", index: "by_entry"},
 	{name: "text", tool: "list_account", args: `{"filters": {"code": "c11"}}`, index: "by_code"},
 	{name: "enum", tool: "list_account", args: `{"filters": {"state": "frozen"}}`, index: "by_state"},
 	{name: "enums", tool: "list_account", args: `{"where": [{"field": "state", "op": "in", "values": ["frozen", "shut"]}]}`, index: "by_state"},
@@ -151,7 +156,7 @@ var calls = []struct {
 	{name: "update", tool: "update_entry", args: `{"id": 12, "score": 5}`, index: byKey},
 	{name: "update_many", tool: "update_many_entry", args: `{"filters": {"account_id": 16}, "set": {"score": 5}, "confirm": true}`, index: "by_account"},
 	{name: "upsert", tool: "upsert_account", args: `{"rows": [{"code": "c21", "name": "new"}], "confirm": true}`, index: "by_code"},
-	{name: "delete", tool: "delete_entry", args: `{"id": 17, "confirm": true}`, index: byKey},
+	{name: "delete", tool: "delete_entry", args: `{"id": 10017, "confirm": true}`, index: byKey},
 	{name: "undo", tool: "undo_change", args: `{"change_id": CHANGE, "confirm": true}`, index: byKey},
 	{name: "a row's history", tool: "list_changes", args: `{"resource": "account", "key": 11}`, index: "postern_changes_1"},
 	{name: "a user's history", tool: "list_changes", args: `{"user": "user1"}`, index: "postern_changes_3"},
@@ -160,7 +165,7 @@ var calls = []struct {
 }
 
 var (
-	scans = regexp.MustCompile(`^SCAN (t\d+|r|c|entry|account|postern_changes)\b|Seq Scan on (entry|account|postern_changes)\b|^(t\d+|r|c|entry|account|postern_changes) (ALL|index) `)
+	scans = regexp.MustCompile(`^SCAN (t\d+|r|c|entry|account|remark|postern_changes)\b|Seq Scan on (entry|account|remark|postern_changes)\b|^(t\d+|r|c|entry|account|remark|postern_changes) (ALL|index) `)
 	sorts = regexp.MustCompile(`TEMP B-TREE|Sort\b|filesort`)
 )
 
@@ -195,7 +200,7 @@ func openShop(t *testing.T, p *testkit.Project, database *testkit.Database) *app
 	state, cast, finish := "varchar(10)", "", "ANALYZE"
 	switch database.Engine {
 	case "mysql":
-		state, finish = "ENUM('open', 'frozen', 'shut')", "ANALYZE TABLE account, entry, postern_changes"
+		state, finish = "ENUM('open', 'frozen', 'shut')", "ANALYZE TABLE account, entry, remark, postern_changes"
 	case "postgres":
 		database.Exec(`CREATE TYPE state AS ENUM ('open', 'frozen', 'shut'); CREATE EXTENSION pg_trgm`)
 		state, cast, finish = "state", "::timestamp", `CREATE INDEX name_trigrams ON account USING gin (name gin_trgm_ops);

@@ -120,6 +120,10 @@ type Traits struct {
 	NoNullsOrder bool
 	// Barrier ends a query in FROM that must be neither merged with the outer one nor given its conditions.
 	Barrier string
+	// FixedJoin is set where a query never starts from the table in an EXISTS. Before JOIN, it keeps the tables in their order.
+	FixedJoin string
+	// JoinsOnlyIn is set where a query inside another starts from a subquery's table after IN, and not after EXISTS.
+	JoinsOnlyIn bool
 	// FreeCalls, unless 0, is the number of calls on text in a statement past which any of them can run out of memory.
 	FreeCalls int
 	// SkipsOutputs is set where a sort with a LIMIT drops some rows before it works out their outputs.

@@ -25,6 +25,8 @@ type (
 	InQuery struct {
 		Xs    []Expr
 		Query *Select
+		// Stored is set to compare columns as they stand, as Equal does.
+		Stored bool
 	}
 	// Subquery is the one column of a Select, which fails if it has several rows.
 	Subquery struct{ Query *Select }

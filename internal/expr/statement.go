@@ -84,6 +84,8 @@ type Join struct {
 	Range        *Range
 	On           Expr
 	Outer, Right bool
+	// Fixed keeps an inner join after the ranges before it, in a database that has a FixedJoin.
+	Fixed bool
 }
 
 // Term is one term of an order. On every database, NULL sorts before every value, or with NullsHigh after.

@@ -72,15 +72,20 @@ func Masked(mask manifest.Mask, text string) string {
 // the @ is not a local part.
 func emailLocalPart(text string) (string, bool) {
 	local, domain, found := strings.Cut(text, "@")
-	stray := strings.ContainsFunc(text, func(r rune) bool {
-		switch r {
-		case '"', '(', ')', ',', '/', ':', ';', '<', '>', '[', '\\', ']', '{', '}':
-			return true
+	for _, r := range text {
+		if r <= unicode.MaxASCII && inNoAddress[r] || r > unicode.MaxASCII && unicode.IsSpace(r) {
+			return "", false
 		}
-		return r <= ' ' || r > unicode.MaxASCII && unicode.IsSpace(r)
-	})
-	return local, found && !stray && local != "" && len(local) <= 64 && strings.Contains(domain, ".") && !strings.Contains(domain, "@")
+	}
+	return local, found && local != "" && len(local) <= 64 && strings.Contains(domain, ".") && !strings.Contains(domain, "@")
 }
+
+var inNoAddress = func() (table [unicode.MaxASCII + 1]bool) {
+	for c := range table {
+		table[c] = c <= ' ' || strings.ContainsRune(`"(),/:;<>[\]{}`, rune(c))
+	}
+	return table
+}()
 
 // IsMasked reports whether text has the shape of what Masked returns.
 func IsMasked(text string) bool {

@@ -114,6 +114,13 @@ func appendSize(dst []byte, size int) []byte {
 	return strconv.AppendInt(append(dst, `{"bytes":`...), int64(size), 10)
 }
 
+var needsEscape = func() (table [256]bool) {
+	for c := range table {
+		table[c] = c < ' ' || c == '"' || c == '\\'
+	}
+	return table
+}()
+
 // AppendString appends valid UTF-8 as a JSON string, escaping no more than JSON requires.
 func AppendString(dst []byte, text string) []byte {
 	const hex = "0123456789abcdef"
@@ -121,7 +128,7 @@ func AppendString(dst []byte, text string) []byte {
 	from := 0
 	for i := range len(text) {
 		c := text[i]
-		if c >= ' ' && c != '"' && c != '\\' {
+		if !needsEscape[c] {
 			continue
 		}
 		dst = append(dst, text[from:i]...)

@@ -68,6 +68,7 @@ var mysqlTraits = db.Traits{
 var mariaDBTraits = func() db.Traits {
 	traits := mysqlTraits
 	traits.NoReturning, traits.InDropsWhere, traits.OneWindow, traits.Features = false, false, true, []expr.Feature{expr.SetOpAll}
+	traits.JoinsOnlyIn = true
 	return traits
 }()
 

@@ -35,6 +35,7 @@ type connection struct {
 	busyTimeout time.Duration   // with a lock
 	waiting     time.Time       // since when
 	footprint   footprint
+	texts       db.Texts
 	// SQLite holds these by address alone, so the connection keeps them alive.
 	onBusy    func(*libc.TLS, uintptr, int32) int32
 	callbacks []callback
@@ -208,7 +209,7 @@ func (c *connection) read(cell uintptr) (value.Value, error) {
 		return value.Real(sqlite3.Xsqlite3_value_double(c.tls, cell)), nil
 	case sqlite3.SQLITE_TEXT:
 		text, err := c.contents(cell, sqlite3.Xsqlite3_value_text(c.tls, cell))
-		return value.String(string(text)), err
+		return value.String(c.texts.Copy(text)), err
 	case sqlite3.SQLITE_BLOB:
 		blob, err := c.contents(cell, sqlite3.Xsqlite3_value_blob(c.tls, cell))
 		return value.Bytes(blob), err

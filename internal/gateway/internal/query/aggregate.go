@@ -241,6 +241,9 @@ func (p *aggregatePlan) Statements() []expr.Statement {
 }
 
 func (p *aggregatePlan) Run(c *Call) ([]byte, error) {
+	if err := c.startFromParents(p.selection, fewToCount); err != nil {
+		return nil, err
+	}
 	figures := p.figures()
 	page, err := c.fill(p.projection(), p.limit, c.Budget(), func(page *Page) error {
 		return c.Each(p.outer(page.projection, page.limit), func(row []value.Value) error {

@@ -48,7 +48,7 @@ type List struct {
 func (l List) Plan(v *scope.View) (Plan, error) {
 	sel := newSelection(v)
 	sel.narrow(l.Criteria)
-	p := &listPlan{access: v.Access, projection: sel.project(v, l.Show), order: sel.order(l.Order), hasCursor: true, noTotal: l.NoTotal}
+	p := &listPlan{access: v.Access, selection: sel, projection: sel.project(v, l.Show), order: sel.order(l.Order), hasCursor: true, noTotal: l.NoTotal}
 	if len(sel.faults) == 0 {
 		p.at = sel.readCursor(l.Cursor, p.order)
 	}
@@ -86,7 +86,7 @@ func (s Saved) Plan(v *scope.View) (Plan, error) {
 	if len(columns) == 0 && len(saved.Columns) > 0 {
 		return nil, refusal.Denied.Errorf("Every column of this saved query is hidden from you.")
 	}
-	p := &listPlan{access: a, projection: Projection{Fields: sel.pick(v, columns)}}
+	p := &listPlan{access: a, selection: sel, projection: Projection{Fields: sel.pick(v, columns)}}
 	if err := sel.faults.Err(); err != nil {
 		return nil, err
 	}
@@ -124,6 +124,7 @@ func (s Saved) Plan(v *scope.View) (Plan, error) {
 // listPlan reads up to limit rows from a place, and counts the matches.
 type listPlan struct {
 	access     *scope.Access
+	selection  *selection
 	rows       expr.Select
 	projection Projection
 	order      order
@@ -155,19 +156,16 @@ func (p *listPlan) pages(projection Projection, limit int) (pages []*expr.Select
 	return pages, skip
 }
 
-func (p *listPlan) count() *expr.Select {
-	matches := p.rows
-	matches.Limit = maxTotal + 1
-	return &expr.Select{Columns: []expr.Expr{expr.Aggregate{Fn: expr.Count}}, From: &expr.Range{Source: &matches}}
-}
-
 func (p *listPlan) Statements() []expr.Statement {
 	projection := firstClipping(p.access, p.limit).apply(p.projection)
 	pages, _ := p.pages(projection, p.limit)
-	return append(projection.statementsAfter(pages...), p.count())
+	return append(projection.statementsAfter(pages...), countPast(maxTotal, p.rows))
 }
 
 func (p *listPlan) Run(c *Call) ([]byte, error) {
+	if err := c.startFromParents(p.selection, fewToSort); err != nil {
+		return nil, err
+	}
 	page, err := c.fill(p.projection, p.limit, c.Budget(), func(page *Page) error {
 		pages, skip := p.pages(page.projection, page.limit)
 		for _, s := range pages {
@@ -193,7 +191,10 @@ func (p *listPlan) Run(c *Call) ([]byte, error) {
 	case isWhole:
 		at.Total = page.Count
 	default:
-		counted, err := c.Rows(p.count())
+		if err := c.startFromParents(p.selection, fewToCount); err != nil {
+			return nil, err
+		}
+		counted, err := c.Rows(countPast(maxTotal, p.rows))
 		if err != nil {
 			return nil, err
 		}

@@ -24,10 +24,13 @@ type Page struct {
 	offered         [][]value.Value // kept if there are children still to come
 }
 
+// sampleRows is how many rows a page has room for at first. They tell the size of the rest.
+const sampleRows = 64
+
 // NewPage returns an empty page of up to limit rows in room bytes.
 func NewPage(projection Projection, limit, room int) *Page {
 	p := &Page{projection: projection, width: projection.width(), limit: limit, room: room, toMany: projection.toMany()}
-	p.rows = append(make([]byte, 0, max(0, min(room, 64+limit*24*p.width))), '[')
+	p.rows = append(make([]byte, 0, max(0, min(room, 64+min(limit, sampleRows)*24*p.width))), '[')
 	if projection.table {
 		for _, name := range projection.names() {
 			p.room -= len(name) + len(`"",`)
@@ -60,6 +63,9 @@ func (p *Page) encode(row []value.Value) (err error) {
 			}
 		}
 	default:
+		if p.Count == sampleRows {
+			p.rows = slices.Grow(p.rows, min(p.room, size/(sampleRows-8)*(p.limit-p.Count)))
+		}
 		p.rows, err = p.projection.appendRow(append(p.rows, ','), row, 0)
 		if len(p.rows) > p.room {
 			p.rows, p.truncated = p.rows[:size], true

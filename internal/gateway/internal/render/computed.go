@@ -88,6 +88,35 @@ func anyRow(test expr.InQuery) expr.Expr {
 	return expr.Any(where(expr.All(pairs...)), expr.All(where(expr.Compare{X: expr.All(pairs...), Op: expr.IsNull}), expr.Null))
 }
 
+// joinable returns a test, for a place where NULL counts as FALSE, with IN for an EXISTS that follows a foreign key, if the engine needs that.
+func (r *renderer) joinable(test expr.Expr) expr.Expr {
+	exists, ok := test.(expr.Exists)
+	if !ok || !r.d.Traits().JoinsOnlyIn {
+		return test
+	}
+	q := *exists.Query
+	in := expr.InQuery{Query: &q, Stored: true}
+	q.Columns = nil
+	var others []expr.Expr
+	for _, part := range expr.Conjuncts(q.Where) {
+		switch equal, _ := part.(expr.Equal); q.From {
+		case nil:
+			return test
+		case expr.RangeOf(equal.Left):
+			in.Xs, q.Columns = append(in.Xs, equal.Right), append(q.Columns, equal.Left)
+		case expr.RangeOf(equal.Right):
+			in.Xs, q.Columns = append(in.Xs, equal.Left), append(q.Columns, equal.Right)
+		default:
+			others = append(others, part)
+		}
+	}
+	if in.Xs == nil || q.Joins != nil {
+		return test
+	}
+	q.Where = expr.All(others...)
+	return in
+}
+
 // testsQuery reports whether a query with no groups has a test on rows that are not a table's own.
 func testsQuery(q *expr.Select) bool {
 	hasTest := q.Joins != nil || !expr.Is(q.Where, true) || q.From != nil && q.From.Only != nil && !q.From.Barrier
@@ -110,6 +139,10 @@ func (r *renderer) inQuery(test expr.InQuery) {
 	r.current = test.Query
 	var lefts, rights []string
 	for i, x := range operands {
+		if test.Stored {
+			lefts, rights = append(lefts, r.stored(test.Xs[i]).Expr), append(rights, r.stored(test.Query.Columns[i]).Expr)
+			continue
+		}
 		left, right := r.comparable(x, r.operand(test.Query.Columns[i]), true)
 		lefts, rights = append(lefts, left...), append(rights, right...)
 	}

@@ -60,7 +60,7 @@ func (r *renderer) filter(test expr.Expr) {
 		compare, _ := parts[i].(expr.Compare)
 		column, ok := compare.X.(*expr.Column)
 		if !ok || column.As.NullAs == nil || len(compare.Values) == 0 {
-			r.test(parts[i])
+			r.test(r.joinable(parts[i]))
 			return
 		}
 		bare := *column

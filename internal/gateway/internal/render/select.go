@@ -98,6 +98,8 @@ func (r *renderer) joins(first *expr.Range, joins []expr.Join, leftDeep bool) ex
 			r.s.Add(" LEFT")
 		case join.Right:
 			r.s.Add(" RIGHT")
+		case join.Fixed:
+			r.s.Add(r.d.Traits().FixedJoin)
 		}
 		r.s.Add(" JOIN ")
 		only := r.from(join.Range, leftDeep)

@@ -88,6 +88,24 @@ func (v *View) parentIs(test expr.Expr) expr.Expr {
 	return expr.Exists{Query: &expr.Select{From: v.Parent.Range, Where: expr.All(On(v.ViaKey, v.Parent, v), test)}}
 }
 
+// FromParents returns a query that goes from the caller's parents down to the via columns of their children, among which are those of
+// all the Visible rows. It is nil unless the parents narrow the rows, and an index serves each step.
+func (v *View) FromParents() *expr.Select {
+	if v.Parent == nil || !v.Parent.Filtered() {
+		return nil
+	}
+	child := v.Access.Whole(v.Table)
+	q := &expr.Select{Columns: child.Refs(v.ViaKey.Columns), Where: expr.Bool(true)}
+	for at := v; at.Parent != nil && at.Parent.Filtered(); at, child = at.Parent, at.Parent {
+		if !at.ViaKey.Columns[0].Indexed {
+			return nil
+		}
+		q.From, q.Where = at.Parent.Range, expr.All(q.Where, at.Parent.visibleIf(expr.Bool(true)))
+		q.Joins = slices.Insert(q.Joins, 0, expr.Join{Range: child.Range, On: On(at.ViaKey, at.Parent, child), Fixed: true})
+	}
+	return q
+}
+
 func (v *View) notDeleted() expr.Expr {
 	if v.SoftDelete == nil {
 		return expr.Bool(true)

@@ -1,0 +1,41 @@
+package query
+
+import (
+	"slices"
+
+	"github.com/postern/postern/internal/expr"
+	"github.com/postern/postern/internal/value"
+)
+
+// The most rows in a scope that are found through their parents: for a page, which must then sort them all, and for a count or a sum.
+const fewToSort, fewToCount = 2000, 50_000
+
+// countPast returns the statement that counts a query's rows, and stops at one more than most.
+func countPast(most int, rows expr.Select) *expr.Select {
+	rows.Columns, rows.Limit = nil, most+1
+	return &expr.Select{Columns: []expr.Expr{expr.Aggregate{Fn: expr.Count}}, From: &expr.Range{Source: &rows}}
+}
+
+// startFromParents has a selection's statements find the caller's rows through their parents, if they are few, in a database that would
+// else test every row of the table. It only adds a test that the rule implies.
+func (c *Call) startFromParents(sel *selection, few int) error {
+	v := sel.root
+	if c.Dialect.Traits().FixedJoin == "" || v.Range.Only != nil || slices.ContainsFunc(sel.all, sel.seeks) {
+		return nil
+	}
+	children := v.FromParents()
+	if children == nil {
+		return nil
+	}
+	return c.Each(countPast(few, *children), func(count []value.Value) error {
+		if count[0].Int() <= int64(few) {
+			v.Range.Only = expr.InQuery{Xs: v.Refs(v.ViaKey.Columns), Query: children, Stored: true}
+		}
+		return nil
+	})
+}
+
+// seeks reports whether a condition leads to its rows by an index of the table's own.
+func (sel *selection) seeks(c condition) bool {
+	return c.field != nil && c.field.View == sel.root && c.field.Column.Indexed && (c.op == expr.Eq || c.op == expr.In)
+}
