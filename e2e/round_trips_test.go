@@ -60,7 +60,7 @@ func TestRoundTripsOfAWarmCall(t *testing.T) {
 				dsn += "?time_zone=UTC"
 			}
 			if db.Product() == "mysql" { // which has no RETURNING
-				c.want = "create 5, read 1, list 2, update 6, delete 10, "
+				c.want = "create 5, read 1, list 2, update 6, delete 9, "
 			}
 			if c.pooler {
 				dsn = db.PgBouncer(1).DSN

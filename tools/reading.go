@@ -10,7 +10,9 @@ import (
 
 // Rows are not typed in an output schema: a cell may be null, masked, cut or, in SQLite, of any type,
 // and a client that validates would throw the whole result away.
-var pageOutput = []property{integer("total", ""), {name: "rows", kind: "array", required: true}}
+var pageRows = property{name: "rows", kind: "array", required: true}
+
+var pageOutput = []property{integer("total", ""), pageRows}
 
 func defineList(s *Set, tool *manifest.Tool) definition {
 	e := tool.Entity
@@ -54,7 +56,7 @@ func decodeRead(tool *manifest.Tool, a *arguments) gateway.Request {
 	return gateway.Request{Read: gateway.Read{Key: a.key(tool.Entity), Show: a.show(), Piece: a.text(pieceProperty.name)}}
 }
 
-var summaryOutput = []property{{name: "rows", kind: "array", required: true}}
+var summaryOutput = []property{pageRows}
 
 func defineAggregate(s *Set, tool *manifest.Tool) definition {
 	e := tool.Entity
@@ -83,7 +85,7 @@ func decodeAggregate(_ *manifest.Tool, a *arguments) gateway.Request {
 func defineSaved(s *Set, tool *manifest.Tool) definition {
 	d := definition{
 		description: describe(tool, "Run a saved query on "+tool.Entity.Slug, "Its columns, order and limit are fixed.", s.scopeNote(tool.Entity)),
-		output:      pageOutput,
+		output:      []property{integer("total", "").needed(), pageRows},
 	}
 	for _, param := range tool.Params {
 		if !s.session.Sight(param.Field).Visible {

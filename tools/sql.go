@@ -10,7 +10,7 @@ import (
 )
 
 var sqlOutput = []property{
-	texts("columns", "").needed(), {name: "rows", kind: "array", required: true}, boolean("truncated", ""), text("note", ""),
+	texts("columns", "").needed(), pageRows, boolean("truncated", ""), text("note", ""),
 }
 
 // SQLTools returns the caller's tools of the kind sql.

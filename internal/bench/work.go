@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"strconv"
@@ -21,6 +22,7 @@ type line struct {
 // lines are measured in this order: the first leaves a server running for the others.
 var lines = []line{
 	{label: "Start to tool list, ms", calls: 3, measure: start},
+	{label: "Ping, which runs no tool, µs", calls: 2000, measure: pings},
 	{label: "Read one row, µs", calls: 2000, measure: latency(readOne)},
 	{label: "List 50, µs", calls: 500, measure: latency(listCustomer)},
 	{label: "List 1,000, µs", calls: 50, measure: latency(listAfter)},
@@ -72,6 +74,24 @@ func start(ctx context.Context, c *contender, calls int) (float64, error) {
 		times = append(times, time.Since(began).Seconds()*1e3)
 	}
 	return median(times), nil
+}
+
+// pings measures what any call costs: the transport, the protocol and, over HTTP, the credential.
+func pings(_ context.Context, c *contender, calls int) (float64, error) {
+	requests := make([][]byte, warmUp(calls)+calls)
+	for i := range requests {
+		requests[i] = request(i, "ping", "{}")
+	}
+	t, err := c.running.exchange(requests, 1)
+	if err != nil {
+		return 0, err
+	}
+	for _, text := range t.replies {
+		if r := (reply{}); json.Unmarshal(text, &r) != nil || r.Result == nil {
+			return 0, fmt.Errorf("a wrong reply: %.400s", text)
+		}
+	}
+	return median(t.each[warmUp(calls):]), nil
 }
 
 // latency measures the median round trip, one call at a time.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/expr"
@@ -170,6 +171,11 @@ func Never(s *SQL, sql string, negated bool) {
 	} else {
 		s.Add("(", sql, " IS NULL AND NULL)")
 	}
+}
+
+// IsASCII reports whether a pattern has only characters whose case every database folds alike.
+func IsASCII(pattern value.Value) bool {
+	return utf8.RuneCountInString(pattern.String()) == len(pattern.String())
 }
 
 // Like appends a pattern test of lowered, an expression in lower case.

@@ -32,7 +32,7 @@ type Expr struct {
 	prefix string
 	// Readable holds the tables that it names in readable(), and Attributes each NAME of caller.NAME.
 	Readable, Attributes []string
-	tokens               []*ast.ScanToken
+	tokens               []*ast.ScanToken // of a query
 }
 
 // Tables returns what stands after each FROM and JOIN by name, which may also be a query of a WITH.
@@ -87,7 +87,7 @@ func Parse(text string) (*Expr, error) {
 	if len(tree.Stmts) != 1 || len(targets) != 1 || targets[0].GetResTarget().Name != "" || !proto.Equal(query, selectOf(targets[0].GetResTarget())) {
 		return nil, &Error{Message: "Expected one SQL expression, such as status = 'open', and nothing after it."}
 	}
-	x.Root = targets[0].GetResTarget().Val
+	x.Root, x.tokens = targets[0].GetResTarget().Val, nil
 	Walk(x.Root, func(n *ast.Node) {
 		if call := n.GetFuncCall(); Name(call.GetFuncname()) == "readable" && len(call.Args) > 0 {
 			x.Readable = append(x.Readable, call.Args[0].GetAConst().GetSval().GetSval())

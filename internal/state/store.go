@@ -99,13 +99,16 @@ func (s *Store) read(ctx context.Context, work func(*db.Conn) error) error {
 
 // write runs work outside a transaction, after creating the store if need be.
 func (s *Store) write(ctx context.Context, work func(*db.Conn) error) error {
+	if s.isMissing() {
+		s.ready.Store(false)
+	}
 	return s.created(ctx, (*db.DB).Autocommit, work)
 }
 
-// created runs work on a connection from lend, after creating the store if need be.
+// created runs work on a connection from lend, after creating the store unless it is known to be ready.
 func (s *Store) created(ctx context.Context, lend func(*db.DB, context.Context, func(*db.Conn) error) error, work func(*db.Conn) error) error {
 	pool, err := s.pools.Get(s.dsn)
-	if err == nil && (!s.ready.Load() || s.isMissing()) {
+	if err == nil && !s.ready.Load() {
 		_, err = s.create(ctx, firstTables, nil)
 	}
 	if err == nil {

@@ -2,8 +2,6 @@ package state
 
 import (
 	"context"
-	"errors"
-	"os"
 	"strings"
 	"time"
 
@@ -122,7 +120,7 @@ func (s *Store) tokens(ctx context.Context, finish func(*db.SQL)) (all []Token, 
 // readUpgraded is read for every request's path: it adds the tables that the store lacks, once, and
 // from then on does not look at the catalog. It creates no file.
 func (s *Store) readUpgraded(ctx context.Context, work func(*db.Conn) error) error {
-	if _, err := os.Stat(s.path); s.path != "" && errors.Is(err, os.ErrNotExist) {
+	if s.isMissing() {
 		return nil
 	}
 	return s.created(ctx, (*db.DB).With, work)

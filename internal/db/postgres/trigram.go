@@ -43,7 +43,7 @@ func (r *catalogReader) readTrigrams(row []value.Value) {
 
 // whereLike appends a pattern test.
 func whereLike(s *db.SQL, x db.Operand, op expr.Op, v value.Value) {
-	collation, trigrams, isASCII := ` COLLATE "C"`, noTrigrams, !strings.ContainsFunc(v.String(), func(r rune) bool { return r > unicode.MaxASCII })
+	collation, trigrams, isASCII := ` COLLATE "C"`, noTrigrams, db.IsASCII(v)
 	if x.Column != nil {
 		trigrams = typeOf(x.Column).trigrams
 	}

@@ -5,7 +5,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/expr"
@@ -27,7 +26,7 @@ func (d *dialect) Where(s *db.SQL, x db.Operand, op expr.Op, decoded []value.Val
 	case len(decoded) == 0:
 	case op.IsPattern():
 		// LIKE ignores case by itself, but only in ASCII.
-		if pattern := decoded[0].String(); utf8.RuneCountInString(pattern) != len(pattern) {
+		if !db.IsASCII(decoded[0]) {
 			sql = "postern_lower(" + x.Expr + ")"
 		}
 		db.Like(s, sql, op, decoded[0])

@@ -26,7 +26,8 @@ type returned struct {
 // readBack compares the rows of an undo with those that it was to bring back, and notes how each has ended up.
 // Once, it takes back what triggers did to them on the way, such as to stamp one as new, or to add restored lines to
 // a total that had them already. Children go first, since to mend one may touch its parent.
-func (u *undoer) readBack(original, undo []*journal.Row) error {
+// last, unless nil, has the rows of the last run as they are, which need not be read.
+func (u *undoer) readBack(original, undo []*journal.Row, last []schema.Row) error {
 	rows := map[*journal.Row]*returned{}
 	for i, row := range undo {
 		rows[row] = &returned{original: original[i], undo: row, want: row.After, previous: row.Before, drifted: u.hasDrifted(original[i]) && row.Before != nil}
@@ -37,10 +38,11 @@ func (u *undoer) readBack(original, undo []*journal.Row) error {
 		mended := false
 		for _, run := range slices.Backward(slices.Collect(journal.Runs(undo))) {
 			v := run[0].View
-			now, err := u.inserted, error(nil)
-			if isAsInserted := mend && len(undo) == 1 && run[0].Op == journal.OpCreate && write.IsPlain(v); !isAsInserted {
+			now, err := last, error(nil)
+			if len(last) != len(run) {
 				now, err = u.Reread(v, journal.Pick(run, (*journal.Row).Latest))
 			}
+			last = nil
 			if err != nil {
 				return err
 			}

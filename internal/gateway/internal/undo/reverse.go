@@ -23,34 +23,43 @@ import (
 // putAllBack reverses rows, and returns what that did to each. It refuses unless they read back as they were. check may
 // stop it before each run.
 func (u *undoer) putAllBack(rows []*journal.Row, check func(run []*journal.Row) error) (undo []*journal.Row, err error) {
+	var last reversal
 	for run := range journal.Runs(rows) {
 		if err := check(run); err != nil {
 			return nil, err
 		}
-		reversed, err := u.reverse(run[0].View, run)
+		last, err = u.reverse(run[0].View, run)
 		if err != nil {
 			return nil, blame(run[0].View, err)
 		}
-		for i, row := range reversed {
+		for i, row := range last.rows {
 			row.Cascaded = run[i].Cascaded
 		}
-		undo = append(undo, reversed...)
+		undo = append(undo, last.rows...)
 	}
-	return undo, u.readBack(rows, undo)
+	return undo, u.readBack(rows, undo, last.stored)
+}
+
+// reversal is what putting back a run did to each row. stored, unless nil, has them as the database then held them.
+type reversal struct {
+	rows   []*journal.Row
+	stored []schema.Row
 }
 
 // reverse puts back rows of one table and op.
-func (u *undoer) reverse(v *scope.View, run []*journal.Row) ([]*journal.Row, error) {
+func (u *undoer) reverse(v *scope.View, run []*journal.Row) (reversal, error) {
 	if run[0].Op == journal.OpCreate {
-		return u.remove(v, run)
+		rows, err := u.remove(v, run)
+		return reversal{rows: rows}, err
 	}
 	if err := u.guardParents(v, run); err != nil {
-		return nil, err
+		return reversal{}, err
 	}
 	if run[0].Op == journal.OpDelete {
 		return u.restore(v, run)
 	}
-	return u.revert(v, run)
+	rows, err := u.revert(v, run)
+	return reversal{rows: rows}, err
 }
 
 // remove deletes rows that a change made, the last first, unless others, whoever's they are, have come to refer to them.
@@ -145,15 +154,20 @@ func isRestorable(row *journal.Row, column *catalog.Column) bool {
 }
 
 // restore inserts rows that a change deleted.
-func (u *undoer) restore(v *scope.View, run []*journal.Row) ([]*journal.Row, error) {
-	rows, reversed, from := journal.Pick(run, (*journal.Row).Earliest), make([]*journal.Row, len(run)), 0
+func (u *undoer) restore(v *scope.View, run []*journal.Row) (reversal, error) {
+	rows, from := journal.Pick(run, (*journal.Row).Earliest), 0
+	done := reversal{rows: make([]*journal.Row, len(run))}
 	for i, row := range run {
-		reversed[i] = &journal.Row{View: v, Op: journal.OpCreate, After: rows[i]}
+		done.rows[i] = &journal.Row{View: v, Op: journal.OpCreate, After: rows[i]}
 		if i+1 < len(run) && run[i+1].Home == row.Home {
 			continue
 		}
-		if err := u.restoreAt(v, row.Home, rows[from:i+1], restorable(row)); err != nil {
-			return nil, err
+		stored, err := u.restoreAt(v, row.Home, rows[from:i+1], restorable(row))
+		if err != nil {
+			return reversal{}, err
+		}
+		if write.IsPlain(v) {
+			done.stored = append(done.stored, stored...)
 		}
 		from = i + 1
 	}
@@ -164,22 +178,23 @@ func (u *undoer) restore(v *scope.View, run []*journal.Row) ([]*journal.Row, err
 			list.add(v, rows[i], "would come back in another table than it was in, since one inherits from this one")
 		}
 	}
-	return reversed, cmp.Or(err, list.refusal())
+	return done, cmp.Or(err, list.refusal())
 }
 
-// restoreAt inserts rows that had one Home.
-func (u *undoer) restoreAt(v *scope.View, home string, rows []schema.Row, columns []*catalog.Column) error {
-	return u.InHalves(rows, func(from, to int) error {
+// restoreAt inserts rows that had one Home, and returns them as they went in.
+func (u *undoer) restoreAt(v *scope.View, home string, rows []schema.Row, columns []*catalog.Column) ([]schema.Row, error) {
+	stored := make([]schema.Row, len(rows))
+	return stored, u.InHalves(rows, func(from, to int) error {
 		for batch := range db.Batches(rows[from:to]) {
 			sets := make([]expr.Assignments, len(batch))
 			for i, row := range batch {
 				sets[i] = expr.Assignments{Columns: columns, Values: schema.Pick(row, columns)}
 			}
-			var err error
-			u.inserted, err = u.InsertAt(v, home, sets...)
+			made, err := u.InsertAt(v, home, sets...)
 			if err != nil {
 				return err
 			}
+			from += copy(stored[from:], made)
 		}
 		return nil
 	})

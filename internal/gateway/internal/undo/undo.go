@@ -40,7 +40,6 @@ type undoer struct {
 	// drifted holds the keys of the rows in which others have since edited columns that the change did not set.
 	drifted   map[string]bool
 	unstamped map[string]bool // the lists of columns that areStamped has found not to be
-	inserted  []schema.Row    // by the last statement that restored rows
 }
 
 func newUndoer(tx *write.Tx, id string) *undoer {

@@ -175,7 +175,7 @@ func (tx *Tx) insertAndFind(v *scope.View, insert *expr.Insert) (_ []schema.Row,
 	}
 	auto := slices.IndexFunc(marks, func(column *catalog.Column) bool { return column.Auto && row[column.Index].IsNull() })
 	var before []schema.Row
-	if auto < 0 {
+	if isUnique := IsPlain(v) && slices.Equal(marks, v.Key); auto < 0 && !isUnique {
 		before, err = find()
 		if err != nil {
 			return nil, err
