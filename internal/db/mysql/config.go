@@ -10,6 +10,9 @@ import (
 	"net/url"
 	"os"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/postern/postern/internal/db"
@@ -49,10 +52,19 @@ func open(address string) (db.Driver, error) {
 	return &dialect{connector: connector, zone: options["time_zone"]}, err
 }
 
+// readPEM takes off a byte order mark, behind which the first block would be passed over.
+func readPEM(path string) ([]byte, error) {
+	saved, err := os.ReadFile(path)
+	if err == nil {
+		saved, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), saved)
+	}
+	return saved, err
+}
+
 func tlsConfig(mode, host string, options map[string]string) (*tls.Config, error) {
 	config := &tls.Config{ServerName: host, InsecureSkipVerify: mode != "true"}
 	if path := options["tls_ca"]; path != "" {
-		pem, err := os.ReadFile(path)
+		pem, err := readPEM(path)
 		if err != nil {
 			return nil, fmt.Errorf("reading tls_ca: %w", err)
 		}
@@ -62,8 +74,10 @@ func tlsConfig(mode, host string, options map[string]string) (*tls.Config, error
 		}
 	}
 	if cert, key := options["tls_cert"], options["tls_key"]; cert != "" || key != "" {
-		pair, err := tls.LoadX509KeyPair(cert, key)
-		if err != nil {
+		certPEM, certErr := readPEM(cert)
+		keyPEM, keyErr := readPEM(key)
+		pair, err := tls.X509KeyPair(certPEM, keyPEM)
+		if cmp.Or(certErr, keyErr, err) != nil {
 			return nil, errors.New("tls_cert and tls_key must name the PEM files of a certificate and its key")
 		}
 		config.Certificates = []tls.Certificate{pair}

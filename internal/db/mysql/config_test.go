@@ -2,11 +2,15 @@ package mysql
 
 import (
 	"crypto/tls"
+	"crypto/x509"
 	"encoding/pem"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
+
+	"golang.org/x/text/encoding/unicode"
 )
 
 func TestTLSModesCheckWhatTheyPromise(t *testing.T) {
@@ -37,6 +41,26 @@ func TestTLSModesCheckWhatTheyPromise(t *testing.T) {
 		}
 		if (err == nil) != c.connects || err != nil && connectHint(err) != "its TLS certificate is not trusted" {
 			t.Errorf("%+v: got %v", c, err)
+		}
+	}
+}
+
+func TestAnAuthorityAsPeopleSaveIt(t *testing.T) {
+	server := httptest.NewTLSServer(nil)
+	defer server.Close()
+	plain := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
+	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(plain)
+	for name, text := range map[string]string{"BOM": "\ufeff" + plain, "CRLF": strings.ReplaceAll(plain, "\n", "\r\n"), "UTF-16": wide, "a heading": "# Ours\n" + plain} {
+		path := filepath.Join(t.TempDir(), "ca.pem")
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		config, err := tlsConfig("verify-ca", "db", map[string]string{"tls_ca": path})
+		if err == nil {
+			err = verifyChain([]*x509.Certificate{server.Certificate()}, config.RootCAs)
+		}
+		if err != nil {
+			t.Errorf("%s: %v", name, err)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"database/sql/driver"
 	"errors"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -75,8 +76,11 @@ const (
 	cancelTransit = 100 * time.Millisecond
 )
 
-// errURL stands for the driver's error, which quotes the URL.
-var errURL = errors.New("the PostgreSQL URL is not valid; check its hosts and ports, its options, and the files that they name")
+// These stand for the driver's errors, which quote the URL.
+var (
+	errURL      = errors.New("the PostgreSQL URL is not valid; check its hosts and ports, its options, and the files that they name")
+	errTLSFiles = errors.New("the PostgreSQL URL's TLS options are not valid; each file that they name must be readable, and PEM with no byte order mark")
+)
 
 func open(address string) (db.Driver, error) {
 	server, err := dsn.Parse(address)
@@ -84,7 +88,9 @@ func open(address string) (db.Driver, error) {
 		return nil, err
 	}
 	config, err := pgx.ParseConfig(server.String())
-	if err != nil {
+	if err != nil && strings.Contains(err.Error(), "failed to configure TLS") {
+		return nil, errTLSFiles
+	} else if err != nil {
 		return nil, errURL
 	}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)

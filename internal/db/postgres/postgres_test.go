@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -98,5 +101,15 @@ func TestSettingsHoldInEveryTransaction(t *testing.T) {
 		if want := fmt.Sprint("hex", hours); err != nil || got.String() != want {
 			t.Errorf("after step %d: got %v and %v, want %s", i, got, err, want)
 		}
+	}
+}
+
+func TestAnUnreadableAuthorityIsNamedAsTheCause(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "ca.pem")
+	if err := os.WriteFile(path, []byte("\ufeff-----BEGIN CERTIFICATE-----\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := open("postgres://db/x?sslrootcert=" + url.QueryEscape(path)); !errors.Is(err, errTLSFiles) {
+		t.Errorf("got %v", err)
 	}
 }
