@@ -100,7 +100,7 @@ INSERT INTO account SELECT n, CASE WHEN n = 9999 THEN 7 ELSE n % 5 END, concat('
 	FROM (SELECT a.d * 1000 + b.d * 100 + c.d * 10 + e.d AS n FROM digit a, digit b, digit c, digit e) numbers;
 UPDATE account SET state = 'frozen' WHERE id < 12;
 CREATE TABLE entry (id {serial}, account_id integer NOT NULL, score integer, at {datetime}, FOREIGN KEY (account_id) REFERENCES account (id));
-INSERT INTO entry SELECT d * 10000 + id + 1 AS n, id, id, concat(1990 + id % 35, '-01-', 10 + id % 19, ' 1', d, ':', 10 + id % 47, ':00'){cast} FROM digit, account WHERE d < 4 ORDER BY n;
+INSERT INTO entry SELECT d * 10000 + id + 1 AS n, id, id, concat(1990 + id % 35, '-01-', 10 + id % 19, ' 1', d, ':', 10 + id % 47, ':00'){cast} FROM digit, account WHERE d < 6 ORDER BY n;
 CREATE TABLE remark (id integer PRIMARY KEY, entry_id integer NOT NULL, FOREIGN KEY (entry_id) REFERENCES entry (id));
 INSERT INTO remark SELECT id, id FROM entry WHERE id <= 10000; CREATE INDEX by_entry ON remark (entry_id);
 CREATE INDEX by_rep ON account (rep); CREATE UNIQUE INDEX by_code ON account (code); CREATE INDEX by_state ON account (state);
@@ -146,9 +146,8 @@ var calls = []struct {
 	{name: "trigrams of lower", tool: "list_account", args: `{"where": [{"field": "city", "op": "like", "value": "%Y 4711%"}]}`, index: "city_trigrams", only: "postgres"},
 	{name: "range", tool: "list_entry", args: `{"where": [{"field": "score", "op": "between", "values": [10, 12]}], "order": "score"}`, index: "by_score"},
 	{name: "time", tool: "list_entry", args: `{"where": [{"field": "at", "op": ">=", "value": "2025-01-01"}], "order": "at"}`, index: "by_time"},
-	// MySQL always starts from the caller's parents, and sorts their children.
-	{name: "a first page under via", tool: "list_entry", args: `{"limit": 5, "total": false}`, index: byKey + "|rowid", inOrder: true, only: "sqlite postgres mariadb"},
-	{name: "a later page", tool: "list_entry", args: `{"limit": 5, "total": false, "cursor": CURSOR}`, index: byKey, inOrder: true, only: "sqlite postgres mariadb"},
+	{name: "a first page under via", tool: "list_entry", args: `{"limit": 5, "total": false}`, index: byKey + "|rowid", inOrder: true},
+	{name: "a later page", tool: "list_entry", args: `{"limit": 5, "total": false, "cursor": CURSOR}`, index: byKey, inOrder: true},
 	{name: "children", tool: "read_account", args: `{"id": 11, "include": ["entry"]}`, index: "by_account"},
 	{name: "aggregate", tool: "aggregate_entry", args: `{"filters": {"account_id": 11}}`, index: "by_account"},
 	{name: "sql", tool: "sql", args: `{"sql": "SELECT sum(e.score) FROM account a JOIN entry e ON e.account_id = a.id WHERE a.code = 'c11'"}`, index: "(?s)by_code.*by_account"},

@@ -122,6 +122,9 @@ type Traits struct {
 	Barrier string
 	// FixedJoin is set where a query never starts from the table in an EXISTS. Before JOIN, it keeps the tables in their order.
 	FixedJoin string
+	// FirstTableHint is set where a query starts from the table in an EXISTS, even if it must then sort many rows for a few. It names
+	// the table to start from instead.
+	FirstTableHint string
 	// JoinsOnlyIn is set where a query inside another starts from a subquery's table after IN, and not after EXISTS.
 	JoinsOnlyIn bool
 	// FreeCalls, unless 0, is the number of calls on text in a statement past which any of them can run out of memory.

@@ -67,6 +67,8 @@ type Select struct {
 	Arms      []*Select
 	SetOp     SetOp
 	Recursive bool
+	// FromFirst has a database that has a hint for it read From before any other table.
+	FromFirst bool
 }
 
 // NoRows is the Limit of LIMIT 0.

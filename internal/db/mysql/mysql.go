@@ -48,6 +48,7 @@ var mysqlTraits = db.Traits{
 	SeeksDistinct:  true,
 	Random:         "RAND()",
 	InDropsWhere:   true,
+	FirstTableHint: "JOIN_PREFIX",
 	Barrier:        " LIMIT 9223372036854775807",
 	Features:       []expr.Feature{expr.Lateral, expr.OuterReference, expr.SetOpAll},
 	OnDuplicateKey: true,
@@ -68,7 +69,7 @@ var mysqlTraits = db.Traits{
 var mariaDBTraits = func() db.Traits {
 	traits := mysqlTraits
 	traits.NoReturning, traits.InDropsWhere, traits.OneWindow, traits.Features = false, false, true, []expr.Feature{expr.SetOpAll}
-	traits.JoinsOnlyIn = true
+	traits.JoinsOnlyIn, traits.FirstTableHint = true, ""
 	return traits
 }()
 

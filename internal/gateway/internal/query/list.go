@@ -163,7 +163,7 @@ func (p *listPlan) Statements() []expr.Statement {
 }
 
 func (p *listPlan) Run(c *Call) ([]byte, error) {
-	if err := c.startFromParents(p.selection, fewToSort); err != nil {
+	if err := p.chooseStart(c); err != nil {
 		return nil, err
 	}
 	page, err := c.fill(p.projection, p.limit, c.Budget(), func(page *Page) error {
@@ -187,18 +187,13 @@ func (p *listPlan) Run(c *Call) ([]byte, error) {
 	}
 	at, result := p.at, value.NewObject(len(page.rows)+scope.EnvelopeBytes)
 	switch isWhole := !page.more && at.After == nil && at.Skip == 0; {
-	case p.noTotal || at.Total > 0:
 	case isWhole:
 		at.Total = page.Count
-	default:
-		if err := c.startFromParents(p.selection, fewToCount); err != nil {
-			return nil, err
-		}
-		counted, err := c.Rows(countPast(maxTotal, p.rows))
+	case !p.noTotal && at.Total == 0:
+		at.Total, err = p.count(c)
 		if err != nil {
 			return nil, err
 		}
-		at.Total = int(counted[0][0].Int())
 	}
 	if !p.noTotal {
 		result.Int("total", min(at.Total, maxTotal)).Flag("total_capped", at.Total > maxTotal)

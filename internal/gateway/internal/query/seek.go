@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/postern/postern/internal/expr"
+	"github.com/postern/postern/internal/gateway/internal/scope"
 	"github.com/postern/postern/internal/value"
 )
 
@@ -38,4 +39,37 @@ func (c *Call) startFromParents(sel *selection, few int) error {
 // seeks reports whether a condition leads to its rows by an index of the table's own.
 func (sel *selection) seeks(c condition) bool {
 	return c.field != nil && c.field.View == sel.root && c.field.Column.Indexed && (c.op == expr.Eq || c.op == expr.In)
+}
+
+// chooseStart sets the table that a list's pages start from, where the database would choose badly under via. It may count the matches.
+func (p *listPlan) chooseStart(c *Call) (err error) {
+	v := p.selection.root
+	if c.Dialect.Traits().FirstTableHint == "" || v.Parent == nil || !v.Parent.Filtered() || !p.order.followsIndex(v) {
+		return c.startFromParents(p.selection, fewToSort)
+	}
+	if p.at.Total == 0 {
+		p.at.Total, err = p.count(c)
+	}
+	p.rows.FromFirst = p.at.Total > maxTotal
+	return err
+}
+
+// followsIndex reports whether an index of a view's table has its rows by the first term.
+func (o order) followsIndex(v *scope.View) bool {
+	if len(o.terms) == 0 {
+		return false
+	}
+	first := o.terms[0].X.(*expr.Column)
+	return first.Range == v.Range && first.Column.Indexed && first.ShownIf == nil
+}
+
+func (p *listPlan) count(c *Call) (int, error) {
+	if err := c.startFromParents(p.selection, fewToCount); err != nil {
+		return 0, err
+	}
+	counted, err := c.Rows(countPast(maxTotal, p.rows))
+	if err != nil {
+		return 0, err
+	}
+	return int(counted[0][0].Int()), nil
 }

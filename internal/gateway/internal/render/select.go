@@ -17,6 +17,9 @@ func (r *renderer) query(q *expr.Select, derived bool) {
 		r.alias(q.From)
 	}
 	r.s.Add("SELECT ")
+	if q.FromFirst {
+		r.s.Add("/*+ ", r.d.Traits().FirstTableHint, "(", r.alias(q.From), ") */ ")
+	}
 	if q.Distinct {
 		r.s.Add("DISTINCT ")
 	}
