@@ -47,7 +47,7 @@ func TestRoundTripsOfAWarmCall(t *testing.T) {
 		want   string
 	}{
 		"postgres":  {"postgres", false, "create 2, read 1, list 2, update 3, delete 3, "},
-		"mysql":     {"mysql", false, "create 4, read 1, list 2, update 6, delete 8, "},
+		"mysql":     {"mysql", false, "create 4, read 1, list 2, update 6, delete 5, "},
 		"pgbouncer": {"postgres", true, "create 2, read 1, list 2, update 3, delete 3, "},
 	} {
 		t.Run(name, func(t *testing.T) {

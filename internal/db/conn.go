@@ -15,7 +15,8 @@ var ErrStop = errors.New("stop reading rows")
 type Conn struct {
 	*DB
 	conn     DriverConn
-	pipeline Pipeliner // conn, if statements may be queued on it
+	queuer   Queuer    // conn, if statements may be queued on it
+	pipeline Pipeliner // likewise
 	broken   bool
 	discard  bool // it works, but is not to be lent again
 	readOnly bool

@@ -51,7 +51,7 @@ type Driver interface {
 }
 
 // DriverConn is one connection. When a statement's context ends, the statement stops on the server too.
-// It may also be a [Deferrer], a [LateBeginner], a [LockWaiter], a [Pipeliner] or a [PoolerClient].
+// It may also be a [Deferrer], a [LateBeginner], a [LockWaiter], a [Queuer], a [Pipeliner] or a [PoolerClient].
 type DriverConn interface {
 	// Query calls each for every row until it returns false.
 	Query(ctx context.Context, s *SQL, each func([]value.Value) bool) error

@@ -7,21 +7,26 @@ import (
 	"github.com/postern/postern/internal/value"
 )
 
-// Pipeliner is a DriverConn that can send several statements in one round trip.
-type Pipeliner interface {
+// Queuer is a DriverConn that can send a statement in the round trip of the next.
+type Queuer interface {
 	// Queue holds a statement back, to be sent ahead of the next that is run. If it fails, that one does not run.
 	Queue(s *SQL)
-	// QueueAuthored is Queue for what would else go to QueryAuthored.
-	QueueAuthored(s *SQL, out *Outcome, each func([]value.Value) bool)
 	// QueueCounted is Queue for a statement that counts as failed unless it reaches that many rows. The next one may run all the same,
 	// but no commit does.
 	QueueCounted(s *SQL, rows int)
+	// QueueFailed reports whether the server may have refused a queued statement since it was last asked.
+	QueueFailed() bool
+}
+
+// Pipeliner is a Queuer that takes any statement, and tells which one failed.
+type Pipeliner interface {
+	Queuer
+	// QueueAuthored is Queue for what would else go to QueryAuthored.
+	QueueAuthored(s *SQL, out *Outcome, each func([]value.Value) bool)
 	// QueueSchemaCheck queues a statement that fails unless the schema has a version.
 	QueueSchemaCheck(version string)
 	// QueueLock queues a statement that fails unless rows can be added to a table with no wait.
 	QueueLock(t *catalog.Table)
-	// QueueFailed reports whether the server has refused a queued statement since it was last asked.
-	QueueFailed() bool
 }
 
 // Pipelined returns the same pool, whose transactions do not wait for the statements that seldom fail. If one does, the
@@ -39,10 +44,11 @@ func (db *DB) inTransaction(ctx context.Context, to purpose, begin string, work 
 		return db.lend(ctx, to, func(c *Conn) error {
 			c.readOnly = to == toReadOnly
 			if pipelined {
+				c.queuer, _ = c.conn.(Queuer)
 				c.pipeline, _ = c.conn.(Pipeliner)
 			}
 			err := c.transact(ctx, begin, work)
-			again = c.pipeline != nil && c.pipeline.QueueFailed()
+			again = c.queuer != nil && c.queuer.QueueFailed()
 			return err
 		})
 	}
@@ -55,21 +61,21 @@ func (db *DB) inTransaction(ctx context.Context, to purpose, begin string, work 
 // Pipelines reports whether the connection holds statements back.
 func (c *Conn) Pipelines() bool { return c.pipeline != nil }
 
-// runSoon is Run for a statement whose outcome need not be known before the next one's.
-func (c *Conn) runSoon(ctx context.Context, text string) error {
-	if c.pipeline == nil {
+// runSoon is Run for a statement whose outcome need not be known before the next one's, given the queue that may take it, or nil.
+func (c *Conn) runSoon(ctx context.Context, queue Queuer, text string) error {
+	if queue == nil {
 		return c.Run(ctx, text)
 	}
-	c.pipeline.Queue(&SQL{text: []byte(text)})
+	queue.Queue(&SQL{text: []byte(text)})
 	return nil
 }
 
 // ExecSoon is Exec for a statement that seldom fails, and all but always reaches that many rows. Another must follow before the commit.
 func (c *Conn) ExecSoon(ctx context.Context, s *SQL, rows int) (Result, error) {
-	if c.pipeline == nil {
+	if c.queuer == nil {
 		return c.Exec(ctx, s)
 	}
-	c.pipeline.QueueCounted(s, rows)
+	c.queuer.QueueCounted(s, rows)
 	return Result{Rows: int64(rows)}, nil
 }
 
@@ -84,7 +90,7 @@ func (c *Conn) begin(ctx context.Context, text string) error {
 		conn.BeginWithNext(text)
 		return nil
 	}
-	return c.runSoon(ctx, text)
+	return c.runSoon(ctx, c.pipeline, text)
 }
 
 // InsertSoon adds rows with new keys to a table, which is nil if it is newer than the catalog. Where that is sure not to

@@ -76,6 +76,12 @@ func (s *SQL) Capture(write func()) string {
 	return text
 }
 
+// Append appends another statement and its values, in a dialect whose parameters have no numbers.
+func (s *SQL) Append(other *SQL) *SQL {
+	s.text, s.args = append(s.text, other.text...), append(s.args, other.args...)
+	return s
+}
+
 // Join appends separator before every item of a list but the first, whose index is 0.
 func (s *SQL) Join(index int, separator string) *SQL {
 	if index > 0 {

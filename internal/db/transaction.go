@@ -84,7 +84,7 @@ func (c *Conn) commit(ctx, ending context.Context) error {
 
 // Try runs work inside the open transaction, and takes back only that work if it fails.
 func (c *Conn) Try(ctx context.Context, work func() error) (failed, err error) {
-	if err := c.runSoon(ctx, "SAVEPOINT postern_try"); err != nil {
+	if err := c.runSoon(ctx, c.pipeline, "SAVEPOINT postern_try"); err != nil {
 		return nil, err
 	}
 	failed = work()
@@ -94,18 +94,18 @@ func (c *Conn) Try(ctx context.Context, work func() error) (failed, err error) {
 			return failed, failed
 		}
 	}
-	return failed, c.runSoon(ctx, "RELEASE SAVEPOINT postern_try")
+	return failed, c.runSoon(ctx, c.pipeline, "RELEASE SAVEPOINT postern_try")
 }
 
 // Rehearse runs work inside the open transaction, and takes it back whatever comes of it. Work may call Try.
 func (c *Conn) Rehearse(ctx context.Context, work func() error) (failed, err error) {
-	if err := c.runSoon(ctx, "SAVEPOINT postern_rehearsal"); err != nil {
+	if err := c.runSoon(ctx, c.queuer, "SAVEPOINT postern_rehearsal"); err != nil {
 		return nil, err
 	}
 	failed = work()
 	const takeBack = "ROLLBACK TO SAVEPOINT postern_rehearsal"
 	if failed == nil {
-		return nil, c.runSoon(ctx, takeBack)
+		return nil, c.runSoon(ctx, c.queuer, takeBack)
 	}
 	if c.Run(ctx, takeBack) != nil { // it has ended the whole transaction
 		return failed, failed
@@ -115,7 +115,7 @@ func (c *Conn) Rehearse(ctx context.Context, work func() error) (failed, err err
 
 // Mark returns what takes the open transaction back to where it is now. Try and Rehearse may come between.
 func (c *Conn) Mark(ctx context.Context) (takeBack func() error, err error) {
-	return func() error { return c.Run(ctx, "ROLLBACK TO SAVEPOINT postern_mark") }, c.runSoon(ctx, "SAVEPOINT postern_mark")
+	return func() error { return c.Run(ctx, "ROLLBACK TO SAVEPOINT postern_mark") }, c.runSoon(ctx, c.pipeline, "SAVEPOINT postern_mark")
 }
 
 // CheckDeferred returns the fault that committing the open transaction would meet in a deferred constraint.

@@ -26,6 +26,7 @@ var (
 	_ db.PartReader   = (*dialect)(nil)
 	_ db.SchemaPoller = (*dialect)(nil)
 	_ db.LateBeginner = (*connection)(nil)
+	_ db.Queuer       = (*queueing)(nil)
 )
 
 type dialect struct {

@@ -85,6 +85,9 @@ func TestServerTimeouts(t *testing.T) {
 
 func FuzzSyntax(f *testing.F) {
 	dbtest.FuzzSyntax(f, Engine(), func(ctx context.Context, conn db.DriverConn, text string) (int, bool, error) {
+		if mariaDB, ok := conn.(*queueing); ok {
+			conn = mariaDB.connection
+		}
 		stmt, err := conn.(*connection).conn.PrepareContext(ctx, text)
 		if err != nil {
 			return 0, false, err

@@ -38,6 +38,9 @@ func (d *dialect) Connect(ctx context.Context) (db.DriverConn, error) {
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
+	if c.isMariaDB() {
+		return &queueing{connection: c}, nil
+	}
 	return c, nil
 }
 

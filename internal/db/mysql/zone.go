@@ -25,13 +25,11 @@ const unknownZone = "the server does not take the time zone of the application's
 
 // applyZone gives the session the offset that a statement needs. Where the application is in UTC, that never changes.
 func (c *connection) applyZone(ctx context.Context, s *db.SQL) error {
-	if s.AsApplication && !time.Now().Before(c.clock.until) {
+	var want time.Duration
+	if s.AsApplication {
 		if err := c.readOffset(ctx); err != nil {
 			return err
 		}
-	}
-	var want time.Duration
-	if s.AsApplication {
 		want = c.clock.offset
 	}
 	if want == c.clock.applied || endsTransaction(s) {
@@ -48,8 +46,17 @@ func (c *connection) applyZone(ctx context.Context, s *db.SQL) error {
 	return err
 }
 
+// isInUTC reports whether the application's sessions are known to be in UTC now.
+func (c *connection) isInUTC(ctx context.Context) bool {
+	return c.readOffset(ctx) == nil && c.clock.offset == 0
+}
+
+// readOffset brings the application's offset up to date.
 func (c *connection) readOffset(ctx context.Context) error {
 	asked, known := time.Now(), false
+	if asked.Before(c.clock.until) {
+		return nil
+	}
 	s := db.NewSQL(c.d, "SELECT TIMESTAMPDIFF(MINUTE, UTC_TIMESTAMP(), CONVERT_TZ(UTC_TIMESTAMP(), '+00:00', ").BindText(cmp.Or(c.d.zone, c.zone)).
 		Add(")), SECOND(UTC_TIMESTAMP())")
 	err := c.Query(ctx, s, func(row []value.Value) bool {
