@@ -178,21 +178,21 @@ var errNotFilled = errors.New("the journal may not be updated")
 const fillBatch = 10_000
 
 func (s *Session) fillLineages(ctx context.Context, connection string) (total int, err error) {
-	after := ""
+	before := ""
 	err = inBatches(ctx, func() (more bool, err error) {
-		var last string
+		var next string
 		var filled int
 		err = s.connect(ctx, connection, nil, writing, func(c *call) (err error) {
-			last, filled, err = c.judge().Journal.FillLineages(after, fillBatch)
+			next, filled, err = c.judge().Journal.FillLineages(before, fillBatch)
 			if db.Is(err, db.Forbidden) || db.Is(err, db.Rejected) {
 				return errNotFilled
 			}
 			return err
 		})
 		if err == nil {
-			after, total = last, total+filled
+			before, total = next, total+filled
 		}
-		return last != "", err
+		return next != "", err
 	})
 	return total, err
 }

@@ -33,16 +33,19 @@ func (l Lineage) text() string {
 	return string(text)
 }
 
-// FillLineages puts entries that are older than the index into it. It looks at up to limit of those after an id, and returns the last
-// one's id, which is "" at the end, and how many it filled in.
-func (j *Journal) FillLineages(after string, limit int) (last string, filled int, err error) {
+// FillLineages puts entries that are older than the index into it. It looks at the newest n before an id, unless that is "". It returns the
+// id to go on with, which is "" at the end, and how many it filled in.
+func (j *Journal) FillLineages(before string, n int) (next string, filled int, err error) {
 	if !j.IndexesLineages() {
 		return "", 0, nil
 	}
-	s := j.sql(Brief.firstRows(), " WHERE r.lineage = '' AND r.row_count = 1 AND r.id > ").BindText(after).Add(" ORDER BY r.id")
+	next, err = j.Nth(Walk{}, Span{Before: before}, n)
+	if err != nil {
+		return "", 0, err
+	}
+	s := Walk{Index: []Match{{Column: ByLineage}}}.within(j.sql(Brief.firstRows()), Span{From: next, Before: before})
 	ids := map[string][]string{}
-	err = j.each(s.Limit(limit, 0), func(r *Record) error {
-		last = r.ID
+	err = j.each(s.Add(" AND r.row_count = 1"), func(r *Record) error {
 		if text := j.lineageOf(r); text != "" {
 			ids[text], filled = append(ids[text], r.ID), filled+1
 		}
@@ -55,7 +58,7 @@ func (j *Journal) FillLineages(after string, limit int) (last string, filled int
 			}
 		}
 	}
-	return last, filled, err
+	return next, filled, err
 }
 
 // lineageOf is indexedLineage for an entry of one row. Of the row itself, it takes the columns that say whose it is today.
