@@ -36,9 +36,12 @@ func oneCoreUntilSlow(next mcp.MethodHandler) mcp.MethodHandler {
 func onWorker(next mcp.MethodHandler) mcp.MethodHandler {
 	idle := make(chan func())
 	go func() {
+		// Go starts a goroutine with the mean of the stacks in use. This raises that to what the SDK's own need.
+		var ballast [96 << 10]byte
 		for work := range idle {
 			work()
 		}
+		runtime.KeepAlive(&ballast)
 	}()
 	return func(ctx context.Context, method string, req mcp.Request) (result mcp.Result, err error) {
 		done := make(chan struct{})
