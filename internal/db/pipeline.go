@@ -2,10 +2,14 @@ package db
 
 import (
 	"context"
+	"errors"
 
 	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/value"
 )
+
+// ErrQueued is the error of a statement when one that was sent ahead of it may have failed. The work is then done again.
+var ErrQueued = errors.New("a statement that was sent ahead may have failed")
 
 // Queuer is a DriverConn that can send a statement in the round trip of the next.
 type Queuer interface {

@@ -2,7 +2,6 @@ package mysql
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strconv"
 
@@ -23,8 +22,6 @@ type queued struct {
 	*db.SQL
 	rows int
 }
-
-var errQueued = errors.New("a statement that was sent ahead may have failed")
 
 func (c *queueing) Queue(s *db.SQL)                  { c.QueueCounted(s, 0) }
 func (c *queueing) QueueCounted(s *db.SQL, rows int) { c.queue = append(c.queue, queued{s, rows}) }
@@ -62,7 +59,7 @@ func (c *queueing) afterQueue(ctx context.Context, s *db.SQL, alone func() error
 	c.queue = nil
 	switch {
 	case c.doubtful:
-		return errQueued
+		return db.ErrQueued
 	case len(queue) == 0:
 		return alone()
 	case c.canJoin(ctx, queue, s):
@@ -71,7 +68,7 @@ func (c *queueing) afterQueue(ctx context.Context, s *db.SQL, alone func() error
 	for _, q := range queue {
 		result, err := c.connection.Exec(ctx, q.SQL)
 		if err == nil && q.rows > 0 && result.Rows != int64(q.rows) {
-			err = errQueued
+			err = db.ErrQueued
 		}
 		if err != nil {
 			return c.settle(ctx, err)
@@ -107,5 +104,5 @@ func (c *queueing) settle(ctx context.Context, err error) error {
 		return err
 	}
 	c.failed = true
-	return errQueued
+	return db.ErrQueued
 }

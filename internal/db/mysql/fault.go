@@ -86,6 +86,9 @@ func (*dialect) Classify(err error) *db.Fault {
 	}
 	switch fault.Kind {
 	case db.Unknown:
+		if failure.Number == 1105 && strings.Contains(failure.Message, "max_allowed_packet") { // and that prepared statement fails from then on
+			return &db.Fault{Kind: db.Unavailable, Hint: hints[1153]}
+		}
 		return nil
 	case db.Busy: // the row or the table has changed since the transaction began, or a deadlock
 		fault.LostRace = failure.Number == 1020 || failure.Number == 1412 || failure.Number == 1213

@@ -48,8 +48,6 @@ func (c *connection) QueueFailed() bool {
 	return failed
 }
 
-var errQueued = errors.New("a statement that was sent ahead failed")
-
 // bound is a request that is ready to be sent.
 type bound struct {
 	request
@@ -68,7 +66,7 @@ func (c *connection) run(ctx context.Context, r request) (pgconn.CommandTag, err
 	c.queue = nil
 	// What follows a statement that may not have run could be outside the transaction, or its savepoint.
 	if c.unconfirmed > 0 && string(r.sql.Bytes()) != "ROLLBACK" {
-		return pgconn.CommandTag{}, errQueued
+		return pgconn.CommandTag{}, db.ErrQueued
 	} else if c.unconfirmed > 0 {
 		queue = nil
 	}
@@ -77,7 +75,7 @@ func (c *connection) run(ctx context.Context, r request) (pgconn.CommandTag, err
 	for i, r := range queue {
 		all[i], err = bind(r)
 		if r.rows > 0 && string(last.sql.Bytes()) == "COMMIT" { // which would run before the count is known
-			err = errQueued
+			err = db.ErrQueued
 		}
 		if err != nil {
 			c.queueFailed = true
@@ -109,7 +107,7 @@ func (c *connection) run(ctx context.Context, r request) (pgconn.CommandTag, err
 func (c *connection) blame(b bound, err error) error {
 	if _, refused := errors.AsType[*pgconn.PgError](err); refused && b.queued && !c.conn.IsClosed() {
 		c.queueFailed = true
-		return errQueued
+		return db.ErrQueued
 	}
 	return c.check(err)
 }
@@ -145,7 +143,7 @@ func (c *connection) send(ctx context.Context, trip []bound) (tag pgconn.Command
 			c.current = limits{}
 		}
 		if err == nil && current.rows > 0 && tag.RowsAffected() != int64(current.rows) {
-			c.queueFailed, err = true, errQueued
+			c.queueFailed, err = true, db.ErrQueued
 		}
 		if err == nil && current.queued {
 			c.unconfirmed--

@@ -138,7 +138,7 @@ func (j *Journal) create(t *db.OwnTable) error { return j.c.Conn.Create(j.c.Ctx,
 // explain keeps a fault in the journal's table from reading as one in the agent's values.
 func (j *Journal) explain(err error) error {
 	fault, ok := errors.AsType[*db.Fault](err)
-	if !ok || slices.Contains([]db.FaultKind{db.Busy, db.Full, db.Unavailable, db.Timeout, db.Canceled}, fault.Kind) {
+	if !ok || errors.Is(err, db.ErrQueued) || slices.Contains([]db.FaultKind{db.Busy, db.Full, db.Unavailable, db.Timeout, db.Canceled}, fault.Kind) {
 		return err
 	}
 	j.log.Error("the journal did not take an entry", "error", err)
