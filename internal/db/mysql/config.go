@@ -10,10 +10,9 @@ import (
 	"net/url"
 	"os"
 
+	"github.com/go-sql-driver/mysql"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-
-	"github.com/go-sql-driver/mysql"
 
 	"github.com/postern/postern/internal/db"
 	"github.com/postern/postern/internal/db/dsn"

@@ -85,7 +85,7 @@ func (s *scan) nameTables(e *Entry, first *journal.Record) error {
 
 // hasOneOwner reports whether the rows of an import do: they take none from parents or arguments.
 func hasOneOwner(v *scope.View) bool {
-	return (v.Parent == nil || !v.Parent.Filtered()) && !v.TakesOwner()
+	return !v.ParentFiltered() && !v.TakesOwner()
 }
 
 // mayUndo reports whether the caller has the tools, and the place in a team, that an undo needs.

@@ -51,14 +51,18 @@ func (j *Journal) FillLineages(before string, n int) (next string, filled int, e
 		}
 		return nil
 	})
+	if err != nil {
+		return "", 0, err
+	}
 	for text, all := range ids {
 		for batch := range slices.Chunk(all, db.MaxBatchRows) {
-			if err == nil {
-				_, err = j.c.Conn.Exec(j.c.Ctx, bindList(j.sql("UPDATE postern_changes SET lineage = ").BindText(text).Add(" WHERE id IN "), batch))
+			update := bindList(j.sql("UPDATE postern_changes SET lineage = ").BindText(text).Add(" WHERE id IN "), batch)
+			if _, err := j.c.Conn.Exec(j.c.Ctx, update); err != nil {
+				return "", 0, err
 			}
 		}
 	}
-	return next, filled, err
+	return next, filled, nil
 }
 
 // lineageOf is indexedLineage for an entry of one row. Of the row itself, it takes the columns that say whose it is today.

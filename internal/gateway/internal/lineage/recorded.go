@@ -90,7 +90,7 @@ func (j *Judge) seesUnjudged() bool { return policy.LevelOf(j.Manifest, j.Caller
 // SeesOnlyOwn reports whether, of the records with a lineage, the caller can see only those that they made. It lacks a parent, which
 // no value of their rows makes up for.
 func (j *Judge) SeesOnlyOwn(v *scope.View, l journal.Lineage) bool {
-	return len(l) == 1 && v.Parent != nil && v.Parent.Filtered() && !j.seesUnjudged()
+	return len(l) == 1 && v.ParentFiltered() && !j.seesUnjudged()
 }
 
 // recorded returns, for each record, the least verdict on its lineages.

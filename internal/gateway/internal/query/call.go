@@ -21,7 +21,7 @@ type Request interface {
 
 // Plan is a read that is ready to run.
 type Plan interface {
-	// Statements returns all that it may run. A key that an earlier statement would find stands as 0.
+	// Statements returns those that make its result, without any that only choose a way to the rows. A key that an earlier statement would find stands as 0.
 	Statements() []expr.Statement
 	// Run returns the tool's result.
 	Run(*Call) ([]byte, error)

@@ -102,7 +102,7 @@ func (p *Projection) appendCell(dst []byte, i int, cells []value.Value, limit in
 	if at := slices.Index(p.unmasks, i); at >= 0 && cells[len(p.Fields)+at].Int() == 1 {
 		f = f.Unmasked()
 	}
-	if p.clipped == nil || p.clipped[i].bytes == 0 || len(v.View()) <= p.clipped[i].bytes {
+	if p.clipped == nil || p.clipped[i].bytes == 0 {
 		return appendCell(dst, f, v, p.blobs, limit)
 	}
 	ends, size, clipped := db.Unclip(v, p.clipped[i].bytes)

@@ -48,7 +48,7 @@ type List struct {
 func (l List) Plan(v *scope.View) (Plan, error) {
 	sel := newSelection(v)
 	sel.narrow(l.Criteria)
-	p := &listPlan{access: v.Access, selection: sel, projection: sel.project(v, l.Show), order: sel.order(l.Order), hasCursor: true, noTotal: l.NoTotal}
+	p := &listPlan{selection: sel, projection: sel.project(v, l.Show), order: sel.order(l.Order), hasCursor: true, noTotal: l.NoTotal}
 	if len(sel.faults) == 0 {
 		p.at = sel.readCursor(l.Cursor, p.order)
 	}
@@ -86,7 +86,7 @@ func (s Saved) Plan(v *scope.View) (Plan, error) {
 	if len(columns) == 0 && len(saved.Columns) > 0 {
 		return nil, refusal.Denied.Errorf("Every column of this saved query is hidden from you.")
 	}
-	p := &listPlan{access: a, selection: sel, projection: Projection{Fields: sel.pick(v, columns)}}
+	p := &listPlan{selection: sel, projection: Projection{Fields: sel.pick(v, columns)}}
 	if err := sel.faults.Err(); err != nil {
 		return nil, err
 	}
@@ -123,7 +123,6 @@ func (s Saved) Plan(v *scope.View) (Plan, error) {
 
 // listPlan reads up to limit rows from a place, and counts the matches.
 type listPlan struct {
-	access     *scope.Access
 	selection  *selection
 	rows       expr.Select
 	projection Projection
@@ -140,11 +139,11 @@ func (p *listPlan) pages(projection Projection, limit int) (pages []*expr.Select
 	columns := projection.columns()
 	for _, t := range p.order.terms {
 		if p.order.keyed {
-			clipped, _ := clip(p.access, placeOf(t), t.X.(*expr.Column).Column, minClip) // a longer value is in no cursor
+			clipped, _ := clip(p.selection.root.Access, placeOf(t), t.X.(*expr.Column).Column, minClip) // a longer value is in no cursor
 			columns = append(columns, clipped)
 		}
 	}
-	ranges, offset := p.order.ranges(p.at.After, p.access.Dialect.Traits().NullsLast && p.at.Skip == 0), p.at.Skip
+	ranges, offset := p.order.ranges(p.at.After, p.selection.root.Access.Dialect.Traits().NullsLast && p.at.Skip == 0), p.at.Skip
 	if len(ranges) > 1 {
 		offset, skip = 0, p.at.Skip
 	}
@@ -157,7 +156,7 @@ func (p *listPlan) pages(projection Projection, limit int) (pages []*expr.Select
 }
 
 func (p *listPlan) Statements() []expr.Statement {
-	projection := firstClipping(p.access, p.limit).apply(p.projection)
+	projection := firstClipping(p.selection.root.Access, p.limit).apply(p.projection)
 	pages, _ := p.pages(projection, p.limit)
 	return append(projection.statementsAfter(pages...), countPast(maxTotal, p.rows))
 }

@@ -44,7 +44,7 @@ func (sel *selection) seeks(c condition) bool {
 // chooseStart sets the table that a list's pages start from, where the database would choose badly under via. It may count the matches.
 func (p *listPlan) chooseStart(c *Call) (err error) {
 	v := p.selection.root
-	if c.Dialect.Traits().FirstTableHint == "" || v.Parent == nil || !v.Parent.Filtered() || !p.order.followsIndex(v) {
+	if c.Dialect.Traits().FirstTableHint == "" || !v.ParentFiltered() || !p.order.followsIndex(v) {
 		return c.startFromParents(p.selection, fewToSort)
 	}
 	if p.at.Total == 0 {

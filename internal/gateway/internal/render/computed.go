@@ -131,19 +131,22 @@ func (r *renderer) inQuery(test expr.InQuery) {
 		r.test(anyRow(test))
 		return
 	}
-	operands := make([]db.Operand, len(test.Xs))
+	operand, operands := r.operand, make([]db.Operand, len(test.Xs))
+	if test.Stored {
+		operand = r.stored
+	}
 	for i, x := range test.Xs {
-		operands[i] = r.operand(x)
+		operands[i] = operand(x)
 	}
 	defer func(before *expr.Select) { r.current = before }(r.current)
 	r.current = test.Query
 	var lefts, rights []string
 	for i, x := range operands {
-		if test.Stored {
-			lefts, rights = append(lefts, r.stored(test.Xs[i]).Expr), append(rights, r.stored(test.Query.Columns[i]).Expr)
-			continue
+		y := operand(test.Query.Columns[i])
+		left, right := []string{x.Expr}, []string{y.Expr}
+		if !test.Stored {
+			left, right = r.comparable(x, y, true)
 		}
-		left, right := r.comparable(x, r.operand(test.Query.Columns[i]), true)
 		lefts, rights = append(lefts, left...), append(rights, right...)
 	}
 	r.s.Add("(", strings.Join(lefts, ", "), ") IN (SELECT ", strings.Join(rights, ", "))

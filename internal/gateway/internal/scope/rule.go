@@ -39,7 +39,7 @@ func (v *View) InScope() expr.Expr { return v.through((*View).InScope, v.readIf)
 func (v *View) Owned() expr.Expr { return v.through((*View).Owned, expr.Bool(true)) }
 
 func (v *View) through(ofParent func(*View) expr.Expr, readIf expr.Expr) expr.Expr {
-	if v.Parent == nil || !v.Parent.Filtered() {
+	if !v.ParentFiltered() {
 		return v.bind(v.Range, expr.Bool(true), readIf)
 	}
 	return v.bind(v.Range, v.parentIs(ofParent(v.Parent)), readIf)
@@ -91,12 +91,12 @@ func (v *View) parentIs(test expr.Expr) expr.Expr {
 // FromParents returns a query that goes from the caller's parents down to the via columns of their children, among which are those of
 // all the Visible rows. It is nil unless the parents narrow the rows, and an index serves each step.
 func (v *View) FromParents() *expr.Select {
-	if v.Parent == nil || !v.Parent.Filtered() {
+	if !v.ParentFiltered() {
 		return nil
 	}
 	child := v.Access.Whole(v.Table)
 	q := &expr.Select{Columns: child.Refs(v.ViaKey.Columns), Where: expr.Bool(true)}
-	for at := v; at.Parent != nil && at.Parent.Filtered(); at, child = at.Parent, at.Parent {
+	for at := v; at.ParentFiltered(); at, child = at.Parent, at.Parent {
 		if !at.ViaKey.Columns[0].Indexed {
 			return nil
 		}
@@ -122,7 +122,10 @@ func (v *View) notDeleted() expr.Expr {
 }
 
 // Filtered reports whether some rows may be out of the caller's scope.
-func (v *View) Filtered() bool { return v.Rule.Filters() || v.Parent != nil && v.Parent.Filtered() }
+func (v *View) Filtered() bool { return v.Rule.Filters() || v.ParentFiltered() }
+
+// ParentFiltered reports whether some rows may be out of the caller's scope through their parents.
+func (v *View) ParentFiltered() bool { return v.Parent != nil && v.Parent.Filtered() }
 
 // HasReadIf reports whether a read_if, here or on a parent, bears on the caller's scope.
 func (v *View) HasReadIf() bool { return v.readIf != nil || v.Parent != nil && v.Parent.HasReadIf() }

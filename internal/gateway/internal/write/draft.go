@@ -68,7 +68,7 @@ func checkEvent(v *scope.View, t *catalog.Table, events ...catalog.Event) error 
 
 // needsParent reports whether a NULL in the column would take a row out of the caller's scope.
 func (f *form) needsParent(column *catalog.Column) bool {
-	return f.view.Parent != nil && f.view.Parent.Filtered() && slices.Contains(f.view.ViaKey.Columns, column)
+	return f.view.ParentFiltered() && slices.Contains(f.view.ViaKey.Columns, column)
 }
 
 // draft is one row's values, and what is wrong with them. Its faults are told only with those that the database
