@@ -99,6 +99,35 @@ func TestMigrateIndexesTheEntriesOfTheFirstRelease(t *testing.T) {
 	})
 }
 
+// Each table's entries must be read to be judged, which for all of them is more work than any page may do.
+func TestASearchOfManyTablesComesToTheLineages(t *testing.T) {
+	testkit.EachEngine(t, func(t *testing.T, p *testkit.Project, db *testkit.Database) {
+		db.Exec(`CREATE TABLE client (id int PRIMARY KEY, rep integer); INSERT INTO client VALUES (2, 2)`)
+		tables, fields, scopes := []string{"client"}, guardedFields("client", "id integer"), `"client": {"owner_column": "rep"}`
+		for i := range 7 {
+			table := fmt.Sprint("part", i)
+			db.Exec(`CREATE TABLE ` + table + ` (id int PRIMARY KEY, client_id integer, FOREIGN KEY (client_id) REFERENCES client (id))`)
+			tables, fields = append(tables, table), fields+guardedFields(table, "id integer", `client_id integer "references": "client.id"`)
+			scopes += fmt.Sprintf(`, %q: {"via": "client_id"}`, table)
+		}
+		guardedManifest(p, guardedUsers+`"fields": {`+fields+`}, "scope": {`+scopes+`},`, "", tables...)
+		p.MustRun("migrate")
+		historyFill(db, 5, "CASE WHEN n = 3 THEN 'bob' ELSE 'cy' END", "'desk'", "concat('part', n % 7)", "n | ''", `'{"id":' | n | ',"client_id":2}'`)
+		db.Exec(`DELETE FROM postern_changes WHERE id > '00010029999z'`)
+		bob, found, pages := guardedServe(p, "bob"), 0, 0
+		for cursor := testkit.JSON("null"); cursor != "" && pages < 20; pages++ {
+			page := bob.OK("list_changes", `{"cursor": `+string(cursor)+`}`)
+			found, cursor = found+page.Get("changes").Len(), page.Get("next_cursor")
+		}
+		if found != 1 || pages < 2 || pages > 5 {
+			t.Errorf("with no lineages, got %d changes in %d pages, want 1 in 2 to 5", found, pages)
+		}
+		p.MustRun("migrate")
+		wireEqual(t, "changes", historyOf(bob, `{}`, "key"), "3")
+		wireLacks(t, string(bob.OK("list_changes", `{}`)), "next_cursor")
+	})
+}
+
 func TestMigrateOnlyAdvisesAnAccountThatMayNotIndexTheJournal(t *testing.T) {
 	eachServer(t, func(t *testing.T, p *testkit.Project, db *testkit.Database) {
 		db.Exec(migrateSchema)

@@ -23,8 +23,7 @@ const (
 	queryWork  = 150 // for a question about one row's scope
 
 	// maxRevealed is the most entries whose rows are held at once.
-	maxRevealed            = 200
-	firstWindow, maxWindow = 512, 65_536
+	maxRevealed = 200
 	// maxTableWalks is the most tables that are each walked by their own index, rather than sifted from all.
 	maxTableWalks = 8
 )
@@ -32,10 +31,11 @@ const (
 // scan is a search of one connection's journal.
 type scan struct {
 	*lineage.Judge
-	q     *Search
-	views map[string]*scope.View // by the journal's name; nil for a table that the caller may not read
-	work  int                    // that is left
-	table string                 // the filter's, as the journal names it
+	q      *Search
+	views  map[string]*scope.View // by the journal's name; nil for a table that the caller may not read
+	work   int                    // that is left
+	passed int                    // entries, in windows that did not fill the page
+	table  string                 // the filter's, as the journal names it
 	// settled holds the ids of the changes that no other row can add to the page, and ops those that undos name.
 	settled   map[string]bool
 	ops       map[string]journal.Op
@@ -63,17 +63,7 @@ func (q *Search) addChanges(j *lineage.Judge, work int) error {
 	if err != nil {
 		return err
 	}
-	return s.followAll(walks, q.span.Before, 0)
-}
-
-// followAll takes walks from an id down, and shares among them the work that is left above reserve.
-func (s *scan) followAll(walks []journal.Walk, before string, reserve int) error {
-	for i, w := range walks {
-		if err := s.follow(w, before, s.work-(s.work-reserve)/(len(walks)-i)); err != nil {
-			return err
-		}
-	}
-	return nil
+	return s.follow(walks)
 }
 
 // view returns a table within the caller's reach, or nil if they may not read it, or it is gone and with
@@ -160,55 +150,6 @@ func (s *scan) withSeveral(walks []journal.Walk, matches []journal.Match) []jour
 		return walks
 	}
 	return append(walks, journal.Walk{Others: matches, Further: true, Entries: true})
-}
-
-// follow takes a walk until it has a page, or only reserve is left of the work. It goes by windows: a
-// statement that sifts entries is given a span of ids that holds a known number of them.
-func (s *scan) follow(w journal.Walk, before string, reserve int) error {
-	q, found := s.q, 0
-	for size := max(firstWindow, q.Limit+1); ; size = min(size*4, maxWindow) {
-		if size >= splitWindow {
-			if walks, err := s.split(w); err != nil || walks != nil {
-				return cmp.Or(err, s.followAll(walks, before, reserve))
-			}
-		}
-		edge, err := s.Journal.Nth(w, journal.Span{From: q.span.From, Before: before}, size)
-		if err != nil {
-			return err
-		}
-		heads, err := s.sift(w, journal.Span{From: cmp.Or(edge, q.span.From), Before: before})
-		if err != nil {
-			return err
-		}
-		for most := min(q.Limit+1, maxRevealed); len(heads) > 0; most = maxRevealed {
-			batch := heads[:min(len(heads), most)]
-			records, err := s.Journal.Records(w, batch)
-			if err != nil {
-				return err
-			}
-			entries, err := s.revealAll(records, q.Limit+1-found)
-			if err != nil {
-				return err
-			}
-			q.add(entries)
-			heads, found = heads[len(batch):], found+len(entries)
-			if found > q.Limit {
-				return nil
-			}
-			if s.work <= reserve {
-				q.stopAt(batch[len(batch)-1].ID)
-				return nil
-			}
-		}
-		if edge <= q.span.From {
-			return nil
-		}
-		before, s.work = edge, s.work-size
-		if s.work <= reserve {
-			q.stopAt(before)
-			return nil
-		}
-	}
 }
 
 // sift returns the entries of a window but for those whose table or recorded scope shows that they are not the caller's.

@@ -6,9 +6,9 @@ import (
 	"github.com/postern/postern/internal/gateway/internal/journal"
 )
 
-// A walk that has not filled its page before a window of splitWindow goes on as one for each of the caller's lineages, unless there
+// Once a search has passed splitAfter entries, each walk goes on as one for each of the caller's lineages, unless there
 // are more than maxLineageWalks of those, or maxLineages in all.
-const splitWindow, maxLineageWalks, maxLineages = 8192, 200, 20_000
+const splitAfter, maxLineageWalks, maxLineages = 2500, 200, 20_000
 
 // shortcut is a test, with an index of its own, for entries that may be the caller's. Its table is "" if they may be of any.
 type shortcut struct {
@@ -20,7 +20,7 @@ type shortcut struct {
 // It returns none if that is no gain.
 func (s *scan) split(w journal.Walk) (walks []journal.Walk, err error) {
 	isWide := len(w.Index) == 0 || len(w.Index) == 1 && w.Index[0].Column == journal.ByTable
-	if !isWide || w.Further || s.q.Operator || !s.Journal.IndexesLineages() {
+	if s.passed < splitAfter || !isWide || w.Further || s.q.Operator || !s.Journal.IndexesLineages() {
 		return nil, nil
 	}
 	if s.shortcuts == nil {
@@ -34,7 +34,7 @@ func (s *scan) split(w journal.Walk) (walks []journal.Walk, err error) {
 	return walks, err
 }
 
-// findShortcuts is empty if there are too many. Else it ends with that of the entries which have no lineage, and so get the work that is left.
+// findShortcuts is empty if there are too many. Else it includes that of the entries which have no lineage.
 func (s *scan) findShortcuts() (found []shortcut, err error) {
 	texts, kinds, err := s.Journal.Lineages(maxLineages + 1)
 	if err != nil || len(texts) > maxLineages {
