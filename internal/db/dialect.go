@@ -127,6 +127,9 @@ type Traits struct {
 	FirstTableHint string
 	// JoinsOnlyIn is set where a query inside another starts from a subquery's table after IN, and not after EXISTS.
 	JoinsOnlyIn bool
+	// LooseLike, unless nil, appends a test that an index of x serves, and AND, if there is one that every match of a pattern in any letter
+	// case passes. asciiOnly is set if no letter outside ASCII matches one of the pattern.
+	LooseLike func(s *SQL, x Operand, pattern string, asciiOnly bool)
 	// FreeCalls, unless 0, is the number of calls on text in a statement past which any of them can run out of memory.
 	FreeCalls int
 	// SkipsOutputs is set where a sort with a LIMIT drops some rows before it works out their outputs.

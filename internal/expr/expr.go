@@ -187,6 +187,17 @@ const (
 // All returns the test that all of the tests hold, with the constants folded away.
 func All(tests ...Expr) Expr { return fold[And](tests, true) }
 
+// Both is All for two tests, either of which may be nil.
+func Both(a, b Expr) Expr {
+	switch {
+	case a == nil:
+		return b
+	case b == nil:
+		return a
+	}
+	return All(a, b)
+}
+
 // Any returns the test that one of the tests holds, with the constants folded away.
 func Any(tests ...Expr) Expr { return fold[Or](tests, false) }
 

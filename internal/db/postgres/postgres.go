@@ -57,6 +57,7 @@ var traits = db.Traits{
 	UpdateReturns:  true,
 	NullsLast:      true,
 	InfersParams:   true,
+	LooseLike:      addTrigramTest,
 	Barrier:        " OFFSET 0",
 	Features:       []expr.Feature{expr.FullJoin, expr.Lateral, expr.OuterReference, expr.SetOpAll},
 	BeginReadOnly:  "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",

@@ -43,22 +43,25 @@ func (r *catalogReader) readTrigrams(row []value.Value) {
 
 // whereLike appends a pattern test.
 func whereLike(s *db.SQL, x db.Operand, op expr.Op, v value.Value) {
-	collation, trigrams, isASCII := ` COLLATE "C"`, noTrigrams, db.IsASCII(v)
-	if x.Column != nil {
-		trigrams = typeOf(x.Column).trigrams
-	}
+	collation, isASCII := ` COLLATE "C"`, db.IsASCII(v)
 	if !isASCII && x.Column != nil {
 		collation = typeOf(x.Column).foldCase
 	}
-	if trigrams != noTrigrams {
-		test := asText(x) + " ILIKE "
-		if trigrams == trigramsOfLower {
-			test = "lower(" + asText(x) + ") LIKE "
-		}
-		s.Add("(", test).BindText(loosePattern(op.Pattern(strings.ToLower(v.String())), isASCII)).Add(" ESCAPE '", expr.PatternEscape, "' AND ")
-		defer s.Add(")")
-	}
+	s.Add("(")
+	addTrigramTest(s, x, op.Pattern(v.String()), isASCII)
 	db.Like(s, "lower("+asText(x)+collation+")", op, v)
+	s.Add(")")
+}
+
+func addTrigramTest(s *db.SQL, x db.Operand, pattern string, asciiOnly bool) {
+	if x.Column == nil || typeOf(x.Column).trigrams == noTrigrams {
+		return
+	}
+	test := asText(x) + " ILIKE "
+	if typeOf(x.Column).trigrams == trigramsOfLower {
+		test = "lower(" + asText(x) + ") LIKE "
+	}
+	s.Add(test).BindText(loosePattern(strings.ToLower(pattern), asciiOnly)).Add(" ESCAPE '", expr.PatternEscape, "' AND ")
 }
 
 // loosePattern puts a wildcard for each letter of a lower-case pattern that the database's own collation may not match as Postern's does.

@@ -102,7 +102,7 @@ SELECT sum(t1.postern_0)::numeric
 SELECT count(*)
   FROM (SELECT 1
     FROM "customer" t2
-    WHERE t2."rep_id" IN ($1::int8) AND t2."name" IN ($2) AND t2."name" NOT IN ($3) AND t2."name" < $4 AND t2."name" <= $5 AND t2."name" > $6 AND t2."name" >= $7 AND t2."name" IN ($8, $9) AND t2."name" NOT IN ($10, $11) AND t2."name" BETWEEN $12 AND $13 AND lower((t2."name")::text COLLATE "C") LIKE $14 ESCAPE '!' AND lower((t2."name")::text COLLATE "C") LIKE $15 ESCAPE '!' AND lower((t2."name")::text COLLATE "C") LIKE $16 ESCAPE '!' AND t2."name" IS NULL AND t2."name" IS NOT NULL) t1 LIMIT 51;
+    WHERE t2."rep_id" IN ($1::int8) AND t2."name" IN ($2) AND t2."name" NOT IN ($3) AND t2."name" < $4 AND t2."name" <= $5 AND t2."name" > $6 AND t2."name" >= $7 AND t2."name" IN ($8, $9) AND t2."name" NOT IN ($10, $11) AND t2."name" BETWEEN $12 AND $13 AND (lower((t2."name")::text COLLATE "C") LIKE $14 ESCAPE '!') AND (lower((t2."name")::text COLLATE "C") LIKE $15 ESCAPE '!') AND (lower((t2."name")::text COLLATE "C") LIKE $16 ESCAPE '!') AND t2."name" IS NULL AND t2."name" IS NOT NULL) t1 LIMIT 51;
   -- [101,"a_%","a_%","a_%","a_%","a_%","a_%","a_%","z","a_%","z","a_%","z","a_%","%a!_!%%","a!_!%%"]
 
 -- clerk: any stays inside the rule

@@ -241,7 +241,7 @@ func (p *aggregatePlan) Statements() []expr.Statement {
 }
 
 func (p *aggregatePlan) Run(c *Call) ([]byte, error) {
-	if err := c.startFromParents(p.selection, fewToCount); err != nil {
+	if err := p.selection.start(c, fewToCount); err != nil {
 		return nil, err
 	}
 	figures := p.figures()

@@ -7,11 +7,16 @@ import (
 	"github.com/postern/postern/internal/value"
 )
 
-// Pick returns the statement, with no columns, for the rows that a write's conditions pick. They are a list's, but that
-// none may be left out: that would widen the write.
-func Pick(v *scope.View, by Criteria) (expr.Select, error) {
+// Picked is the statement for the rows that a write's conditions pick.
+type Picked struct {
+	expr.Select
+	selection *selection
+}
+
+// Pick returns a statement with no columns. Its conditions are a list's, but that none may be left out: that would widen the write.
+func Pick(v *scope.View, by Criteria) (Picked, error) {
 	if err := v.CheckListed(); err != nil {
-		return expr.Select{}, err
+		return Picked{}, err
 	}
 	sel := newSelection(v)
 	for _, arg := range by.Filters {
@@ -23,5 +28,14 @@ func Pick(v *scope.View, by Criteria) (expr.Select, error) {
 		sel.faults.Add(`This call needs a condition in "filters", "where" or "any". For every row, test the key with not_null.`)
 	}
 	sel.narrow(by)
-	return sel.statement(), sel.faults.Err()
+	return Picked{sel.statement(), sel}, sel.faults.Err()
+}
+
+// Each runs the statement. The table's range is left whole, since the write's later statements must find a row that has left the scope.
+func (p *Picked) Each(c *Call, each func([]value.Value) error) error {
+	defer func() { p.From.Only = nil }()
+	if err := p.selection.start(c, fewToCount); err != nil {
+		return err
+	}
+	return c.Each(&p.Select, each)
 }

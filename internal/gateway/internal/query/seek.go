@@ -17,11 +17,10 @@ func countPast(most int, rows expr.Select) *expr.Select {
 	return &expr.Select{Columns: []expr.Expr{expr.Aggregate{Fn: expr.Count}}, From: &expr.Range{Source: &rows}}
 }
 
-// startFromParents has a selection's statements find the caller's rows through their parents, if they are few, in a database that would
+// startFromParents has the statements on a view find the caller's rows through their parents, if they are few, in a database that would
 // else test every row of the table. It only adds a test that the rule implies.
-func (c *Call) startFromParents(sel *selection, few int) error {
-	v := sel.root
-	if c.Dialect.Traits().FixedJoin == "" || v.Range.Only != nil || slices.ContainsFunc(sel.all, sel.seeks) {
+func (c *Call) startFromParents(v *scope.View, few int) error {
+	if c.Dialect.Traits().FixedJoin == "" {
 		return nil
 	}
 	children := v.FromParents()
@@ -30,22 +29,30 @@ func (c *Call) startFromParents(sel *selection, few int) error {
 	}
 	return c.Each(countPast(few, *children), func(count []value.Value) error {
 		if count[0].Int() <= int64(few) {
-			v.Range.Only = expr.InQuery{Xs: v.Refs(v.ViaKey.Columns), Query: children, Stored: true}
+			v.Range.Only = expr.Both(v.Range.Only, expr.InQuery{Xs: v.Refs(v.ViaKey.Columns), Query: children, Stored: true})
 		}
 		return nil
 	})
 }
 
+// start is startFromParents for a selection's table, unless there is a shorter way to its rows already.
+func (sel *selection) start(c *Call, few int) error {
+	if sel.root.Range.Only != nil || slices.ContainsFunc(sel.all, sel.seeks) {
+		return nil
+	}
+	return c.startFromParents(sel.root, few)
+}
+
 // seeks reports whether a condition leads to its rows by an index of the table's own.
 func (sel *selection) seeks(c condition) bool {
-	return c.field != nil && c.field.View == sel.root && c.field.Column.Indexed && (c.op == expr.Eq || c.op == expr.In)
+	return c.field != nil && c.field.View == sel.root && scope.Seeks(c.field.Column, c.op)
 }
 
 // chooseStart sets the table that a list's pages start from, where the database would choose badly under via. It may count the matches.
 func (p *listPlan) chooseStart(c *Call) (err error) {
 	v := p.selection.root
 	if c.Dialect.Traits().FirstTableHint == "" || !v.ParentFiltered() || !p.order.followsIndex(v) {
-		return c.startFromParents(p.selection, fewToSort)
+		return p.selection.start(c, fewToSort)
 	}
 	if p.at.Total == 0 {
 		p.at.Total, err = p.count(c)
@@ -64,7 +71,7 @@ func (o order) followsIndex(v *scope.View) bool {
 }
 
 func (p *listPlan) count(c *Call) (int, error) {
-	if err := c.startFromParents(p.selection, fewToCount); err != nil {
+	if err := p.selection.start(c, fewToCount); err != nil {
 		return 0, err
 	}
 	counted, err := c.Rows(countPast(maxTotal, p.rows))
@@ -72,4 +79,12 @@ func (p *listPlan) count(c *Call) (int, error) {
 		return 0, err
 	}
 	return int(counted[0][0].Int()), nil
+}
+
+// few is the most rows that an agent's query finds through their parents. One that only lists rows can stop at the end of its page.
+func (p *sqlPlan) few() int {
+	if p.Select.Aggregated || p.Select.GroupBy != nil {
+		return fewToCount
+	}
+	return fewToSort
 }

@@ -39,7 +39,9 @@ type sqlPlan struct {
 	access *scope.Access
 	fields map[*binder.Field]*scope.Field
 	views  map[*expr.Range]*scope.View
-	tables []string
+	// scanned are those of views that no index leads into.
+	scanned []*scope.View
+	tables  []string
 	// dropped holds the DroppedNote of each of the tables that has one.
 	dropped []string
 	limit   int
@@ -70,6 +72,7 @@ func (s SQL) Plan(a *scope.Access) (Plan, error) {
 		p.Select.Columns = append(p.Select.Columns, output.X, output.Months)
 	}
 	scope.Isolate(p.Select, p.views, a.Dialect.Traits())
+	p.scanned = scope.Scanned(p.Select, p.views, a.Dialect.Traits())
 	return p, nil
 }
 
@@ -202,6 +205,11 @@ func (p *sqlPlan) expected() int {
 }
 
 func (p *sqlPlan) Run(c *Call) ([]byte, error) {
+	for _, v := range p.scanned {
+		if err := c.startFromParents(v, p.few()); err != nil {
+			return nil, err
+		}
+	}
 	page, err := c.fill(p.projection(), p.expected(), c.Budget(), func(page *Page) error {
 		sql, bound := render.Statement(c.Dialect, p.statement(page.projection, page.limit)), 0
 		for _, v := range sql.Args() {

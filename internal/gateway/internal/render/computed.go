@@ -83,7 +83,7 @@ func anyRow(test expr.InQuery) expr.Expr {
 		pairs[i] = expr.Comparison{Left: x, Op: expr.Eq, Right: q.Columns[i]}
 	}
 	where := func(test expr.Expr) expr.Expr {
-		return expr.Exists{Query: &expr.Select{From: q.From, Joins: q.Joins, Where: and(q.Where, test)}}
+		return expr.Exists{Query: &expr.Select{From: q.From, Joins: q.Joins, Where: expr.Both(q.Where, test)}}
 	}
 	return expr.Any(where(expr.All(pairs...)), expr.All(where(expr.Compare{X: expr.All(pairs...), Op: expr.IsNull}), expr.Null))
 }
@@ -152,4 +152,26 @@ func (r *renderer) inQuery(test expr.InQuery) {
 	r.s.Add("(", strings.Join(lefts, ", "), ") IN (SELECT ", strings.Join(rights, ", "))
 	r.rows(test.Query)
 	r.s.Add(")")
+}
+
+// callTest appends a call that is a test. A match of a column, or of its lower case, with a constant pattern comes after one that an index serves.
+func (r *renderer) callTest(call expr.Call) {
+	looseLike := r.d.Traits().LooseLike
+	if looseLike == nil || call.Fn.ID != "like" {
+		r.s.Add(r.plain(call))
+		return
+	}
+	text := call.Args[0]
+	lower, isCall := text.(expr.Call)
+	if isCall && lower.Fn.ID == "lower" {
+		text = lower.Args[0]
+	}
+	column, _ := text.(*expr.Column)
+	pattern, isConst := call.Args[1].(expr.Const)
+	r.s.Add("(")
+	// A backslash escapes more here than in a list's like.
+	if column != nil && column.As.Form == nil && isConst && !pattern.Value.IsNull() && !strings.Contains(pattern.Value.String(), `\`) {
+		looseLike(r.s, r.operand(column), expr.Like.Pattern(pattern.Value.String()), !isCall && db.IsASCII(pattern.Value))
+	}
+	r.s.Add(r.plain(call), ")")
 }

@@ -48,7 +48,9 @@ func (r *renderer) test(test expr.Expr) {
 		r.s.Add(") IS TRUE)")
 	case expr.InQuery:
 		r.inQuery(test)
-	case expr.Const, expr.Case, expr.Coalesce, expr.Call, expr.Subquery, expr.Plain, expr.Output, *expr.Column, expr.Aggregate, expr.Windowed:
+	case expr.Call:
+		r.callTest(test)
+	case expr.Const, expr.Case, expr.Coalesce, expr.Subquery, expr.Plain, expr.Output, *expr.Column, expr.Aggregate, expr.Windowed:
 		r.s.Add(r.plain(test))
 	default:
 		panic(fmt.Sprintf("render: %T is no bound test", test))

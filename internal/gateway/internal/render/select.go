@@ -67,7 +67,7 @@ func (r *renderer) rows(q *expr.Select) {
 	where := q.Where
 	if q.From != nil {
 		r.s.Add(" FROM ")
-		where = and(r.joins(q.From, q.Joins, q.IsLeftDeep()), where)
+		where = expr.Both(r.joins(q.From, q.Joins, q.IsLeftDeep()), where)
 	} else if where != nil && !expr.Is(where, true) {
 		r.s.Add(" FROM (SELECT 1) postern_row")
 	}
@@ -77,17 +77,6 @@ func (r *renderer) rows(q *expr.Select) {
 		r.s.Add(" HAVING ")
 		r.test(q.Having)
 	}
-}
-
-// and returns both tests, either of which may be nil.
-func and(a, b expr.Expr) expr.Expr {
-	switch {
-	case a == nil:
-		return b
-	case b == nil:
-		return a
-	}
-	return expr.All(a, b)
 }
 
 // joins appends a FROM, and returns the test that its first range leaves to the WHERE, or nil.
@@ -107,7 +96,7 @@ func (r *renderer) joins(first *expr.Range, joins []expr.Join, leftDeep bool) ex
 		r.s.Add(" JOIN ")
 		only := r.from(join.Range, leftDeep)
 		r.s.Add(" ON ")
-		r.filter(and(only, join.On))
+		r.filter(expr.Both(only, join.On))
 	}
 	return left
 }

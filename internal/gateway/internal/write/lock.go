@@ -67,7 +67,7 @@ func (m Many) lists() [][]scope.Arg { return [][]scope.Arg{whole(m.Criteria), wh
 // byCondition is the rows that pass a list's conditions.
 type byCondition struct {
 	view   *scope.View
-	rows   expr.Select
+	rows   query.Picked
 	expect *int
 }
 
@@ -89,9 +89,9 @@ func keyOrder(v *scope.View) (terms []expr.Term) {
 
 func (t byCondition) selects() []*expr.Select {
 	if t.view.Access.Dialect.Traits().OneWriter {
-		return []*expr.Select{&t.rows}
+		return []*expr.Select{&t.rows.Select}
 	}
-	return []*expr.Select{&t.rows, lockOf(t.view, query.Placeholder(len(t.view.Identity)))}
+	return []*expr.Select{&t.rows.Select, lockOf(t.view, query.Placeholder(len(t.view.Identity)))}
 }
 
 // lock finds the rows first, and then locks them by their keys: so too many are refused with none locked, no joined
@@ -119,7 +119,7 @@ func (t byCondition) lock(tx *Tx) ([]schema.Row, error) {
 
 func (t byCondition) find(tx *Tx) ([]schema.Row, error) {
 	var held heldRows
-	if err := tx.Each(&t.rows, held.add); err != nil || len(held.rows) < t.rows.Limit {
+	if err := t.rows.Each(tx.Call, held.add); err != nil || len(held.rows) < t.rows.Limit {
 		return held.rows, err
 	}
 	return nil, refusal.TooLarge.Errorf("The conditions match more than %d rows of %s, which is the most that this tool changes at once. Nothing was written; narrow them.",
