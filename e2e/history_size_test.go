@@ -11,18 +11,18 @@ import (
 
 const formatOneColumns = "id, format, at, login, client, tool, op, undoes, row_count, table_name, row_key, assigned, old_values, new_values"
 
-// historyFill adds 10^digits entries from 1970 to an existing journal. Each column is an SQL expression of
+// historyFill adds some entries from 1970 to an existing journal. Each column is an SQL expression of
 // n, the entry's number, in which | joins texts.
-func historyFill(db *testkit.Database, digits int, login, client, table, key, row string) {
+func historyFill(db *testkit.Database, entries int, login, client, table, key, row string) {
 	db.Exec(`CREATE TABLE digit (d integer); INSERT INTO digit VALUES (0), (1), (2), (3), (4), (5), (6), (7), (8), (9)`)
 	number, from := "0", ""
-	for i := range digits {
+	for i := range len(fmt.Sprint(entries - 1)) {
 		number, from = fmt.Sprintf("(%s) * 10 + d%d.d", number, i), from+fmt.Sprintf(", digit d%d", i)
 	}
 	join := func(parts string) string { return "concat(" + strings.ReplaceAll(parts, "|", ",") + ")" }
 	db.Exec(fmt.Sprintf(`INSERT INTO postern_changes (`+formatOneColumns+`) SELECT %s, 1, '1970-01-01T00:00:00.000Z', %s, %s, 'create_client', 'create', '', 1, %s, %s, '[]', 'null', %s
-		FROM (SELECT %s AS n FROM %s) numbers ORDER BY n`,
-		join(`'000' | 10000000 + n | '000000000'`), login, client, table, join(key), join(row), number, from[2:]))
+		FROM (SELECT %s AS n FROM %s) numbers WHERE n < %d ORDER BY n`,
+		join(`'000' | 10000000 + n | '000000000'`), login, client, table, join(key), join(row), number, from[2:], entries))
 }
 
 // historyAsWritten gives the entries of historyFill the format, the scope and the lineage that a create has. rep is the SQL of a row's owner.
@@ -37,7 +37,7 @@ func TestFewVisibleEntriesAreFoundByTheirLineage(t *testing.T) {
 	testkit.EachEngine(t, func(t *testing.T, p *testkit.Project, db *testkit.Database) {
 		historyShop(p, db)
 		p.MustRun("migrate")
-		historyFill(db, 4, "'cy'", "'desk'", "'client'", "n + 10 | ''", `'{"id":' | n + 10 | ',"name":"n","rep":' | CASE WHEN n % 2000 = 7 THEN 2 ELSE 1 END | '}'`)
+		historyFill(db, 10_000, "'cy'", "'desk'", "'client'", "n + 10 | ''", `'{"id":' | n + 10 | ',"name":"n","rep":' | CASE WHEN n % 2000 = 7 THEN 2 ELSE 1 END | '}'`)
 		historyAsWritten(db, repOfEntry)
 		db.Exec(`UPDATE postern_changes SET format = 1, assigned = '[]', lineage = '' WHERE row_key IN ('2017', '2018');
 			INSERT INTO client VALUES (4017, 'given away since', NULL, 1)`)
@@ -78,10 +78,9 @@ func TestMigrateIndexesTheEntriesOfTheFirstRelease(t *testing.T) {
 		historyShop(p, db)
 		p.MustRun("migrate")
 		// Even entries are of clients. Odd ones are of bills, whose parents that release did not record.
-		historyFill(db, 5, "CASE WHEN n = 1001 THEN 'bob' ELSE 'cy' END", "'desk'", "CASE WHEN n % 2 = 0 THEN 'client' ELSE 'bill' END", "n + 10 | ''",
+		historyFill(db, 60_000, "CASE WHEN n = 1001 THEN 'bob' ELSE 'cy' END", "'desk'", "CASE WHEN n % 2 = 0 THEN 'client' ELSE 'bill' END", "n + 10 | ''",
 			`'{"id":' | n + 10 | CASE WHEN n % 2 = 1 THEN ',"client_id":2}' WHEN n % 20000 = 8 THEN ',"rep":2}' ELSE ',"rep":1}' END`)
-		db.Exec(`DELETE FROM postern_changes WHERE id > '00010059999z';
-			UPDATE postern_changes SET new_values = 'damaged' WHERE row_key = '10'; UPDATE postern_changes SET table_name = 'gone' WHERE row_key = '12'`)
+		db.Exec(`UPDATE postern_changes SET new_values = 'damaged' WHERE row_key = '10'; UPDATE postern_changes SET table_name = 'gone' WHERE row_key = '12'`)
 		bob := guardedServe(p, "bob")
 		if page := bob.OK("list_changes", `{}`); page.Get("next_cursor") == "" {
 			t.Fatalf("one page passed over all the entries, so this shows nothing: %s", page)
@@ -112,8 +111,7 @@ func TestASearchOfManyTablesComesToTheLineages(t *testing.T) {
 		}
 		guardedManifest(p, guardedUsers+`"fields": {`+fields+`}, "scope": {`+scopes+`},`, "", tables...)
 		p.MustRun("migrate")
-		historyFill(db, 5, "CASE WHEN n = 3 THEN 'bob' ELSE 'cy' END", "'desk'", "concat('part', n % 7)", "n | ''", `'{"id":' | n | ',"client_id":2}'`)
-		db.Exec(`DELETE FROM postern_changes WHERE id > '00010029999z'`)
+		historyFill(db, 30_000, "CASE WHEN n = 3 THEN 'bob' ELSE 'cy' END", "'desk'", "concat('part', n % 7)", "n | ''", `'{"id":' | n | ',"client_id":2}'`)
 		bob, found, pages := guardedServe(p, "bob"), 0, 0
 		for cursor := testkit.JSON("null"); cursor != "" && pages < 20; pages++ {
 			page := bob.OK("list_changes", `{"cursor": `+string(cursor)+`}`)
@@ -167,7 +165,7 @@ func BenchmarkHistory(b *testing.B) {
 			rare := func(rest int, one, others string) string {
 				return fmt.Sprintf("CASE WHEN n %% 100000 = %d THEN %s ELSE %s END", rest, one, others)
 			}
-			historyFill(db, 6, rare(1, "'rare'", "concat('user', n % 20)"), rare(5, "'rare'", "concat('app', n % 3)"), rare(3, "'tag'", "'client'"), "n % 250000",
+			historyFill(db, 1_000_000, rare(1, "'rare'", "concat('user', n % 20)"), rare(5, "'rare'", "concat('app', n % 3)"), rare(3, "'tag'", "'client'"), "n % 250000",
 				`'{"id":' | n % 250000 | ',"name":"A customer of long standing","email":"someone@shop.example","rep":' | `+rare(4, "2", "1")+` | '}'`)
 			began := time.Now()
 			p.MustRun("migrate")

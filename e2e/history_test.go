@@ -103,7 +103,7 @@ func TestHistoryBoundsWorkAndSize(t *testing.T) {
 		p.MustRun("migrate")
 		// All were ana's, but client 2 is now bob's, which takes a question to find out.
 		const key = "CASE WHEN n % 400 = 0 THEN 1 ELSE 2 END"
-		historyFill(db, 4, "'bob'", "'desk'", "'client'", key+" | ''", `'{"id":' | `+key+` | ',"name":"n' | n | '","rep":1}'`)
+		historyFill(db, 10_000, "'bob'", "'desk'", "'client'", key+" | ''", `'{"id":' | `+key+` | ',"name":"n' | n | '","rep":1}'`)
 		db.Exec(`DELETE FROM postern_changes WHERE id >= '00010003000'`)
 		var want []string
 		for n := 2800; n >= 0; n -= 400 {
