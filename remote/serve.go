@@ -51,7 +51,7 @@ type server struct {
 
 // Serve listens on addr, which is host:port or a port of the loopback interface, until ctx ends. It then
 // finishes the calls in flight and returns nil. The App must have been opened without Dev.
-func Serve(ctx context.Context, a *app.App, addr string) error {
+func Serve(ctx context.Context, a *app.App, addr string, middleware ...mcp.Middleware) error {
 	if !a.Manifest().HasUsers() {
 		return errors.New(`over HTTP every caller is a user with a token, but the manifest has neither "users" nor "identity"; add one, then run "postern token issue"`)
 	}
@@ -60,6 +60,7 @@ func Serve(ctx context.Context, a *app.App, addr string) error {
 		return err
 	}
 	s := newServer(ctx, a, listener.Addr().(*net.TCPAddr).Port)
+	s.handler.SDK().AddReceivingMiddleware(middleware...)
 	web := &http.Server{
 		Handler: s, ConnState: s.countConnection, MaxHeaderBytes: maxHeaderBytes,
 		ReadHeaderTimeout: headerPatience, ReadTimeout: readPatience, IdleTimeout: idlePatience,

@@ -133,7 +133,7 @@ func (s *globalFlags) serveHTTP(cmd *cobra.Command, path, addr, metricsAddr stri
 	}
 	defer stopMetrics()
 	a.ReportFindings()
-	return remote.Serve(cmd.Context(), a, addr)
+	return remote.Serve(cmd.Context(), a, addr, onWorker)
 }
 
 // manifestToServe returns the manifest's path, or "" if there is none.

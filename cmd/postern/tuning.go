@@ -10,12 +10,12 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-// These tune `postern serve` on stdio. A program that embeds Postern gets neither.
+// These tune `postern serve`. A program that embeds Postern gets neither.
 
 // slowCall is how long a call runs before it is worth more than one core.
 const slowCall = 100 * time.Millisecond
 
-// oneCoreUntilSlow keeps the process to one core until a call is slow, unless GOMAXPROCS is set. A request passes
+// oneCoreUntilSlow keeps a process on stdio to one core until a call is slow, unless GOMAXPROCS is set. A request passes
 // through four goroutines, and waking an idle core for each takes longer than a quick call does.
 func oneCoreUntilSlow(next mcp.MethodHandler) mcp.MethodHandler {
 	if os.Getenv("GOMAXPROCS") != "" {
@@ -31,7 +31,7 @@ func oneCoreUntilSlow(next mcp.MethodHandler) mcp.MethodHandler {
 	}
 }
 
-// onWorker hands a request to one long-lived goroutine, if that is idle. The SDK starts a goroutine for each request,
+// onWorker hands a tool call to one long-lived goroutine, if that is idle. The SDK starts a goroutine for each request,
 // and growing its stack on the way down takes over a tenth of a quick call.
 func onWorker(next mcp.MethodHandler) mcp.MethodHandler {
 	idle := make(chan func())
@@ -44,6 +44,9 @@ func onWorker(next mcp.MethodHandler) mcp.MethodHandler {
 		runtime.KeepAlive(&ballast)
 	}()
 	return func(ctx context.Context, method string, req mcp.Request) (result mcp.Result, err error) {
+		if method != "tools/call" { // a subscription would keep the worker for good
+			return next(ctx, method, req)
+		}
 		done := make(chan struct{})
 		work := func() {
 			defer close(done)
