@@ -34,7 +34,7 @@ func Pick(v *scope.View, by Criteria) (Picked, error) {
 // Each runs the statement. The table's range is left whole, since the write's later statements must find a row that has left the scope.
 func (p *Picked) Each(c *Call, each func([]value.Value) error) error {
 	defer func() { p.From.Only = nil }()
-	if err := p.selection.start(c, fewToCount); err != nil {
+	if err := p.selection.start(c, fewToSort); err != nil {
 		return err
 	}
 	return c.Each(&p.Select, each)

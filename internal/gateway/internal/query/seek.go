@@ -9,6 +9,7 @@ import (
 )
 
 // The most rows in a scope that are found through their parents: for a page, which must then sort them all, and for a count or a sum.
+// The lesser is also for an agent's SQL and a write's conditions, which may have had a shorter way that is not known here.
 const fewToSort, fewToCount = 2000, 50_000
 
 // countPast returns the statement that counts a query's rows, and stops at one more than most.
@@ -79,12 +80,4 @@ func (p *listPlan) count(c *Call) (int, error) {
 		return 0, err
 	}
 	return int(counted[0][0].Int()), nil
-}
-
-// few is the most rows that an agent's query finds through their parents. One that only lists rows can stop at the end of its page.
-func (p *sqlPlan) few() int {
-	if p.Select.Aggregated || p.Select.GroupBy != nil {
-		return fewToCount
-	}
-	return fewToSort
 }

@@ -206,7 +206,7 @@ func (p *sqlPlan) expected() int {
 
 func (p *sqlPlan) Run(c *Call) ([]byte, error) {
 	for _, v := range p.scanned {
-		if err := c.startFromParents(v, p.few()); err != nil {
+		if err := c.startFromParents(v, fewToSort); err != nil {
 			return nil, err
 		}
 	}
