@@ -19,17 +19,29 @@ func TestAnIndexUnderViaChangesNoAnswer(t *testing.T) {
 		guardedManifest(p, guardedUsers+`"fields": {`+guardedFields("shop", "code text", `deleted_at text "expose": false`)+
 			guardedFields("shelf", "id integer", `shop_code text "references": "shop.code"`)+guardedFields("box", "id integer", `shelf_id integer "references": "shelf.id"`, "weight integer")+`},
 			"scope": {"shop": {"owner_column": "rep", "read_if": "is_open = 1"}, "shelf": {"via": "shop_code"}, "box": {"via": "shelf_id"}},`,
-			`{"id": "aggregate_box", "verb": "aggregate", "entity": "box", "program": "Data"},`, "shop", "shelf", "box")
+			`{"id": "aggregate_box", "verb": "aggregate", "entity": "box", "program": "Data"}, {"id": "sql", "kind": "sql", "program": "Data"},
+			{"id": "update_many_box", "verb": "update_many", "entity": "box", "program": "Data"},`, "shop", "shelf", "box")
+		if db.Engine == "sqlite" {
+			db.Exec(`CREATE TRIGGER give_away AFTER UPDATE OF weight ON box WHEN new.weight = 0 BEGIN UPDATE box SET shelf_id = 3 WHERE id = new.id; END`)
+		}
 		answers := func() string {
 			ana := guardedServe(p, "ana")
+			const all = `"where": [{"field": "weight", "op": ">", "value": 0}]`
+			if db.Engine == "sqlite" {
+				ana.Refused("update_many_box", `{`+all+`, "set": {"weight": 0}, "confirm": true}`, "would not belong to any shelf")
+			}
+			sql := func(text string) string { return string(ana.OK("sql", `{"sql": "`+text+`"}`).Get("rows")) }
 			return strings.Join([]string{
 				string(ana.OK("list_shelf", `{"columns": ["id"]}`).Get("rows")), string(ana.OK("list_box", `{"columns": ["id"], "order": "weight desc"}`).Get("rows")),
 				string(ana.OK("list_box", `{"limit": 1}`).Get("total")), string(ana.OK("aggregate_box", `{"metrics": [{"fn": "sum", "field": "weight"}]}`).Get("rows")),
+				sql("SELECT sum(weight) FROM box"), sql("SELECT id FROM box WHERE 900 / (weight - 30) <> 0 ORDER BY id"), // the box of 30 is Bob's
+				sql("SELECT s.id, count(b.id) FROM shelf s LEFT JOIN box b ON b.shelf_id = s.id AND b.weight <> 20 GROUP BY s.id ORDER BY s.id"),
+				string(ana.OK("update_many_box", `{`+all+`, "set": {"weight": 1}, "dry_run": true}`).Get("count")),
 			}, " ")
 		}
-		want := `[{"id":1},{"id":2}] [{"id":8},{"id":2},{"id":1}] 3 [{"sum_weight":110}]`
+		want := `[{"id":1},{"id":2}] [{"id":8},{"id":2},{"id":1}] 3 [{"sum_weight":110}] [[110]] [[1],[2],[8]] [[1,2],[2,0]] 3`
 		if db.Engine == "postgres" { // where A is not a
-			want = `[{"id":1}] [{"id":8},{"id":1}] 2 [{"sum_weight":90}]`
+			want = `[{"id":1}] [{"id":8},{"id":1}] 2 [{"sum_weight":90}] [[90]] [[1],[8]] [[1,2]] 2`
 		}
 		wireEqual(t, "with no index", answers(), want)
 		db.Exec(`CREATE INDEX by_shop ON shelf (shop_code); CREATE INDEX by_shelf ON box (shelf_id)`)
