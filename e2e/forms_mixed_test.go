@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 )
 
@@ -84,8 +85,35 @@ func TestUncommonStoredValues(t *testing.T) {
 		},
 		{
 			name: "digits-in-upper-case", engines: everyEngine, fields: `{"doc": {"ref": {"type": "uuid", "stored_as": "hex_uuid"}}}`,
-			sql:   `CREATE TABLE doc (id integer PRIMARY KEY, ref char(32)); INSERT INTO doc VALUES (1, 'AF2504E04F8941D39A0C0305E82C3302')`,
-			steps: []scenarioStep{whereStep("doc", "ref", "=", ben, 1), whereStep("doc", "ref", "!=", ben)},
+			sql: `CREATE TABLE doc (id integer PRIMARY KEY, ref char(32) NOT NULL UNIQUE, note varchar(9));
+				INSERT INTO doc (id, ref) VALUES (1, 'AF2504E04F8941D39A0C0305E82C3302'), (2, 'B0000000000000000000000000000000'), (3, 'ae000000000000000000000000000000')`,
+			tools: `{"import_doc": {"duplicate_key": ["ref"]}, "upsert_doc": {"match": ["ref"]}}`,
+			steps: []scenarioStep{
+				whereStep("doc", "ref", "=", ben, 1), whereStep("doc", "ref", "!=", ben, 2, 3),
+				whereStep("doc", "ref", ">", ben, 2), whereStep("doc", "ref", ">=", ben, 1, 2), whereStep("doc", "ref", "<", ben, 3), whereStep("doc", "ref", "<=", ben, 1, 3),
+				sqlStep(`SELECT id FROM doc WHERE ref BETWEEN '`+ben+`' AND '`+ben+`'`, `[[1]]`),
+				{call: `import_doc {"rows": [{"id": 4, "ref": "` + ben + `"}], "confirm": true}`, refused: true, present: "Row 1: "},
+				{call: `upsert_doc {"rows": [{"ref": "` + ben + `", "note": "seen"}], "confirm": true}`},
+				{sql: `SELECT id, ref FROM doc WHERE note = 'seen'`, want: "1|AF2504E04F8941D39A0C0305E82C3302"},
+			},
+		},
+		{
+			name: "labels-through-a-union", engines: everyEngine, fields: `{"task": {"level": {"enum": {"low": 1, "high": 2, "urgent": 3}}}}`,
+			sql: `CREATE TABLE task (id integer PRIMARY KEY, level integer); INSERT INTO task VALUES (1, 2), (2, 1), (3, 3), (4, 1)`, steps: unionSteps(`"low"`, `"high"`, `"urgent"`),
+		},
+		{
+			name: "an-enum-through-a-union", engines: "mysql", steps: unionSteps(`"low"`, `"high"`, `"urgent"`),
+			sql: `CREATE TABLE task (id integer PRIMARY KEY, level enum('low', 'high', 'urgent')); INSERT INTO task VALUES (1, 'high'), (2, 'low'), (3, 'urgent'), (4, 'low')`,
+		},
+		{
+			name: "an-enum-type-through-a-union", engines: "postgres",
+			sql: `CREATE TYPE level AS ENUM ('low', 'high', 'urgent'); CREATE TYPE twin AS ENUM ('low', 'high', 'urgent'); CREATE TABLE task (id integer PRIMARY KEY, level level, twin twin);
+				INSERT INTO task VALUES (1, 'high', 'low'), (2, 'low', 'low'), (3, 'urgent', 'low'), (4, 'low', 'low')`,
+			steps: append(unionSteps(`"low"`, `"high"`, `"urgent"`), sqlStep(`SELECT level FROM task INTERSECT SELECT twin FROM task`, `[["low"]]`)),
+		},
+		{
+			name: "intervals-through-a-union", engines: "postgres", steps: unionSteps(`"9 days"`, `"10 days"`, `"1 mon"`),
+			sql: `CREATE TABLE task (id integer PRIMARY KEY, level interval); INSERT INTO task VALUES (1, '10 days'), (2, '9 days'), (3, '1 month'), (4, '9 days')`,
 		},
 		{
 			name: "money-in-many-rows", engines: "postgres", scope: `{"item": {"exempt": true, "update_if": "new.price < 100"}}`,
@@ -131,5 +159,19 @@ func oddValueSteps(odd string) []scenarioStep {
 		sqlStep(`SELECT id FROM post WHERE at = '`+odd+`'`, `[[1]]`), sqlStep(`SELECT id FROM post WHERE at > '`+odd+`'`, `[[2]]`),
 		sqlStep(`SELECT id FROM post WHERE at NOT IN ('`+odd+`', '2020-01-01')`, `[[2]]`),
 		{call: `aggregate_post {"group_by": ["id"], "metrics": [{"fn": "max", "field": "at"}], "having": [{"field": "max_at", "op": "=", "value": "` + odd + `"}]}`, want: rowsWithIDs(1)},
+	}
+}
+
+// unionSteps are for a table whose rows have the middle, the least, the greatest and the least value of an order that is not that of their texts.
+func unionSteps(least, middle, greatest string) []scenarioStep {
+	const halves = `SELECT level FROM task WHERE id < 3 %s SELECT level FROM task WHERE id >= 3`
+	union := fmt.Sprintf(halves, "UNION")
+	return []scenarioStep{
+		sqlStep(union+` ORDER BY 1`, `[[`+least+`], [`+middle+`], [`+greatest+`]]`),
+		sqlStep(`SELECT min(level), max(level) FROM (`+fmt.Sprintf(halves, "UNION ALL")+`) u`, `[[`+least+`, `+greatest+`]]`),
+		sqlStep(`SELECT level FROM (`+union+`) u WHERE level > `+strings.ReplaceAll(least, `"`, "'")+` ORDER BY level DESC`, `[[`+greatest+`], [`+middle+`]]`),
+		sqlStep(`SELECT level, count(*) FROM (`+fmt.Sprintf(halves, "UNION ALL")+`) u GROUP BY level ORDER BY level LIMIT 1`, `[[`+least+`, 2]]`),
+		sqlStep(`SELECT count(*) FROM task WHERE level IN (`+fmt.Sprintf(halves, "EXCEPT")+`)`, `[[1]]`),
+		sqlStep(`SELECT count(*) FROM (`+union+` UNION SELECT 'other') u`, `[[4]]`),
 	}
 }

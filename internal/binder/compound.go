@@ -166,7 +166,12 @@ func (b *binder) unify(arms []*query, op expr.SetOp, at int32) {
 		if op != expr.UnionAll && !kind.IsOrdered() {
 			b.notComparable(kind, at)
 		}
+		keepsOrder := !arms[0].Recursive && shareOrder(xs)
 		for j := range arms {
+			if keepsOrder {
+				columns[j] = append(columns[j], expr.SortKey{X: xs[j]})
+				continue
+			}
 			x := b.convert(xs[j], kind, at)
 			if widen := function.Widen(kind); widen != nil && arms[0].Recursive { // the later steps must fit the first
 				x = expr.Call{Fn: widen, Args: []expr.Expr{x}}

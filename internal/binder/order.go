@@ -109,6 +109,21 @@ func hasOwnOrder(x expr.Expr) bool {
 	return c != nil && c.HasOwnOrder()
 }
 
+// shareOrder reports whether some values are all of one type that has its own order.
+func shareOrder(xs []expr.Expr) bool {
+	first := ColumnBehind(xs[0])
+	return !slices.ContainsFunc(xs, func(x expr.Expr) bool {
+		c := ColumnBehind(x)
+		if first == nil || !hasOwnOrder(x) || c.As.Form != first.As.Form {
+			return true
+		}
+		if form := c.As.Form; form != nil {
+			return form.Labels == nil
+		}
+		return !c.Column.SharesOrder(first.Column)
+	})
+}
+
 // keyOf returns x in the form in which equal values are alike.
 func (b *binder) keyOf(x expr.Expr, at int32) expr.Expr {
 	if x.Type().Kind == value.JSON {

@@ -3,6 +3,7 @@ package value
 import (
 	"encoding/hex"
 	"slices"
+	"strings"
 
 	"github.com/google/uuid"
 )
@@ -47,4 +48,12 @@ func uuidOf(text string) (id uuid.UUID, ok bool) {
 func CanonicalUUID(decoded Value) string {
 	id, _ := uuidOf(decoded.String())
 	return id.String()
+}
+
+// OtherCase returns a stored value in the other letter case that its form may have it in, or else as it is. The form may be nil.
+func (f *Form) OtherCase(stored Value) Value {
+	if f != HexUUID {
+		return stored
+	}
+	return String(strings.ToUpper(stored.String()))
 }

@@ -106,7 +106,7 @@ func (ts *typeCatalog) describe(c *catalog.Column, oid int64, modifier int, wrap
 		ts.describe(c, t.base, t.modifier, true)
 		return
 	case t.kind == "e":
-		native.family, c.Declared, c.Enum = familyEnum, "text", t.labels
+		native.family, c.Declared, c.Enum, c.EnumType = familyEnum, "text", t.labels, oid
 	case t.elem != 0:
 		elem := &catalog.Column{}
 		ts.describe(elem, t.elem, modifier, true)

@@ -182,8 +182,11 @@ func (r *renderer) comparePacked(x db.Operand, op expr.Op, decoded []value.Value
 		switch {
 		case at >= 0:
 			carried = append(carried, form.Labels[at].Carried...)
-		case err == nil && form == value.HexUUID && !op.IsOrder():
-			carried = append(carried, packed, value.String(strings.ToUpper(packed.String())))
+		case err == nil && form == value.HexUUID && op.IsOrder():
+			r.compareHex(carrier(x), op, packed.String())
+			return
+		case err == nil && form == value.HexUUID:
+			carried = append(carried, packed, form.OtherCase(packed))
 		case err == nil:
 			carried = append(carried, packed)
 		case op.IsOrder() && errors.Is(err, value.ErrInexact): // it lies just above packed
@@ -199,6 +202,17 @@ func (r *renderer) comparePacked(x db.Operand, op expr.Op, decoded []value.Value
 		return
 	}
 	r.compareSet(carrier(x), map[bool]expr.Op{true: expr.In, false: op}[op.IsOrder()], carried)
+}
+
+// compareHex tests the order of hexadecimal digits in either case. A bound that holds under any collation goes first, for an index.
+func (r *renderer) compareHex(x db.Operand, op expr.Op, digits string) {
+	side, bound := expr.Gt, strings.ToUpper(digits[:len(digits)-1])
+	if op.Holds(-1) {
+		side, bound = expr.Lt, digits+"z"
+	}
+	r.d.Where(r.s.Add("("), x, side, []value.Value{value.String(bound)})
+	r.d.Where(r.s.Add(" AND "), x.Over("lower("+x.Expr+")"), op, []value.Value{value.String(digits)})
+	r.s.Add(")")
 }
 
 // compareOdd has the database itself read those values that only it knows, such as a zero date.
@@ -227,8 +241,7 @@ func (r *renderer) comparable(left, right db.Operand, equality bool) (lefts, rig
 	switch form := left.Type.Form; {
 	case form != nil && form == right.Type.Form && !r.isMixed(left):
 		return r.d.Comparable(carrier(left), carrier(right), equality)
-	case form == nil && right.Type.Form == nil && left.Type.Kind == value.Text && a.HasOwnOrder() && a.Declared == b.Declared && slices.Equal(a.Enum, b.Enum) &&
-		b.HasOwnOrder() && (!equality || a.Enum == nil):
+	case form == nil && right.Type.Form == nil && left.Type.Kind == value.Text && a.SharesOrder(b) && (!equality || a.Enum == nil):
 		return []string{r.d.Rank(left.Over("(" + left.Expr + ")"))}, []string{r.d.Rank(right.Over("(" + right.Expr + ")"))}
 	}
 	return r.d.Comparable(r.meant(left), r.meant(right), equality)

@@ -132,13 +132,33 @@ func (p *upsertPlan) Statements() []expr.Statement {
 	return []expr.Statement{p.lookup().Statement(query.Placeholder(len(p.match))), lockOf(v, query.Placeholder(len(v.Identity)))}
 }
 
+// find returns the rows that have each target, in any letter case that its form allows.
+func (p *upsertPlan) find(tx *Tx) (query.Found, error) {
+	others := make([][]value.Value, len(p.targets))
+	for i, target := range p.targets {
+		for j, stored := range target {
+			others[i] = append(others[i], p.match[j].Type.Form.OtherCase(stored))
+		}
+	}
+	found, err := tx.Find(p.lookup(), slices.Concat(p.targets, others))
+	if err != nil {
+		return nil, err
+	}
+	for i, target := range p.targets {
+		if text := value.ExactText(target); len(found[text]) == 0 {
+			found[text] = found[value.ExactText(others[i])]
+		}
+	}
+	return found, nil
+}
+
 // errRaced has the transaction start again, since another has changed which rows match.
 var errRaced = &db.Fault{Kind: db.Busy, LostRace: true, Cause: errors.New("another write changed the rows that an upsert matches")}
 
 // lock returns, for each of the request's rows, the one that it matches, or nil.
 func (p *upsertPlan) lock(tx *Tx, im *importer) ([]schema.Row, error) {
 	v := p.edits.view
-	found, err := tx.Find(p.lookup(), p.targets)
+	found, err := p.find(tx)
 	if err != nil {
 		return nil, err
 	}
@@ -168,7 +188,7 @@ func (p *upsertPlan) lock(tx *Tx, im *importer) ([]schema.Row, error) {
 		return nil, err
 	}
 	if len(keys) > 0 && !tx.Dialect.Traits().OneWriter {
-		again, err := tx.Find(p.lookup(), p.targets)
+		again, err := p.find(tx)
 		if err != nil || len(locked) < len(keys) || !maps.EqualFunc(found, again, func(a, b [][]value.Value) bool { return slices.EqualFunc(a, b, slices.Equal) }) {
 			return nil, cmp.Or[error](err, errRaced)
 		}
