@@ -95,8 +95,8 @@ func (c explainingConn) Exec(ctx context.Context, s *db.SQL) (db.Result, error) 
 
 // Ana has a fifth of the accounts, and Bo one. Each account has four entries.
 const tables = `CREATE TABLE digit (d integer); INSERT INTO digit VALUES (0), (1), (2), (3), (4), (5), (6), (7), (8), (9);
-CREATE TABLE account (id integer PRIMARY KEY, rep integer NOT NULL, code varchar(20), name varchar(40), city varchar(40), state {state});
-INSERT INTO account SELECT n, CASE WHEN n = 9999 THEN 7 ELSE n % 5 END, concat('c', n), concat('Name ', n), concat('City ', n), 'open'
+CREATE TABLE account (id integer PRIMARY KEY, rep integer NOT NULL, code varchar(20), name varchar(40), city varchar(40), state {state}, opened {datetime});
+INSERT INTO account SELECT n, CASE WHEN n = 9999 THEN 7 ELSE n % 5 END, concat('c', n), concat('Name ', n), concat('City ', n), 'open', '2024-01-01 10:00:00'
 	FROM (SELECT a.d * 1000 + b.d * 100 + c.d * 10 + e.d AS n FROM digit a, digit b, digit c, digit e) numbers;
 UPDATE account SET state = 'frozen' WHERE id < 12;
 CREATE TABLE entry (id {serial}, account_id integer NOT NULL, score integer, at {datetime}, FOREIGN KEY (account_id) REFERENCES account (id));
@@ -113,7 +113,8 @@ const journal = `INSERT INTO postern_changes SELECT concat('000', 10000000 + id,
 const shop = `{"users": {"ana": {"id": 1, "groups": ["staff"]}, "bo": {"id": 7, "groups": ["staff"]}}, "groups": {"staff": {"programs": ["P"]}},
 "fields": {
 	"account": [{"name": "id", "type": "integer", "pk": true, "expose": true}, {"name": "code", "type": "varchar(20)", "expose": true},
-		{"name": "name", "type": "varchar(40)", "expose": true}, {"name": "city", "type": "varchar(40)", "expose": true}, {"name": "state", "type": "text", "expose": true}],
+		{"name": "name", "type": "varchar(40)", "expose": true}, {"name": "city", "type": "varchar(40)", "expose": true}, {"name": "state", "type": "text", "expose": true},
+		{"name": "opened", "type": "datetime", "expose": true}],
 	"remark": [{"name": "id", "type": "integer", "pk": true, "expose": true}, {"name": "entry_id", "type": "integer", "expose": true, "references": "entry.id"}],
 	"entry": [{"name": "id", "type": "integer", "pk": true, "expose": true}, {"name": "account_id", "type": "integer", "expose": true, "references": "account.id"},
 		{"name": "score", "type": "integer", "expose": true}, {"name": "at", "type": "datetime", "expose": true}]},
@@ -146,6 +147,7 @@ var calls = []struct {
 	{name: "trigrams of lower", tool: "list_account", args: `{"where": [{"field": "city", "op": "like", "value": "%Y 4711%"}]}`, index: "city_trigrams", only: "postgres"},
 	{name: "range", tool: "list_entry", args: `{"where": [{"field": "score", "op": "between", "values": [10, 12]}], "order": "score"}`, index: "by_score"},
 	{name: "time", tool: "list_entry", args: `{"where": [{"field": "at", "op": ">=", "value": "2025-01-01"}], "order": "at"}`, index: "by_time"},
+	{name: "a key and a time with no index", tool: "list_account", args: `{"filters": {"code": "c11"}, "where": [{"field": "opened", "op": ">", "value": "2020-01-01"}]}`, index: `\A[^\n]*by_code`, only: "sqlite"},
 	{name: "a first page under via", tool: "list_entry", args: `{"limit": 5, "total": false}`, index: byKey + "|rowid", inOrder: true},
 	{name: "a later page", tool: "list_entry", args: `{"limit": 5, "total": false, "cursor": CURSOR}`, index: byKey, inOrder: true},
 	{name: "children", tool: "read_account", args: `{"id": 11, "include": ["entry"]}`, index: "by_account"},

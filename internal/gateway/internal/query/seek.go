@@ -1,8 +1,6 @@
 package query
 
 import (
-	"slices"
-
 	"github.com/postern/postern/internal/expr"
 	"github.com/postern/postern/internal/gateway/internal/scope"
 	"github.com/postern/postern/internal/value"
@@ -38,15 +36,10 @@ func (c *Call) startFromParents(v *scope.View, few int) error {
 
 // start is startFromParents for a selection's table, unless there is a shorter way to its rows already.
 func (sel *selection) start(c *Call, few int) error {
-	if sel.root.Range.Only != nil || slices.ContainsFunc(sel.all, sel.seeks) {
+	if sel.root.Range.Only != nil || sel.root.Seeks() != nil {
 		return nil
 	}
 	return c.startFromParents(sel.root, few)
-}
-
-// seeks reports whether a condition leads to its rows by an index of the table's own.
-func (sel *selection) seeks(c condition) bool {
-	return c.field != nil && c.field.View == sel.root && scope.Seeks(c.field.Column, c.op)
 }
 
 // chooseStart sets the table that a list's pages start from, where the database would choose badly under via. It may count the matches.

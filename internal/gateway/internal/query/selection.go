@@ -177,7 +177,8 @@ func (sel *selection) statement() expr.Select {
 	for _, l := range sel.joins {
 		s.Joins = append(s.Joins, expr.Join{Range: l.to.Range, On: expr.All(l.on(), l.to.Visible()), Outer: true})
 	}
-	tests := append([]expr.Expr{sel.root.Visible()}, testsOf(sel.all)...)
+	sel.root.Known = testsOf(sel.all)
+	tests := append([]expr.Expr{sel.root.Visible()}, sel.root.Known...)
 	if len(sel.oneOf) > 0 {
 		tests = append(tests, expr.Any(testsOf(sel.oneOf)...))
 	}

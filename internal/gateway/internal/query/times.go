@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/postern/postern/internal/expr"
+	"github.com/postern/postern/internal/gateway/internal/scope"
 	"github.com/postern/postern/internal/refusal"
 	"github.com/postern/postern/internal/value"
 )
@@ -13,22 +14,10 @@ import (
 const maxUnreadable = 20
 
 // CheckTimes refuses a call that compares or groups times, if one of the caller's rows may have its time in a form that
-// the manifest does not name. A count would leave that row out. Such values lie before or after those that start with a
-// year, so an index finds them.
+// the manifest does not name. A count would leave that row out.
 func (c *Call) CheckTimes() error {
 	for _, timed := range c.Timed {
-		text := *timed.X
-		text.As = value.Type{Kind: value.DateTime, NullAs: text.As.NullAs}
-		beyond := func(op expr.Op, year string) expr.Expr {
-			bare := text
-			bare.As.NullAs, bare.ShownIf = nil, nil
-			return expr.CompareStored{X: &bare, Op: op, Value: value.String(year)}
-		}
-		readable := expr.IsTrue{X: expr.Compare{X: &text, Op: expr.Ne, Values: []value.Value{value.String("0000-01-01")}}}
-		rows, err := c.Rows(&expr.Select{
-			Distinct: true, Columns: []expr.Expr{expr.SortKey{X: &text}}, From: timed.View.Range, Limit: maxUnreadable,
-			Where: expr.All(expr.Any(beyond(expr.Lt, "1000-"), beyond(expr.Gt, "2200-")), timed.View.Visible(), expr.Not{X: readable}),
-		})
+		rows, err := c.unreadableTimes(timed)
 		if err != nil {
 			return err
 		}
@@ -40,4 +29,26 @@ func (c *Call) CheckTimes() error {
 		}
 	}
 	return nil
+}
+
+// unreadableTimes returns some of a column's values that are no time. They lie before or after those that start with a year, so an index
+// finds them: the column's own, or one that the call's other tests go by.
+func (c *Call) unreadableTimes(timed scope.Timed) ([][]value.Value, error) {
+	v, text := timed.View, *timed.X
+	defer func(before expr.Range) { *v.Range = before }(*v.Range)
+	*v.Range = expr.Range{Source: v.Range.Source} // a barrier would have the very test of the time inside it
+	text.As = value.Type{Kind: value.DateTime, NullAs: text.As.NullAs}
+	beyond := func(op expr.Op, year string) expr.Expr {
+		bare := text
+		bare.As.NullAs, bare.ShownIf = nil, nil
+		return expr.CompareStored{X: &bare, Op: op, Value: value.String(year)}
+	}
+	readable := expr.IsTrue{X: expr.Compare{X: &text, Op: expr.Ne, Values: []value.Value{value.String("0000-01-01")}}}
+	tests := []expr.Expr{expr.Any(beyond(expr.Lt, "1000-"), beyond(expr.Gt, "2200-")), v.Visible(), expr.Not{X: readable}}
+	for _, seek := range v.Seeks() {
+		if !seek.X.Type().Kind.IsCalendar() {
+			tests = append(tests, seek)
+		}
+	}
+	return c.Rows(&expr.Select{Distinct: true, Columns: []expr.Expr{expr.SortKey{X: &text}}, From: v.Range, Where: expr.All(tests...), Limit: maxUnreadable})
 }

@@ -48,11 +48,15 @@ func (s isolator) query(q *expr.Select, exposed bool) {
 	for _, join := range q.AllJoins() {
 		switch source := join.Range.Source.(type) {
 		case expr.Table:
-			switch v := s.views[join.Range]; {
-			case v == nil || join.Range.Barrier: // a rule's own table, or one that has been met before
+			v := s.views[join.Range]
+			if v == nil || join.Range.Barrier { // a rule's own table, or one that has been met before
+				continue
+			}
+			v.Known = known(q, join)
+			switch {
 			case exposed && v.hidesAnything():
 				join.Range.Barrier, join.Range.Only = true, expr.All(v.Visible(), s.pushed(q, join))
-			case s.joinsParent(v, known(q, join)):
+			case s.joinsParent(v, v.Known):
 				join.Range.Only = v.visibleIf(expr.Bool(true))
 			}
 		case *expr.Select:

@@ -224,7 +224,7 @@ type Timed struct {
 // NoteTimed notes that the call compares a column of the view, or groups by a part of it.
 func (v *View) NoteTimed(x expr.Expr, name string) {
 	column, ok := x.(*expr.Column)
-	isSame := func(t Timed) bool { return t.X.Column == column.Column }
+	isSame := func(t Timed) bool { return t.View == v && t.X.Column == column.Column }
 	if ok && column.Column.Loose && column.As.Kind.IsCalendar() && column.As.Form == nil && !slices.ContainsFunc(v.Access.Timed, isSame) {
 		v.Access.Timed = append(v.Access.Timed, Timed{v, column, name})
 	}

@@ -4,14 +4,13 @@ import (
 	"slices"
 
 	"github.com/postern/postern/internal/db"
-	"github.com/postern/postern/internal/db/catalog"
 	"github.com/postern/postern/internal/expr"
 )
 
 // maxScanned bounds the tables of one query for which another way in is sought, since each costs a count.
 const maxScanned = 4
 
-// Scanned returns views under via of which a database with a FixedJoin would test every row for an agent's query. They are only those that
+// Scanned returns views under via of which a database with a FixedJoin would test every row for an Isolated query. They are only those that
 // can be read first, and once: for a table in an inner loop, the way through its parents may be the longer.
 func Scanned(root *expr.Select, views map[*expr.Range]*View, traits *db.Traits) (found []*View) {
 	if traits.FixedJoin == "" {
@@ -43,8 +42,8 @@ func (s isolator) scanned(q *expr.Select) *View {
 		return nil
 	}
 	for _, join := range q.AllJoins() {
-		if v := s.views[join.Range]; v != nil && !join.Outer && v.ParentFiltered() && !s.joinsParent(v, known(q, join)) {
-			if slices.ContainsFunc(known(q, join), seeks) {
+		if v := s.views[join.Range]; v != nil && !join.Outer && v.ParentFiltered() && !s.joinsParent(v, v.Known) {
+			if slices.ContainsFunc(v.Known, seeks) {
 				return nil
 			}
 			return v
@@ -53,15 +52,21 @@ func (s isolator) scanned(q *expr.Select) *View {
 	return nil
 }
 
-// Seeks reports whether an index leads to the few rows that pass a test of a column.
-func Seeks(column *catalog.Column, op expr.Op) bool {
-	return column.Indexed && (op == expr.Eq || op == expr.In)
-}
-
+// seeks reports whether an index leads to the few rows that pass a test.
 func seeks(test expr.Expr) bool {
 	compare, _ := test.(expr.Compare)
 	x, _ := compare.X.(*expr.Column)
-	return x != nil && Seeks(x.Column, compare.Op)
+	return x != nil && x.Column.Indexed && (compare.Op == expr.Eq || compare.Op == expr.In)
+}
+
+// Seeks returns those of the Known tests that lead to the view's rows by an index of its own.
+func (v *View) Seeks() (tests []expr.Compare) {
+	for _, test := range v.Known {
+		if seeks(test) && expr.RangeOf(test.(expr.Compare).X) == v.Range {
+			tests = append(tests, test.(expr.Compare))
+		}
+	}
+	return tests
 }
 
 // isCorrelated reports whether a query reads a column of one around it.

@@ -26,6 +26,8 @@ type View struct {
 	Bypass bool
 	// RuleColumns are those of its own that the rule reads.
 	RuleColumns []*catalog.Column
+	// Known are tests that each of its rows passes, if that bears on the answer.
+	Known []expr.Expr
 
 	teams  []string  // those that were in reach when it was opened
 	readIf expr.Expr // on Range
