@@ -241,7 +241,7 @@ func (p *aggregatePlan) Statements() []expr.Statement {
 }
 
 func (p *aggregatePlan) Run(c *Call) ([]byte, error) {
-	if err := p.selection.start(c, fewToCount); err != nil {
+	if err := p.start(c, fewToCount); err != nil {
 		return nil, err
 	}
 	figures := p.figures()
