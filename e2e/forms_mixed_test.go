@@ -98,12 +98,20 @@ func TestUncommonStoredValues(t *testing.T) {
 			},
 		},
 		{
-			name: "labels-through-a-union", engines: everyEngine, fields: `{"task": {"level": {"enum": {"low": 1, "high": 2, "urgent": 3}}}}`,
-			sql: `CREATE TABLE task (id integer PRIMARY KEY, level integer); INSERT INTO task VALUES (1, 2), (2, 1), (3, 3), (4, 1)`, steps: unionSteps(`"low"`, `"high"`, `"urgent"`),
+			name: "labels-through-a-union", engines: everyEngine,
+			fields: `{"task": {"level": {"enum": {"low": 1, "high": 2, "urgent": 3}}, "twin": {"enum": {"low": 1, "high": 2, "urgent": 3}}, "mark": {"enum": {"up": "A", "down": "a"}}}}`,
+			sql:    `CREATE TABLE task (id integer PRIMARY KEY, level integer, twin integer, mark varchar(1)); INSERT INTO task VALUES (1, 2, 1, 'A'), (2, 1, 1, 'a'), (3, 3, 1, 'a'), (4, 1, 2, 'a')`,
+			steps: append(unionSteps(`"low"`, `"high"`, `"urgent"`),
+				sqlStep(`SELECT level FROM task UNION SELECT twin FROM task ORDER BY 1`, `[["low"], ["high"], ["urgent"]]`),
+				sqlStep(`SELECT id FROM task WHERE level > twin ORDER BY id`, `[[1], [3]]`),
+				sqlStep(`SELECT mark FROM task WHERE id = 1 EXCEPT SELECT mark FROM task WHERE id = 2`, `[["up"]]`)),
 		},
 		{
-			name: "an-enum-through-a-union", engines: "mysql", steps: unionSteps(`"low"`, `"high"`, `"urgent"`),
-			sql: `CREATE TABLE task (id integer PRIMARY KEY, level enum('low', 'high', 'urgent')); INSERT INTO task VALUES (1, 'high'), (2, 'low'), (3, 'urgent'), (4, 'low')`,
+			name: "an-enum-through-a-union", engines: "mysql",
+			sql: `CREATE TABLE task (id integer PRIMARY KEY, level enum('low', 'high', 'urgent') COLLATE utf8mb4_general_ci, twin enum('low', 'high', 'urgent') COLLATE utf8mb4_unicode_ci);
+				INSERT INTO task VALUES (1, 'high', 'low'), (2, 'low', 'low'), (3, 'urgent', 'low'), (4, 'low', 'low')`,
+			steps: append(unionSteps(`"low"`, `"high"`, `"urgent"`), sqlStep(`SELECT level FROM task INTERSECT SELECT twin FROM task`, `[["low"]]`),
+				sqlStep(`SELECT id FROM task WHERE level > twin ORDER BY id`, `[[1], [3]]`)),
 		},
 		{
 			name: "an-enum-type-through-a-union", engines: "postgres",
@@ -173,5 +181,9 @@ func unionSteps(least, middle, greatest string) []scenarioStep {
 		sqlStep(`SELECT level, count(*) FROM (`+fmt.Sprintf(halves, "UNION ALL")+`) u GROUP BY level ORDER BY level LIMIT 1`, `[[`+least+`, 2]]`),
 		sqlStep(`SELECT count(*) FROM task WHERE level IN (`+fmt.Sprintf(halves, "EXCEPT")+`)`, `[[1]]`),
 		sqlStep(`SELECT count(*) FROM (`+union+` UNION SELECT 'other') u`, `[[4]]`),
+		{call: `query_sql {"sql": "SELECT id FROM task WHERE level > (SELECT level FROM task WHERE id = 1)"}`, refused: true, present: "an order of its own"},
+		{call: `query_sql {"sql": "SELECT id FROM task WHERE level >= ALL (SELECT level FROM task)"}`, refused: true, present: "an order of its own"},
+		sqlStep(`SELECT a.id FROM task a JOIN task b ON b.id = 1 WHERE a.level > b.level`, `[[3]]`),
+		sqlStep(`SELECT id FROM task WHERE level = (SELECT max(level) FROM task)`, `[[3]]`),
 	}
 }

@@ -38,3 +38,16 @@ func TestUnreadableTimesRefuseOnlyAnswersThatTheyCouldChange(t *testing.T) {
 		}
 	}
 }
+
+func TestTimesThatStartWithADayOrAMonthAreRefused(t *testing.T) {
+	p, db := newSQLiteProject(t, `CREATE TABLE visit (id integer PRIMARY KEY, at datetime); CREATE INDEX by_time ON visit (at);
+		INSERT INTO visit VALUES (1, '1850-03-01 09:00:00'), (2, '2150-03-01'), (3, NULL)`)
+	exposeTable(p, "visit", typedFields("*id integer", "at datetime"))
+	s := p.Serve()
+	const since = `{"where": [{"field": "at", "op": ">", "value": "1800-01-01"}]}`
+	wireEqual(t, "far times", listedIDs(s.OK("list", since)), "1 2")
+	for _, text := range []string{"01/31/2023", "12/31/2023", "2/5/2023", "15.03.2023", "19-03-2023", "20-03-2023", "20/03/2023", "21 March 2023", "March 21, 2023"} {
+		db.Exec(`UPDATE visit SET at = '` + text + `' WHERE id = 3`)
+		s.Refused("list", since, "a form that the manifest does not name")
+	}
+}

@@ -166,7 +166,7 @@ func (b *binder) unify(arms []*query, op expr.SetOp, at int32) {
 		if op != expr.UnionAll && !kind.IsOrdered() {
 			b.notComparable(kind, at)
 		}
-		keepsOrder := !arms[0].Recursive && shareOrder(xs)
+		keepsOrder := !arms[0].Recursive && uniteAsStored(xs)
 		for j := range arms {
 			if keepsOrder {
 				columns[j] = append(columns[j], expr.SortKey{X: xs[j]})

@@ -87,6 +87,9 @@ func (b *binder) compare(left expr.Expr, op expr.Op, right expr.Expr, at int32) 
 	if ours, theirs := left.Type(), right.Type(); isZoned(ours) && ours.Kind == theirs.Kind && ours.Zone.String() == theirs.Zone.String() {
 		return expr.Comparison{Left: left, Op: op, Right: right}
 	}
+	if op.IsOrder() && kind == value.Text && (hasOwnOrder(left) || hasOwnOrder(right)) && !shareOrder(left, right) {
+		return b.fail(at, "One side has an order of its own, as an enum has, and the other is text. Compare it with a literal, or join to a column of its type, or cast it to text.")
+	}
 	left, right = b.convert(left, kind, at), b.convert(right, kind, at)
 	if isNullConstant(left) || isNullConstant(right) {
 		return expr.Null

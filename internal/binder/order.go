@@ -109,18 +109,27 @@ func hasOwnOrder(x expr.Expr) bool {
 	return c != nil && c.HasOwnOrder()
 }
 
-// shareOrder reports whether some values are all of one type that has its own order.
-func shareOrder(xs []expr.Expr) bool {
-	first := ColumnBehind(xs[0])
+// shareOrder reports whether two values have an own order, and the same one.
+func shareOrder(x, y expr.Expr) bool {
+	if !hasOwnOrder(x) || !hasOwnOrder(y) {
+		return false
+	}
+	a, b := ColumnBehind(x), ColumnBehind(y)
+	return a.As.Form.Equal(b.As.Form) && (a.As.Form != nil || a.Column.SharesOrder(b.Column))
+}
+
+// uniteAsStored reports whether a set operation can take some values as they are stored, and so keep the order that they share. The database
+// must then tell them apart just as their texts would.
+func uniteAsStored(xs []expr.Expr) bool {
 	return !slices.ContainsFunc(xs, func(x expr.Expr) bool {
-		c := ColumnBehind(x)
-		if first == nil || !hasOwnOrder(x) || c.As.Form != first.As.Form {
+		if !shareOrder(xs[0], x) {
 			return true
 		}
+		c := ColumnBehind(x)
 		if form := c.As.Form; form != nil {
-			return form.Labels == nil
+			return form.Carrier.Kind != value.Integer || c.Column.Type.Kind != value.Integer
 		}
-		return !c.Column.SharesOrder(first.Column)
+		return c.Column.Collation != ColumnBehind(xs[0]).Column.Collation
 	})
 }
 

@@ -65,6 +65,16 @@ func Labelled(carrier Type, labels []Label) *Form {
 	return &Form{Kind: Text, Carrier: carrier, Labels: labels}
 }
 
+// Equal reports whether two forms, which may be nil, are one, or have the same labels for the same values.
+func (f *Form) Equal(other *Form) bool {
+	if f == other || f == nil || other == nil {
+		return f == other
+	}
+	return f.Labels != nil && f.Carrier.Kind == other.Carrier.Kind && slices.EqualFunc(f.Labels, other.Labels, func(a, b Label) bool {
+		return a.Value == b.Value && slices.Equal(a.Carried, b.Carried)
+	})
+}
+
 // words returns a form of booleans from pairs of words for true and false. The first pair is written.
 func words(name string, pairs ...string) *Form {
 	labels := []Label{{Value: Bool(false)}, {Value: Bool(true)}}

@@ -78,10 +78,11 @@ type Column struct {
 	// Known is false for a type that Postern does not know, and reads as text.
 	Known bool
 	Enum  []string // in their order
-	// EnumType tells an enum from another with the same labels, where that is another type.
-	EnumType int64
 	// Ordered is set for a type that is read as text, and has an order of its own.
 	Ordered bool
+	// TypeID tells such a type, or an enum, from another that looks the same. Collation is that of an enum's labels, if they have one.
+	TypeID    int64
+	Collation string
 	// EqualArrays is set for an array whose elements the database can test for equality.
 	EqualArrays bool
 	// Loose is set if it may hold a value of any type.
@@ -112,7 +113,7 @@ func (c *Column) HasOwnOrder() bool { return c.Ordered || c.Enum != nil }
 
 // SharesOrder reports whether two columns have an own order, and the same one.
 func (c *Column) SharesOrder(other *Column) bool {
-	return c.HasOwnOrder() && other.HasOwnOrder() && c.Declared == other.Declared && c.EnumType == other.EnumType && slices.Equal(c.Enum, other.Enum)
+	return c.HasOwnOrder() && other.HasOwnOrder() && c.Declared == other.Declared && c.TypeID == other.TypeID && slices.Equal(c.Enum, other.Enum)
 }
 
 // ForeignKey ties Columns of Child to ParentColumns of Parent.

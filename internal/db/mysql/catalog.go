@@ -145,7 +145,7 @@ func (r *catalogReader) columns(ctx context.Context) error {
 		}
 		column.Declared = typeOf(column).declare(row[2].String(), int(row[7].Int()))
 		if typeOf(column).name == "enum" {
-			column.Enum = typeOf(column).members
+			column.Enum, column.Collation = typeOf(column).members, typeOf(column).collation
 		} else if slices.Contains(geometries, typeOf(column).name) {
 			column.Geometry = value.MySQLGeometry
 		}

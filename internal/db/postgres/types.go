@@ -106,7 +106,7 @@ func (ts *typeCatalog) describe(c *catalog.Column, oid int64, modifier int, wrap
 		ts.describe(c, t.base, t.modifier, true)
 		return
 	case t.kind == "e":
-		native.family, c.Declared, c.Enum, c.EnumType = familyEnum, "text", t.labels, oid
+		native.family, c.Declared, c.Enum, c.TypeID = familyEnum, "text", t.labels, oid
 	case t.elem != 0:
 		elem := &catalog.Column{}
 		ts.describe(elem, t.elem, modifier, true)
@@ -119,7 +119,7 @@ func (ts *typeCatalog) describe(c *catalog.Column, oid int64, modifier int, wrap
 		c.Geometry = value.EWKB
 		return
 	case t.kind == "r" || t.kind == "m" || t.kind == "b" && slices.Contains(orderedTypes, t.name):
-		native.family, c.Ordered = familyOrdered, true
+		native.family, c.Ordered, c.TypeID = familyOrdered, true, oid
 		return
 	case !known || t.kind != "b":
 		return

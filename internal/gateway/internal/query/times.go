@@ -31,8 +31,8 @@ func (c *Call) CheckTimes() error {
 	return nil
 }
 
-// unreadableTimes returns some of a column's values that are no time. They lie before or after those that start with a year, so an index
-// finds them: the column's own, or one that the call's other tests go by.
+// unreadableTimes returns some of a column's values that are no time. It looks at those that do not start with a year from 1900 to 2099,
+// so an index finds them: the column's own, or one that the call's other tests go by.
 func (c *Call) unreadableTimes(timed scope.Timed) ([][]value.Value, error) {
 	v, text := timed.View, *timed.X
 	defer func(before expr.Range) { *v.Range = before }(*v.Range)
@@ -44,7 +44,8 @@ func (c *Call) unreadableTimes(timed scope.Timed) ([][]value.Value, error) {
 		return expr.CompareStored{X: &bare, Op: op, Value: value.String(year)}
 	}
 	readable := expr.IsTrue{X: expr.Compare{X: &text, Op: expr.Ne, Values: []value.Value{value.String("0000-01-01")}}}
-	tests := []expr.Expr{expr.Any(beyond(expr.Lt, "1000-"), beyond(expr.Gt, "2200-")), v.Visible(), expr.Not{X: readable}}
+	noYear := expr.Any(beyond(expr.Lt, "1900-"), expr.All(beyond(expr.Gt, "1999:"), beyond(expr.Lt, "2000-")), beyond(expr.Gt, "2099:"))
+	tests := []expr.Expr{noYear, v.Visible(), expr.Not{X: readable}}
 	for _, seek := range v.Seeks() {
 		if !seek.X.Type().Kind.IsCalendar() {
 			tests = append(tests, seek)

@@ -239,7 +239,7 @@ func (r *renderer) compareOdd(x db.Operand, op expr.Op, decoded []value.Value) {
 func (r *renderer) comparable(left, right db.Operand, equality bool) (lefts, rights []string) {
 	a, b := left.Column, right.Column
 	switch form := left.Type.Form; {
-	case form != nil && form == right.Type.Form && !r.isMixed(left):
+	case form != nil && (form == right.Type.Form || !equality && form.Equal(right.Type.Form)) && !r.isMixed(left):
 		return r.d.Comparable(carrier(left), carrier(right), equality)
 	case form == nil && right.Type.Form == nil && left.Type.Kind == value.Text && a.SharesOrder(b) && (!equality || a.Enum == nil):
 		return []string{r.d.Rank(left.Over("(" + left.Expr + ")"))}, []string{r.d.Rank(right.Over("(" + right.Expr + ")"))}
