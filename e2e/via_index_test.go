@@ -30,21 +30,25 @@ func TestAnIndexUnderViaChangesNoAnswer(t *testing.T) {
 			if db.Engine == "sqlite" {
 				ana.Refused("update_many_box", `{`+all+`, "set": {"weight": 0}, "confirm": true}`, "would not belong to any shelf")
 			}
+			ids := func(tool, args string) string { return "<" + listedIDs(ana.OK(tool, "{"+args+"}")) + ">" }
 			sql := func(text string) string { return string(ana.OK("sql", `{"sql": "`+text+`"}`).Get("rows")) }
 			return strings.Join([]string{
 				string(ana.OK("list_shelf", `{"columns": ["id"]}`).Get("rows")), string(ana.OK("list_box", `{"columns": ["id"], "order": "weight desc"}`).Get("rows")),
 				string(ana.OK("list_box", `{"limit": 1}`).Get("total")), string(ana.OK("aggregate_box", `{"metrics": [{"fn": "sum", "field": "weight"}]}`).Get("rows")),
+				ids("list_shelf", `"filters": {"box.weight": 80}`), ids("list_shelf", `"filters": {"box.weight": 30}`), ids("list_box", `"filters": {"shelf.shop.code": "b"}`),
+				ids("list_shelf", `"where": [{"field": "box", "op": "not_exists", "where": [{"field": "weight", "op": "in", "values": [20, 30]}]}]`),
+				ids("list_shelf", `"any": [{"field": "box.weight", "op": "=", "value": 30}, {"field": "id", "op": "=", "value": 1}]`),
 				sql("SELECT sum(weight) FROM box"), sql("SELECT id FROM box WHERE 900 / (weight - 30) <> 0 ORDER BY id"), // the box of 30 is Bob's
 				sql("SELECT s.id, count(b.id) FROM shelf s LEFT JOIN box b ON b.shelf_id = s.id AND b.weight <> 20 GROUP BY s.id ORDER BY s.id"),
 				string(ana.OK("update_many_box", `{`+all+`, "set": {"weight": 1}, "dry_run": true}`).Get("count")),
 			}, " ")
 		}
-		want := `[{"id":1},{"id":2}] [{"id":8},{"id":2},{"id":1}] 3 [{"sum_weight":110}] [[110]] [[1],[2],[8]] [[1,2],[2,0]] 3`
+		want := `[{"id":1},{"id":2}] [{"id":8},{"id":2},{"id":1}] 3 [{"sum_weight":110}] <1> <> <> <1> <1> [[110]] [[1],[2],[8]] [[1,2],[2,0]] 3`
 		if db.Engine == "postgres" { // where A is not a
-			want = `[{"id":1}] [{"id":8},{"id":1}] 2 [{"sum_weight":90}] [[90]] [[1],[8]] [[1,2]] 2`
+			want = `[{"id":1}] [{"id":8},{"id":1}] 2 [{"sum_weight":90}] <1> <> <> <1> <1> [[90]] [[1],[8]] [[1,2]] 2`
 		}
 		wireEqual(t, "with no index", answers(), want)
-		db.Exec(`CREATE INDEX by_shop ON shelf (shop_code); CREATE INDEX by_shelf ON box (shelf_id)`)
+		db.Exec(`CREATE INDEX by_shop ON shelf (shop_code); CREATE INDEX by_shelf ON box (shelf_id); CREATE INDEX by_weight ON box (weight)`)
 		wireEqual(t, "with indexes", answers(), want)
 	})
 }

@@ -95,16 +95,16 @@ func (c explainingConn) Exec(ctx context.Context, s *db.SQL) (db.Result, error) 
 
 // Ana has a fifth of the accounts, and Bo one. Each account has four entries.
 const tables = `CREATE TABLE digit (d integer); INSERT INTO digit VALUES (0), (1), (2), (3), (4), (5), (6), (7), (8), (9);
-CREATE TABLE account (id integer PRIMARY KEY, rep integer NOT NULL, code varchar(20), name varchar(40), city varchar(40), state {state}, opened {datetime});
-INSERT INTO account SELECT n, CASE WHEN n = 9999 THEN 7 ELSE n % 5 END, concat('c', n), concat('Name ', n), concat('City ', n), 'open', '2024-01-01 10:00:00'
+CREATE TABLE account (id integer PRIMARY KEY, rep integer NOT NULL, code varchar(20), name varchar(40), city varchar(40), state {state}, opened {datetime}, deleted_at {datetime});
+INSERT INTO account SELECT n, CASE WHEN n = 9999 THEN 7 ELSE n % 5 END, concat('c', n), concat('Name ', n), concat('City ', n), 'open', '2024-01-01 10:00:00', NULL
 	FROM (SELECT a.d * 1000 + b.d * 100 + c.d * 10 + e.d AS n FROM digit a, digit b, digit c, digit e) numbers;
 UPDATE account SET state = 'frozen' WHERE id < 12;
-CREATE TABLE entry (id {serial}, account_id integer NOT NULL, score integer, at {datetime}, FOREIGN KEY (account_id) REFERENCES account (id));
-INSERT INTO entry SELECT d * 10000 + id + 1 AS n, id, id, concat(1990 + id % 35, '-01-', 10 + id % 19, ' 1', d, ':', 10 + id % 47, ':00'){cast} FROM digit, account WHERE d < 6 ORDER BY n;
-CREATE TABLE remark (id integer PRIMARY KEY, entry_id integer NOT NULL, FOREIGN KEY (entry_id) REFERENCES entry (id));
-INSERT INTO remark SELECT id, id FROM entry WHERE id <= 10000; CREATE INDEX by_entry ON remark (entry_id);
+CREATE TABLE entry (id {serial}, account_id integer NOT NULL, score integer, at {datetime}, kind integer, FOREIGN KEY (account_id) REFERENCES account (id));
+INSERT INTO entry SELECT d * 10000 + id + 1 AS n, id, id, concat(1990 + id % 35, '-01-', 10 + id % 19, ' 1', d, ':', 10 + id % 47, ':00'){cast}, 0 FROM digit, account WHERE d < 6 ORDER BY n;
+CREATE TABLE remark (id integer PRIMARY KEY, entry_id integer NOT NULL, account_id integer, FOREIGN KEY (account_id) REFERENCES account (id), FOREIGN KEY (entry_id) REFERENCES entry (id));
+INSERT INTO remark SELECT id, id, account_id FROM entry WHERE id <= 10000; CREATE INDEX by_mention ON remark (account_id); CREATE INDEX by_entry ON remark (entry_id);
 CREATE INDEX by_rep ON account (rep); CREATE UNIQUE INDEX by_code ON account (code); CREATE INDEX by_state ON account (state);
-CREATE INDEX by_account ON entry (account_id); CREATE INDEX by_score ON entry (score); CREATE INDEX by_time ON entry (at)`
+CREATE INDEX by_deletion ON account (deleted_at); CREATE INDEX by_account ON entry (account_id); CREATE INDEX by_score ON entry (score); CREATE INDEX by_time ON entry (at)`
 
 const journal = `INSERT INTO postern_changes SELECT concat('000', 10000000 + id, '000000000'), 2, '1970-01-01T00:00:00.000Z', concat('user', id % 500), concat('app', id % 500),
 	'create_account', 'create', '', 1, 'account', concat(id, ''), concat('{"scope":[[{"table":"account","row":{"rep":', rep, '}}]]}'), 'null',
@@ -114,10 +114,11 @@ const shop = `{"users": {"ana": {"id": 1, "groups": ["staff"]}, "bo": {"id": 7, 
 "fields": {
 	"account": [{"name": "id", "type": "integer", "pk": true, "expose": true}, {"name": "code", "type": "varchar(20)", "expose": true},
 		{"name": "name", "type": "varchar(40)", "expose": true}, {"name": "city", "type": "varchar(40)", "expose": true}, {"name": "state", "type": "text", "expose": true},
-		{"name": "opened", "type": "datetime", "expose": true}],
-	"remark": [{"name": "id", "type": "integer", "pk": true, "expose": true}, {"name": "entry_id", "type": "integer", "expose": true, "references": "entry.id"}],
+		{"name": "opened", "type": "datetime", "expose": true}, {"name": "deleted_at", "type": "datetime", "expose": false}],
+	"remark": [{"name": "id", "type": "integer", "pk": true, "expose": true}, {"name": "entry_id", "type": "integer", "expose": true, "references": "entry.id"},
+		{"name": "account_id", "type": "integer", "expose": true, "references": "account.id"}],
 	"entry": [{"name": "id", "type": "integer", "pk": true, "expose": true}, {"name": "account_id", "type": "integer", "expose": true, "references": "account.id"},
-		{"name": "score", "type": "integer", "expose": true}, {"name": "at", "type": "datetime", "expose": true}]},
+		{"name": "score", "type": "integer", "expose": true}, {"name": "kind", "type": "integer", "expose": true}, {"name": "at", "type": "datetime", "expose": true}]},
 "scope": {"account": {"owner_column": "rep"}, "entry": {"via": "account_id"}, "remark": {"via": "entry_id"}},
 "namespaces": [{"ns": "n", "tools": [{"id": "sql", "kind": "sql", "program": "P"},
 	{"id": "list_account", "verb": "list", "entity": "account", "program": "P"}, {"id": "read_account", "verb": "read", "entity": "account", "program": "P"},
@@ -134,6 +135,7 @@ var calls = []struct {
 	// inOrder is set if an index gives the order, so that nothing is sorted, and a scan along it ends with the page.
 	inOrder bool
 	only    string // engines
+	first   string // SQL that is run before it
 }{
 	{name: "read", tool: "read_account", args: `{"id": 11}`, index: byKey},
 	{name: "a small scope", user: "bo", tool: "list_account", index: "by_rep"},
@@ -150,6 +152,12 @@ var calls = []struct {
 	{name: "a key and a time with no index", tool: "list_account", args: `{"filters": {"code": "c11"}, "where": [{"field": "opened", "op": ">", "value": "2020-01-01"}]}`, index: `\A[^\n]*by_code`, only: "sqlite"},
 	{name: "a first page under via", tool: "list_entry", args: `{"limit": 5, "total": false}`, index: byKey + "|rowid", inOrder: true},
 	{name: "a later page", tool: "list_entry", args: `{"limit": 5, "total": false, "cursor": CURSOR}`, index: byKey, inOrder: true},
+	{name: "a first page by time", tool: "list_entry", args: `{"limit": 5, "order": "at desc", "total": false}`, index: "by_time", inOrder: true, only: "sqlite mariadb mysql"},
+	{name: "a later page by time", tool: "list_entry", args: `{"limit": 5, "order": "at desc", "total": false, "cursor": CURSOR}`, index: "by_time", inOrder: true, only: "sqlite mariadb mysql"},
+	{name: "some times", tool: "list_entry", args: `{"where": [{"field": "at", "op": "in", "values": ["1991-01-11 10:11:00", "2024-01-11 10:11:00"]}]}`, index: "(?s)by_time.*by_time", only: "sqlite"},
+	{name: "a parent's field", tool: "list_remark", args: `{"filters": {"entry.account.code": "c11"}}`, index: "(?s)by_code.*by_entry"},
+	{name: "a child's field", tool: "list_account", args: `{"filters": {"entry.score": 11}}`, index: "by_score"},
+	{name: "many to many", tool: "list_entry", args: `{"filters": {"remark.account.code": "c11"}}`, index: "(?s)by_code.*by_mention", only: "sqlite mariadb"},
 	{name: "children", tool: "read_account", args: `{"id": 11, "include": ["entry"]}`, index: "by_account"},
 	{name: "aggregate", tool: "aggregate_entry", args: `{"filters": {"account_id": 11}}`, index: "by_account"},
 	{name: "sql", tool: "sql", args: `{"sql": "SELECT sum(e.score) FROM account a JOIN entry e ON e.account_id = a.id WHERE a.code = 'c11'"}`, index: "(?s)by_code.*by_account"},
@@ -170,6 +178,10 @@ var calls = []struct {
 	{name: "a user's history", tool: "list_changes", args: `{"user": "user1"}`, index: "postern_changes_3"},
 	{name: "a client's history", tool: "list_changes", args: `{"client": "app1"}`, index: "postern_changes_4"},
 	{name: "a small scope's history", user: "bo", tool: "list_changes", index: "postern_changes_5"},
+	{
+		name: "a child's common value, with no statistics", first: "DROP TABLE sqlite_stat1; DROP TABLE IF EXISTS sqlite_stat4; CREATE INDEX by_kind ON entry (kind)", only: "sqlite",
+		tool: "list_account", args: `{"filters": {"entry.kind": 0}, "total": false}`, index: "by_account",
+	},
 }
 
 var (
@@ -184,6 +196,9 @@ func TestEachKindOfCallUsesTheObviousIndex(t *testing.T) {
 		for _, c := range calls {
 			if c.only != "" && !strings.Contains(c.only, database.Product()) {
 				continue
+			}
+			if c.first != "" {
+				database.Exec(c.first)
 			}
 			session, err := a.SessionAs(t.Context(), cmp.Or(c.user, "ana"), "")
 			if err != nil {

@@ -125,8 +125,11 @@ type Traits struct {
 	// FirstTableHint is set where a query starts from the table in an EXISTS, even if it must then sort many rows for a few. It names
 	// the table to start from instead.
 	FirstTableHint string
-	// JoinsOnlyIn is set where a query inside another starts from a subquery's table after IN, and not after EXISTS.
+	// JoinsOnlyIn is set where a query inside another starts from a subquery's table after IN, and not after EXISTS. It chooses well for a
+	// first page, but for a later one would sort many rows for a few.
 	JoinsOnlyIn bool
+	// Likely, unless "", is the function that marks a test which most rows pass, where statistics would not tell.
+	Likely string
 	// LooseLike, unless nil, appends a test that an index of x serves, and AND, if there is one that every match of a pattern in any letter
 	// case passes. asciiOnly is set if no letter outside ASCII matches one of the pattern.
 	LooseLike func(s *SQL, x Operand, pattern string, asciiOnly bool)

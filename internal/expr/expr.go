@@ -65,6 +65,8 @@ type (
 		Op    Op
 		Value value.Value
 	}
+	// Likely is a test that the database should take most rows to pass, and so find them by another.
+	Likely struct{ X Expr }
 	// Identical holds if X is the stored value as it stands, and not only as its column would convert it.
 	Identical struct {
 		X     Expr

@@ -67,7 +67,7 @@ type Select struct {
 	Arms      []*Select
 	SetOp     SetOp
 	Recursive bool
-	// FromFirst has a database that has a hint for it read From before any other table.
+	// FromFirst has a database that can be told so read From before any other table.
 	FromFirst bool
 }
 

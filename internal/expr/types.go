@@ -14,6 +14,7 @@ func (Or) Type() value.Type            { return boolean }
 func (Not) Type() value.Type           { return boolean }
 func (Compare) Type() value.Type       { return boolean }
 func (CompareStored) Type() value.Type { return boolean }
+func (Likely) Type() value.Type        { return boolean }
 func (Identical) Type() value.Type     { return boolean }
 func (Among) Type() value.Type         { return boolean }
 func (Equal) Type() value.Type         { return boolean }

@@ -26,6 +26,8 @@ func children(x Expr) []Expr {
 		return x.Xs
 	case Not:
 		return []Expr{x.X}
+	case Likely:
+		return []Expr{x.X}
 	case Compare:
 		return []Expr{x.X}
 	case CompareStored:

@@ -56,6 +56,7 @@ var traits = db.Traits{
 	NoDefault:     true,
 	OneRow:        "postern_one",
 	TypelessCase:  true,
+	Likely:        "likely",
 	FixedJoin:     " CROSS",
 	FreeCalls:     freeCalls,
 	SkipsOutputs:  true,

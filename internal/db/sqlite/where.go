@@ -11,6 +11,9 @@ import (
 	"github.com/postern/postern/internal/value"
 )
 
+// maxTimeRanges is the most times in a list that are each sought by themselves. For more, all that lies between them is read.
+const maxTimeRanges = 50
+
 func (*dialect) Param(s *db.SQL, x db.Operand, stored value.Value) {
 	if sortsByMeaning(x) && stored.Class() == value.ClassText {
 		if at, ok := value.StoredTime(stored.String()); ok {
@@ -30,6 +33,13 @@ func (d *dialect) Where(s *db.SQL, x db.Operand, op expr.Op, decoded []value.Val
 			sql = "postern_lower(" + x.Expr + ")"
 		}
 		db.Like(s, sql, op, decoded[0])
+		return
+	case kind.IsCalendar() && op == expr.In && len(decoded) > 1 && len(decoded) <= maxTimeRanges:
+		s.Add("(")
+		for i := range decoded {
+			d.whereCalendar(s.Join(i, " OR "), x, expr.Eq, decoded[i:i+1])
+		}
+		s.Add(")")
 		return
 	case kind.IsCalendar():
 		d.whereCalendar(s, x, op, decoded)

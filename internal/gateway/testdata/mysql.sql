@@ -287,8 +287,7 @@ DELETE
 
 -- clerk: update_many finds its rows under the rule, and locks them in order
 SELECT t1.`id`
-  FROM `invoice` t1
-  LEFT JOIN `customer` t2 ON t2.`id` = t1.`customer_id` AND t2.`rep_id` = ?
+  FROM `invoice` t1 JOIN `customer` t2 ON t2.`id` = t1.`customer_id` AND t2.`rep_id` = ?
   WHERE EXISTS (SELECT 1
     FROM `customer` t3
     WHERE t3.`id` = t1.`customer_id` AND t3.`rep_id` = ?) AND t1.`deleted_at` IS NULL AND (t2.`name` = ? AND CAST(CONVERT(t2.`name` USING utf8mb4) AS BINARY) = ?)

@@ -295,8 +295,7 @@ DELETE
 
 -- clerk: update_many finds its rows under the rule, and locks them in order
 SELECT t1."id"
-  FROM "invoice" t1
-  LEFT JOIN "customer" t2 ON t2."id" = t1."customer_id" AND t2."rep_id" IN ($1::int8)
+  FROM "invoice" t1 JOIN "customer" t2 ON t2."id" = t1."customer_id" AND t2."rep_id" IN ($1::int8)
   WHERE EXISTS (SELECT 1
     FROM "customer" t3
     WHERE t3."id" = t1."customer_id" AND t3."rep_id" IN ($2::int8)) AND t1."deleted_at" IS NULL AND t2."name" IN ($3)

@@ -51,7 +51,7 @@ SELECT +t1."id", +t1."invoice_id", +CASE WHEN octet_length(t1."note") > 12500 TH
     FROM "invoice" t2
     WHERE t2."id" = t1."invoice_id" AND EXISTS (SELECT 1
       FROM "customer" t3
-      WHERE t3."id" = t2."customer_id" AND t3."rep_id" = ?) AND t2."deleted_at" IS NULL) AND t1."id" = ? LIMIT 2;
+      WHERE t3."id" = t2."customer_id" AND t3."rep_id" = ?) AND likely(t2."deleted_at" IS NULL)) AND t1."id" = ? LIMIT 2;
   -- [101,7]
 
 -- auditor: via at level all keeps rows that have no parent
@@ -59,7 +59,7 @@ SELECT +t1."id"
   FROM "line" t1
   WHERE NOT (EXISTS (SELECT 1
       FROM "invoice" t2
-      WHERE t2."id" = t1."invoice_id" AND NOT (t2."deleted_at" IS NULL))) AND t1."id" = ? LIMIT 2;
+      WHERE t2."id" = t1."invoice_id" AND NOT (likely(t2."deleted_at" IS NULL)))) AND t1."id" = ? LIMIT 2;
   -- [7]
 -- audits scope-bypass of line
 
@@ -122,7 +122,7 @@ SELECT +t1."total", +CASE WHEN octet_length(t2."name") > 10000 THEN postern_clip
   LEFT JOIN "customer" t2 ON t2."id" = t1."customer_id" AND t2."rep_id" = ?
   WHERE EXISTS (SELECT 1
     FROM "customer" t3
-    WHERE t3."id" = t1."customer_id" AND t3."rep_id" = ?) AND t1."deleted_at" IS NULL
+    WHERE t3."id" = t1."customer_id" AND t3."rep_id" = ?) AND likely(t1."deleted_at" IS NULL)
   ORDER BY t2."name" DESC, t1."due", t1."id" LIMIT 6;
   -- [101,101]
 SELECT +count(*)
@@ -131,7 +131,7 @@ SELECT +count(*)
     LEFT JOIN "customer" t3 ON t3."id" = t2."customer_id" AND t3."rep_id" = ?
     WHERE EXISTS (SELECT 1
       FROM "customer" t4
-      WHERE t4."id" = t2."customer_id" AND t4."rep_id" = ?) AND t2."deleted_at" IS NULL LIMIT 10001) t1;
+      WHERE t4."id" = t2."customer_id" AND t4."rep_id" = ?) AND likely(t2."deleted_at" IS NULL) LIMIT 10001) t1;
   -- [101,101]
 
 -- clerk: a condition on children has their rule
@@ -142,7 +142,7 @@ SELECT +count(*)
       FROM "invoice" t3
       WHERE EXISTS (SELECT 1
         FROM "customer" t4
-        WHERE t4."id" = t3."customer_id" AND t4."rep_id" = ?) AND t3."deleted_at" IS NULL AND (t3."total" > ? AND (t3."total" <= 9e999 OR NULL)) AND t2."id" = t3."customer_id")) t1 LIMIT 51;
+        WHERE t4."id" = t3."customer_id" AND t4."rep_id" = ?) AND likely(t3."deleted_at" IS NULL) AND (t3."total" > ? AND (t3."total" <= 9e999 OR NULL)) AND t2."id" = t3."customer_id")) t1 LIMIT 51;
   -- [101,101,{"real":"9.5"}]
 
 -- clerk: not_exists sees only the caller's children
@@ -153,7 +153,7 @@ SELECT +count(*)
         FROM "invoice" t3
         WHERE EXISTS (SELECT 1
           FROM "customer" t4
-          WHERE t4."id" = t3."customer_id" AND t4."rep_id" = ?) AND t3."deleted_at" IS NULL AND (t3."total" > ? AND (t3."total" <= 9e999 OR NULL)) AND t3."due" IS NULL AND t2."id" = t3."customer_id"))) t1 LIMIT 51;
+          WHERE t4."id" = t3."customer_id" AND t4."rep_id" = ?) AND likely(t3."deleted_at" IS NULL) AND (t3."total" > ? AND (t3."total" <= 9e999 OR NULL)) AND t3."due" IS NULL AND t2."id" = t3."customer_id"))) t1 LIMIT 51;
   -- [101,101,{"real":"9.5"}]
 
 -- clerk: exists on a parent is no join
@@ -162,7 +162,7 @@ SELECT +count(*)
     FROM "invoice" t2
     WHERE EXISTS (SELECT 1
       FROM "customer" t3
-      WHERE t3."id" = t2."customer_id" AND t3."rep_id" = ?) AND t2."deleted_at" IS NULL AND EXISTS (SELECT 1
+      WHERE t3."id" = t2."customer_id" AND t3."rep_id" = ?) AND likely(t2."deleted_at" IS NULL) AND EXISTS (SELECT 1
       FROM "customer" t4
       WHERE t4."rep_id" = ? AND t4."name" IS NULL AND t4."id" = t2."customer_id")) t1 LIMIT 51;
   -- [101,101]
@@ -173,7 +173,7 @@ SELECT +t1.postern_0, +postern_sum(t1.postern_1), +postern_sum(t1.postern_2), +c
     FROM "invoice" t2
     WHERE EXISTS (SELECT 1
       FROM "customer" t3
-      WHERE t3."id" = t2."customer_id" AND t3."rep_id" = ?) AND t2."deleted_at" IS NULL) t1
+      WHERE t3."id" = t2."customer_id" AND t3."rep_id" = ?) AND likely(t2."deleted_at" IS NULL)) t1
   GROUP BY t1.postern_0
   HAVING postern_sum(t1.postern_3) COLLATE postern_number > ? AND (postern_sum(t1.postern_2) COLLATE postern_number <= postern_call(7, ?, postern_call(20, count(t1.postern_2))) COLLATE postern_number)
   ORDER BY t1.postern_0 LIMIT 51;
@@ -190,7 +190,7 @@ SELECT +t1.postern_0, +t1.postern_1
     FROM "customer" t2 JOIN "invoice" t3 ON t2."id" = t3."customer_id"
     WHERE EXISTS (SELECT 1
       FROM "customer" t4
-      WHERE t4."id" = t3."customer_id" AND t4."rep_id" = ?) AND t3."deleted_at" IS NULL AND t2."rep_id" = ? AND t2."id" = ?) t1
+      WHERE t4."id" = t3."customer_id" AND t4."rep_id" = ?) AND likely(t3."deleted_at" IS NULL) AND t2."rep_id" = ? AND t2."id" = ?) t1
   WHERE t1.postern_2 <= ?
   ORDER BY t1.postern_2;
   -- [101,101,0,4]
@@ -201,7 +201,7 @@ SELECT +t1.postern_0, +postern_sum(t1.postern_1), +postern_sum(t1.postern_1), +c
     FROM "invoice" t2
     WHERE EXISTS (SELECT 1
       FROM "customer" t3
-      WHERE t3."id" = t2."customer_id" AND t3."rep_id" = ?) AND t2."deleted_at" IS NULL) t1
+      WHERE t3."id" = t2."customer_id" AND t3."rep_id" = ?) AND likely(t2."deleted_at" IS NULL)) t1
   GROUP BY t1.postern_0
   ORDER BY postern_sum(t1.postern_1) COLLATE postern_number DESC, t1.postern_0 LIMIT 51;
   -- [101]
@@ -209,7 +209,7 @@ SELECT +t1.postern_0, +postern_sum(t1.postern_1), +postern_sum(t1.postern_1), +c
 -- clerk: SQL has the rule of each table, and a total order
 SELECT +CASE WHEN octet_length(t1."name") > 160 THEN postern_clip(t1."name", 320) ELSE t1."name" END, +CASE WHEN octet_length(t1."email") > 160 THEN postern_clip(t1."email", 320) ELSE t1."email" END, +postern_sum(postern_call(7, postern_plain(2, t2."total"), ?))
   FROM "customer" t1
-  LEFT JOIN "invoice" t2 ON t2."deleted_at" IS NULL AND (t2."customer_id" = t1."id")
+  LEFT JOIN "invoice" t2 ON likely(t2."deleted_at" IS NULL) AND (t2."customer_id" = t1."id")
   WHERE t1."rep_id" = ?
   GROUP BY t1."id"
   ORDER BY t1."id" NULLS LAST LIMIT 501;
@@ -222,7 +222,7 @@ SELECT +t1."id"
     FROM "invoice" t1
     WHERE EXISTS (SELECT 1
       FROM "customer" t2
-      WHERE t2."id" = t1."customer_id" AND t2."rep_id" = ?) AND t1."deleted_at" IS NULL AND t1."customer_id" = ?
+      WHERE t2."id" = t1."customer_id" AND t2."rep_id" = ?) AND likely(t1."deleted_at" IS NULL) AND t1."customer_id" = ?
     ORDER BY t1."id" LIMIT -1 OFFSET 0) t1 JOIN (SELECT 1 AS postern_0, t3."id"
     FROM "customer" t3
     WHERE t3."rep_id" = ? AND t3."id" = ?
@@ -237,7 +237,7 @@ SELECT +t1."id", +t1."total"
   FROM "invoice" t1
   WHERE EXISTS (SELECT 1
     FROM "customer" t2
-    WHERE t2."id" = t1."customer_id" AND t2."rep_id" = ?) AND t1."deleted_at" IS NULL AND (t1."due" >= ? AND t1."due" < ? AND postern_time(t1."due") = ?) AND (t1."total" > ? AND (t1."total" <= 9e999 OR NULL))
+    WHERE t2."id" = t1."customer_id" AND t2."rep_id" = ?) AND likely(t1."deleted_at" IS NULL) AND (t1."due" >= ? AND t1."due" < ? AND postern_time(t1."due") = ?) AND (t1."total" > ? AND (t1."total" <= 9e999 OR NULL))
   ORDER BY t1."total" DESC, t1."id" DESC LIMIT 51;
   -- [101,"2025-01-30","2025-02-02","2025-01-31 00:00:00.000000000",500]
 SELECT +count(*)
@@ -245,7 +245,7 @@ SELECT +count(*)
     FROM "invoice" t2
     WHERE EXISTS (SELECT 1
       FROM "customer" t3
-      WHERE t3."id" = t2."customer_id" AND t3."rep_id" = ?) AND t2."deleted_at" IS NULL AND (t2."due" >= ? AND t2."due" < ? AND postern_time(t2."due") = ?) AND (t2."total" > ? AND (t2."total" <= 9e999 OR NULL)) LIMIT 10001) t1;
+      WHERE t3."id" = t2."customer_id" AND t3."rep_id" = ?) AND likely(t2."deleted_at" IS NULL) AND (t2."due" >= ? AND t2."due" < ? AND postern_time(t2."due") = ?) AND (t2."total" > ? AND (t2."total" <= 9e999 OR NULL)) LIMIT 10001) t1;
   -- [101,"2025-01-30","2025-02-02","2025-01-31 00:00:00.000000000",500]
 -- audits query of invoice
 
@@ -262,7 +262,7 @@ SELECT +t1."id", +t1."customer_id", +t1."total", +t1."due", +t1."deleted_at"
   FROM "invoice" t1
   WHERE EXISTS (SELECT 1
     FROM "customer" t2
-    WHERE t2."id" = t1."customer_id" AND t2."rep_id" = ?) AND t1."deleted_at" IS NULL AND t1."id" = ? LIMIT 2;
+    WHERE t2."id" = t1."customer_id" AND t2."rep_id" = ?) AND likely(t1."deleted_at" IS NULL) AND t1."id" = ? LIMIT 2;
   -- [101,7]
 UPDATE "invoice" SET "total" = ?, "due" = ?
   WHERE "id" = ?;
@@ -273,7 +273,7 @@ SELECT +t1."id", +t1."customer_id", +t1."total", +t1."due", +t1."deleted_at"
   FROM "invoice" t1
   WHERE EXISTS (SELECT 1
     FROM "customer" t2
-    WHERE t2."id" = t1."customer_id" AND t2."rep_id" = ?) AND t1."deleted_at" IS NULL AND t1."id" = ? LIMIT 2;
+    WHERE t2."id" = t1."customer_id" AND t2."rep_id" = ?) AND likely(t1."deleted_at" IS NULL) AND t1."id" = ? LIMIT 2;
   -- [101,7]
 UPDATE "invoice" SET "deleted_at" = ?
   WHERE "id" = ?;
@@ -291,11 +291,10 @@ DELETE
 
 -- clerk: update_many finds its rows under the rule, and locks them in order
 SELECT +t1."id", +t1."customer_id", +t1."total", +t1."due", +t1."deleted_at"
-  FROM "invoice" t1
-  LEFT JOIN "customer" t2 ON t2."id" = t1."customer_id" AND t2."rep_id" = ?
+  FROM "invoice" t1 JOIN "customer" t2 ON t2."id" = t1."customer_id" AND t2."rep_id" = ?
   WHERE EXISTS (SELECT 1
     FROM "customer" t3
-    WHERE t3."id" = t1."customer_id" AND t3."rep_id" = ?) AND t1."deleted_at" IS NULL AND t2."name" = ?
+    WHERE t3."id" = t1."customer_id" AND t3."rep_id" = ?) AND likely(t1."deleted_at" IS NULL) AND t2."name" = ?
   ORDER BY t1."id" LIMIT 201;
   -- [101,101,"A"]
 UPDATE "invoice" SET "due" = ?, "total" = ?
@@ -309,7 +308,7 @@ SELECT +t1."id", +t1."invoice_id", +t1."note"
     FROM "invoice" t2
     WHERE t2."id" = t1."invoice_id" AND EXISTS (SELECT 1
       FROM "customer" t3
-      WHERE t3."id" = t2."customer_id" AND t3."rep_id" = ?) AND t2."deleted_at" IS NULL) AND t1."invoice_id" = ?
+      WHERE t3."id" = t2."customer_id" AND t3."rep_id" = ?) AND likely(t2."deleted_at" IS NULL)) AND t1."invoice_id" = ?
   ORDER BY t1."id" LIMIT 201;
   -- [101,7]
 DELETE

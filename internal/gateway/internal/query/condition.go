@@ -53,6 +53,8 @@ type condition struct {
 	// One of these is set, but in a saved query's own: what is tested, or the rows that a relational op looks for.
 	field   *scope.Field
 	related *selection
+	// through, unless nil, has a row for each that passes, at the first step of the path that leads to children.
+	through *selection
 }
 
 func testsOf(conditions []condition) []expr.Expr {
@@ -118,7 +120,7 @@ func (sel *selection) conditions(asked []Condition) (conditions []condition) {
 			continue
 		}
 		if a.Op == expr.HasNoRow { // of the whole path: no row lies at its end
-			c.test = expr.Not{X: c.test}
+			c.test, c.through = expr.Not{X: c.test}, nil
 		}
 		conditions = append(conditions, c)
 	}
@@ -135,7 +137,7 @@ func (sel *selection) condition(path string, asked Condition) (condition, error)
 		below := sel.below(children)
 		c, err := below.condition(rest, asked)
 		if err == nil {
-			c.test = below.hasRow(c.test)
+			c.test, c.through = below.hasRow(c.test), below
 		}
 		return c, err
 	case asked.Op.IsRelational():
@@ -152,7 +154,13 @@ func (sel *selection) below(l *link) *selection {
 // hasRow returns the test that via leads to one of the selection's rows, which passes a further test.
 func (sel *selection) hasRow(test expr.Expr) expr.Expr {
 	s := sel.statement()
-	s.Where = expr.All(s.Where, test, sel.via.on())
+	tests := expr.Conjuncts(expr.All(s.Where, test))
+	for i, part := range tests {
+		if scope.Seeks(part) && sel.root.Access.Dialect.Traits().Likely != "" { // or with no statistics, its index may be read whole for each row
+			tests[i] = expr.Likely{X: part}
+		}
+	}
+	s.Where, sel.root.Known = expr.All(append(tests, sel.via.on())...), append(sel.root.Known, test)
 	return expr.Exists{Query: &s}
 }
 
@@ -171,7 +179,11 @@ func (sel *selection) relationCondition(v *scope.View, name string, asked Condit
 	}
 	below := sel.below(l)
 	below.all, below.oneOf = below.conditions(asked.Where), below.conditions(asked.Any)
-	return condition{test: below.hasRow(expr.Bool(true)), path: asked.Field, op: asked.Op, related: below}, nil
+	c := condition{test: below.hasRow(expr.Bool(true)), path: asked.Field, op: asked.Op, related: below}
+	if l.ToMany() {
+		c.through = below
+	}
+	return c, nil
 }
 
 func hasRelation(v *scope.View, name string) bool {

@@ -6,7 +6,7 @@ import (
 	"github.com/postern/postern/internal/value"
 )
 
-// The most rows in a scope that are found through their parents: for a page, which must then sort them all, and for a count or a sum.
+// The most rows in a scope that are found through another table: for a page, which must then sort them all, and for a count or a sum.
 // The lesser is also for an agent's SQL and a write's conditions, which may have had a shorter way that is not known here.
 const fewToSort, fewToCount = 2000, 50_000
 
@@ -16,36 +16,71 @@ func countPast(most int, rows expr.Select) *expr.Select {
 	return &expr.Select{Columns: []expr.Expr{expr.Aggregate{Fn: expr.Count}}, From: &expr.Range{Source: &rows}}
 }
 
-// startFromParents has the statements on a view find the caller's rows through their parents, if they are few, in a database that would
-// else test every row of the table. It only adds a test that the rule implies.
-func (c *Call) startFromParents(v *scope.View, few int) error {
-	if c.Dialect.Traits().FixedJoin == "" {
-		return nil
-	}
-	children := v.FromParents()
-	if children == nil {
-		return nil
-	}
-	return c.Each(countPast(few, *children), func(count []value.Value) error {
+// startFrom has the statements on a view find its rows by a test that they all pass, if its query has few rows.
+func (c *Call) startFrom(v *scope.View, lead expr.InQuery, few int) error {
+	return c.Each(countPast(few, *lead.Query), func(count []value.Value) error {
 		if count[0].Int() <= int64(few) {
-			v.Range.Only = expr.Both(v.Range.Only, expr.InQuery{Xs: v.Refs(v.ViaKey.Columns), Query: children, Stored: true})
+			v.Range.Only = expr.Both(v.Range.Only, lead)
 		}
 		return nil
 	})
 }
 
-// start is startFromParents for a selection's table, unless there is a shorter way to its rows already.
-func (sel *selection) start(c *Call, few int) error {
-	if sel.root.Range.Only != nil || sel.root.Seeks() != nil {
+// startFromParents is startFrom for the caller's parents.
+func (c *Call) startFromParents(v *scope.View, few int) error {
+	children := v.FromParents()
+	if children == nil {
 		return nil
 	}
-	return c.startFromParents(sel.root, few)
+	return c.startFrom(v, expr.InQuery{Xs: v.Refs(v.ViaKey.Columns), Query: children, Stored: true}, few)
 }
 
-// chooseStart sets the table that a list's pages start from, where the database would choose badly under via. It may count the matches.
+// start finds a short way into a selection's table, in a database that would else test every row: through the children that a condition
+// asks for, or else through the caller's parents.
+func (sel *selection) start(c *Call, few int) error {
+	v := sel.root
+	if c.Dialect.Traits().FixedJoin == "" || v.Range.Only != nil || v.SeeksOn(v.Range) != nil {
+		return nil
+	}
+	for _, asked := range sel.all {
+		if lead := asked.through.lead(v); lead != nil {
+			if err := c.startFrom(v, *lead, fewToSort); err != nil || v.Range.Only != nil {
+				return err
+			}
+		}
+	}
+	return c.startFromParents(v, few)
+}
+
+// lead returns a test of some parents that hasRow implies, or nil unless an index leads to their children: its own, or that of another parent,
+// as a tag's does to the rows that link it. It has no rule, so counting its rows takes no longer than finding a few. The selection may be nil.
+func (sel *selection) lead(parents *scope.View) *expr.InQuery {
+	if sel == nil || sel.via.from != parents {
+		return nil
+	}
+	children := sel.root
+	q := &expr.Select{Columns: children.Refs(sel.via.Key.Columns), From: children.Range}
+	seeks := children.SeeksOn(q.From)
+	for _, l := range sel.joins {
+		if seeks == nil && l.from == children && l.Key.Columns[0].Indexed {
+			q.From, q.Joins = l.to.Range, []expr.Join{{Range: children.Range, On: l.on(), Fixed: true}}
+			seeks = children.SeeksOn(q.From)
+		}
+	}
+	if seeks == nil {
+		return nil
+	}
+	for _, seek := range seeks {
+		q.Where = expr.Both(q.Where, seek)
+	}
+	return &expr.InQuery{Xs: parents.Refs(sel.via.Key.ParentColumns), Query: q, Stored: true}
+}
+
+// chooseStart sets the table that a list's pages start from, where the database would choose badly under via or read_if. It may count the matches.
 func (p *listPlan) chooseStart(c *Call) (err error) {
-	v := p.selection.root
-	if c.Dialect.Traits().FirstTableHint == "" || !v.ParentFiltered() || !p.order.followsIndex(v) {
+	v, traits := p.selection.root, c.Dialect.Traits()
+	sortsAll := traits.FirstTableHint != "" || traits.JoinsOnlyIn && p.at.After != nil
+	if !sortsAll || !v.ParentFiltered() && !v.HasReadIf() || !p.order.followsIndex(v) {
 		return p.selection.start(c, fewToSort)
 	}
 	if p.at.Total == 0 {

@@ -175,7 +175,7 @@ func (sel *selection) pick(v *scope.View, paths []string) []*scope.Field {
 func (sel *selection) statement() expr.Select {
 	s := expr.Select{From: sel.root.Range}
 	for _, l := range sel.joins {
-		s.Joins = append(s.Joins, expr.Join{Range: l.to.Range, On: expr.All(l.on(), l.to.Visible()), Outer: true})
+		s.Joins = append(s.Joins, expr.Join{Range: l.to.Range, On: expr.All(l.on(), l.to.Visible()), Outer: !sel.needs(l.to)})
 	}
 	sel.root.Known = testsOf(sel.all)
 	tests := append([]expr.Expr{sel.root.Visible()}, sel.root.Known...)
@@ -184,4 +184,11 @@ func (sel *selection) statement() expr.Select {
 	}
 	s.Where = expr.All(tests...)
 	return s
+}
+
+// needs reports whether a condition can hold only for a row that has a joined parent. The database may then start from that.
+func (sel *selection) needs(parent *scope.View) bool {
+	return slices.ContainsFunc(sel.all, func(c condition) bool {
+		return c.field != nil && c.field.View == parent && (c.op == expr.Eq || c.op == expr.In)
+	}) || slices.ContainsFunc(sel.joins, func(l *link) bool { return l.from == parent && sel.needs(l.to) })
 }

@@ -46,7 +46,7 @@ func (c *Call) unreadableTimes(timed scope.Timed) ([][]value.Value, error) {
 	readable := expr.IsTrue{X: expr.Compare{X: &text, Op: expr.Ne, Values: []value.Value{value.String("0000-01-01")}}}
 	noYear := expr.Any(beyond(expr.Lt, "1900-"), expr.All(beyond(expr.Gt, "1999:"), beyond(expr.Lt, "2000-")), beyond(expr.Gt, "2099:"))
 	tests := []expr.Expr{noYear, v.Visible(), expr.Not{X: readable}}
-	for _, seek := range v.Seeks() {
+	for _, seek := range v.SeeksOn(v.Range) {
 		if !seek.X.Type().Kind.IsCalendar() {
 			tests = append(tests, seek)
 		}

@@ -89,9 +89,16 @@ func anyRow(test expr.InQuery) expr.Expr {
 }
 
 // joinable returns a test, for a place where NULL counts as FALSE, with IN for an EXISTS that follows a foreign key, if the engine needs that.
+// In a query that is to start FromFirst, it keeps any subquery from being joined instead.
 func (r *renderer) joinable(test expr.Expr) expr.Expr {
-	exists, ok := test.(expr.Exists)
-	if !ok || !r.d.Traits().JoinsOnlyIn {
+	exists, isExists := test.(expr.Exists)
+	_, isIn := test.(expr.InQuery)
+	switch {
+	case !r.d.Traits().JoinsOnlyIn:
+		return test
+	case (isExists || isIn) && r.current != nil && r.current.FromFirst:
+		return expr.IsTrue{X: test}
+	case !isExists:
 		return test
 	}
 	q := *exists.Query

@@ -26,6 +26,12 @@ func (r *renderer) test(test expr.Expr) {
 		r.s.Add(")")
 	case expr.Compare:
 		r.compare(r.operand(test.X), test.Op, test.Values)
+	case expr.Likely:
+		if hint := r.d.Traits().Likely; hint != "" {
+			r.s.Add(hint, "(")
+			defer r.s.Add(")")
+		}
+		r.test(test.X)
 	case expr.CompareStored:
 		r.compareStored(carrier(r.operand(test.X)), test.Op, test.Value)
 	case expr.Identical:

@@ -17,8 +17,8 @@ func (r *renderer) query(q *expr.Select, derived bool) {
 		r.alias(q.From)
 	}
 	r.s.Add("SELECT ")
-	if q.FromFirst {
-		r.s.Add("/*+ ", r.d.Traits().FirstTableHint, "(", r.alias(q.From), ") */ ")
+	if hint := r.d.Traits().FirstTableHint; q.FromFirst && hint != "" {
+		r.s.Add("/*+ ", hint, "(", r.alias(q.From), ") */ ")
 	}
 	if q.Distinct {
 		r.s.Add("DISTINCT ")

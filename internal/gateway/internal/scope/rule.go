@@ -116,7 +116,7 @@ func (v *View) notDeleted() expr.Expr {
 		return expr.Any(unset, v.Among([]*catalog.Column{v.SoftDelete}, []value.Value{value.Int(0)}))
 	}
 	if !x.Type().Kind.IsFlag() {
-		return unset
+		return expr.Likely{X: unset}
 	}
 	return expr.Any(unset, expr.Compare{X: x, Op: expr.Eq, Values: []value.Value{value.Int(0)}})
 }

@@ -43,7 +43,7 @@ func (s isolator) scanned(q *expr.Select) *View {
 	}
 	for _, join := range q.AllJoins() {
 		if v := s.views[join.Range]; v != nil && !join.Outer && v.ParentFiltered() && !s.joinsParent(v, v.Known) {
-			if slices.ContainsFunc(v.Known, seeks) {
+			if slices.ContainsFunc(v.Known, Seeks) {
 				return nil
 			}
 			return v
@@ -52,17 +52,17 @@ func (s isolator) scanned(q *expr.Select) *View {
 	return nil
 }
 
-// seeks reports whether an index leads to the few rows that pass a test.
-func seeks(test expr.Expr) bool {
+// Seeks reports whether an index leads to the few rows that pass a test.
+func Seeks(test expr.Expr) bool {
 	compare, _ := test.(expr.Compare)
 	x, _ := compare.X.(*expr.Column)
 	return x != nil && x.Column.Indexed && (compare.Op == expr.Eq || compare.Op == expr.In)
 }
 
-// Seeks returns those of the Known tests that lead to the view's rows by an index of its own.
-func (v *View) Seeks() (tests []expr.Compare) {
+// SeeksOn returns those of the Known tests that lead into a range, the view's own or one that is joined to it, by an index.
+func (v *View) SeeksOn(rows *expr.Range) (tests []expr.Compare) {
 	for _, test := range v.Known {
-		if seeks(test) && expr.RangeOf(test.(expr.Compare).X) == v.Range {
+		if Seeks(test) && expr.RangeOf(test.(expr.Compare).X) == rows {
 			tests = append(tests, test.(expr.Compare))
 		}
 	}
