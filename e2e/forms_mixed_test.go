@@ -120,6 +120,17 @@ func TestUncommonStoredValues(t *testing.T) {
 			steps: append(unionSteps(`"low"`, `"high"`, `"urgent"`), sqlStep(`SELECT level FROM task INTERSECT SELECT twin FROM task`, `[["low"]]`)),
 		},
 		{
+			name: "a-clearance-by-group", engines: "mysql", users: twoUsers, scope: `{"task": {"read_if": "level <= CASE WHEN in_group('none') THEN 'urgent' ELSE 'high' END"}}`,
+			sql:   `CREATE TABLE task (id integer PRIMARY KEY, level enum('low', 'high', 'urgent')); INSERT INTO task VALUES (1, 'high'), (2, 'low'), (3, 'urgent')`,
+			steps: []scenarioStep{{call: `list_task`, want: rowsWithIDs(1, 2)}},
+		},
+		{
+			name: "a-child-with-a-collation-and-null-as", engines: "sqlite", fields: `{"tag": {"name": {"null_as": ""}}}`,
+			sql: `CREATE TABLE post (id integer PRIMARY KEY); CREATE TABLE tag (id integer PRIMARY KEY, post_id integer REFERENCES post (id), name text COLLATE NOCASE);
+				CREATE INDEX by_name ON tag (name); INSERT INTO post VALUES (1), (2), (3); INSERT INTO tag VALUES (1, 1, 'x'), (2, 2, 'X'), (3, 3, '')`,
+			steps: []scenarioStep{whereStep("post", "tag.name", "=", "x", 1, 2)},
+		},
+		{
 			name: "intervals-through-a-union", engines: "postgres", steps: unionSteps(`"9 days"`, `"10 days"`, `"1 mon"`),
 			sql: `CREATE TABLE task (id integer PRIMARY KEY, level interval); INSERT INTO task VALUES (1, '10 days'), (2, '9 days'), (3, '1 month'), (4, '9 days')`,
 		},
@@ -183,6 +194,7 @@ func unionSteps(least, middle, greatest string) []scenarioStep {
 		sqlStep(`SELECT count(*) FROM (`+union+` UNION SELECT 'other') u`, `[[4]]`),
 		{call: `query_sql {"sql": "SELECT id FROM task WHERE level > (SELECT level FROM task WHERE id = 1)"}`, refused: true, present: "an order of its own"},
 		{call: `query_sql {"sql": "SELECT id FROM task WHERE level >= ALL (SELECT level FROM task)"}`, refused: true, present: "an order of its own"},
+		sqlStep(`SELECT count(*) FROM task WHERE level::text > (SELECT min(level::text) FROM task)`, `[[3]]`),
 		sqlStep(`SELECT a.id FROM task a JOIN task b ON b.id = 1 WHERE a.level > b.level`, `[[3]]`),
 		sqlStep(`SELECT id FROM task WHERE level = (SELECT max(level) FROM task)`, `[[3]]`),
 	}

@@ -81,6 +81,8 @@ func (b *binder) typeCast(n *ast.Node, cast *ast.TypeCast) expr.Expr {
 		return b.unsupported(n, "A cast to an array or to bytes", "Write a list after IN.")
 	case to.Kind == value.Integer:
 		return b.resize(b.convert(x, to.Kind, at), name == "int8")
+	case sizes == nil && to.Kind == value.Text && hasOwnOrder(x) && ColumnBehind(x).Column.Geometry == nil: // which the cast takes off
+		return expr.Plain{X: x}
 	case sizes == nil:
 		return b.convert(x, to.Kind, at)
 	case to.Kind == value.Decimal:

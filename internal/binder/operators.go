@@ -87,7 +87,7 @@ func (b *binder) compare(left expr.Expr, op expr.Op, right expr.Expr, at int32) 
 	if ours, theirs := left.Type(), right.Type(); isZoned(ours) && ours.Kind == theirs.Kind && ours.Zone.String() == theirs.Zone.String() {
 		return expr.Comparison{Left: left, Op: op, Right: right}
 	}
-	if op.IsOrder() && kind == value.Text && (hasOwnOrder(left) || hasOwnOrder(right)) && !shareOrder(left, right) {
+	if op.IsOrder() && kind == value.Text && (hasOwnOrder(left) && readsRows(right) || hasOwnOrder(right) && readsRows(left)) && !shareOrder(left, right) {
 		return b.fail(at, "One side has an order of its own, as an enum has, and the other is text. Compare it with a literal, or join to a column of its type, or cast it to text.")
 	}
 	left, right = b.convert(left, kind, at), b.convert(right, kind, at)
@@ -98,6 +98,11 @@ func (b *binder) compare(left expr.Expr, op expr.Op, right expr.Expr, at int32) 
 		return expr.Bool(op.Holds(order))
 	}
 	return expr.Comparison{Left: left, Op: op, Right: right}
+}
+
+// readsRows reports whether a value depends on a row. In a rule, one that does not is a constant once the caller is known.
+func readsRows(x expr.Expr) bool {
+	return expr.Has(x, true, func(part expr.Expr) bool { return expr.RangeOf(part) != nil })
 }
 
 func isLiteral(x expr.Expr) bool {

@@ -27,11 +27,7 @@ func (r *renderer) test(test expr.Expr) {
 	case expr.Compare:
 		r.compare(r.operand(test.X), test.Op, test.Values)
 	case expr.Likely:
-		if hint := r.d.Traits().Likely; hint != "" {
-			r.s.Add(hint, "(")
-			defer r.s.Add(")")
-		}
-		r.test(test.X)
+		r.likely(test, r.test)
 	case expr.CompareStored:
 		r.compareStored(carrier(r.operand(test.X)), test.Op, test.Value)
 	case expr.Identical:
@@ -61,6 +57,14 @@ func (r *renderer) test(test expr.Expr) {
 	default:
 		panic(fmt.Sprintf("render: %T is no bound test", test))
 	}
+}
+
+func (r *renderer) likely(test expr.Likely, add func(expr.Expr)) {
+	if hint := r.d.Traits().Likely; hint != "" {
+		r.s.Add(hint, "(")
+		defer r.s.Add(")")
+	}
+	add(test.X)
 }
 
 func (r *renderer) join(n int, separator string, item func(int)) {

@@ -57,6 +57,10 @@ func (r *renderer) filter(test expr.Expr) {
 		r.test(test)
 	}
 	r.join(len(parts), " AND ", func(i int) {
+		if likely, ok := parts[i].(expr.Likely); ok {
+			r.likely(likely, r.filter)
+			return
+		}
 		compare, _ := parts[i].(expr.Compare)
 		column, ok := compare.X.(*expr.Column)
 		if !ok || column.As.NullAs == nil || len(compare.Values) == 0 {
