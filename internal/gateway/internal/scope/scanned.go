@@ -1,6 +1,7 @@
 package scope
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/postern/postern/internal/db"
@@ -13,7 +14,7 @@ const maxScanned = 4
 // Scanned returns views under via of which a database with a FixedJoin would test every row for an Isolated query. They are only those that
 // can be read first, and once: for a table in an inner loop, the way through its parents may be the longer.
 func Scanned(root *expr.Select, views map[*expr.Range]*View, traits *db.Traits) (found []*View) {
-	if traits.FixedJoin == "" {
+	if traits.FixedJoin == "" || !slices.ContainsFunc(slices.Collect(maps.Values(views)), (*View).ParentFiltered) {
 		return nil
 	}
 	s, met := isolator{Traits: traits, views: views}, map[*expr.Select]bool{}
